@@ -1,0 +1,45 @@
+"""What every benchmark shares. Each module has `measure()`, which yields `Row`s."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Row:
+    """One line of the table in docs/benchmarks.md, as it is to be shown."""
+
+    workload: str
+    ours: str
+    against: str = ""
+    ratio: str = ""
+    target: str = ""
+
+
+def cpu_seconds(run: Callable[[], object], repeats: int = 3) -> float:
+    """The least processor time, over all threads, of several runs after one to warm up."""
+    run()
+    times = []
+    for _ in range(repeats):
+        start = time.process_time()
+        run()
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+def in_new_process(code: str, env: dict[str, str] | None = None) -> tuple[float, float]:
+    """Wall seconds and peak megabytes of a script, run from the repository's root."""
+    report = "\nprint([l for l in open('/proc/self/status') if 'VmHWM' in l][0].split()[1])"
+    start = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, "-c", code + report],
+        cwd=Path(__file__).parents[1],
+        env=env,
+        stdout=subprocess.PIPE,
+        text=True,
+        check=True,
+    )
+    return time.perf_counter() - start, int(done.stdout.split()[-1]) / 1024

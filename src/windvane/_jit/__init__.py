@@ -1,0 +1,41 @@
+"""Everything that knows about Numba: compiler options, the disk cache, structs and vectors."""
+
+from windvane._jit.arrays import (
+    Bytes,
+    Floats,
+    Floats2,
+    Floats3,
+    Floats4,
+    Indices,
+    Indices2,
+    Ints,
+    Ints2,
+    Ints3,
+    as_indices,
+    offsets,
+)
+from windvane._jit.compiler import Part, call, entry, inline, kernel, part
+from windvane._jit.struct import Cell, Struct
+
+__all__ = [
+    "Bytes",
+    "Cell",
+    "Floats",
+    "Floats2",
+    "Floats3",
+    "Floats4",
+    "Indices",
+    "Indices2",
+    "Ints",
+    "Ints2",
+    "Ints3",
+    "Part",
+    "Struct",
+    "as_indices",
+    "call",
+    "entry",
+    "inline",
+    "kernel",
+    "offsets",
+    "part",
+]

@@ -1,0 +1,24 @@
+"""Small compiled helpers: special functions, vector operations and random streams."""
+
+from windvane._maths.random import Stream, draw, normal, reseed, uniform
+from windvane._maths.special import EPSILON, TINY, digamma, safe_log
+from windvane._maths.vectors import copy, dot, fill, normalise, peak, softmax, total
+
+__all__ = [
+    "EPSILON",
+    "TINY",
+    "Stream",
+    "copy",
+    "digamma",
+    "dot",
+    "draw",
+    "fill",
+    "normal",
+    "normalise",
+    "peak",
+    "reseed",
+    "safe_log",
+    "softmax",
+    "total",
+    "uniform",
+]

@@ -1,0 +1,68 @@
+"""Loops over vectors. They allocate nothing, and compile far sooner than array expressions."""
+
+import math
+from typing import Any
+
+from numpy.typing import NDArray
+
+from windvane._jit import Floats, inline, kernel
+
+
+@inline
+def fill(target: NDArray[Any], value: float) -> None:
+    """target[:] = value."""
+    for i in range(len(target)):
+        target[i] = value
+
+
+@inline
+def copy(target: NDArray[Any], source: NDArray[Any]) -> None:
+    """target[:] = source[:len(target)]."""
+    for i in range(len(target)):
+        target[i] = source[i]
+
+
+@inline
+def total(values: Floats) -> float:
+    """The sum."""
+    result = 0.0
+    for i in range(len(values)):
+        result += values[i]
+    return result
+
+
+@inline
+def peak(values: Floats) -> float:
+    """The maximum, or minus infinity of no values."""
+    result = -math.inf
+    for i in range(len(values)):
+        result = values[i] if values[i] > result else result
+    return result
+
+
+@inline
+def dot(left: Floats, right: Floats) -> float:
+    """The inner product."""
+    result = 0.0
+    for i in range(len(left)):
+        result += left[i] * right[i]
+    return result
+
+
+@inline
+def normalise(values: Floats) -> float:
+    """Divide by the sum, in place, and return it. Zeros are left as they are."""
+    mass = total(values)
+    if mass > 0.0:
+        for i in range(len(values)):
+            values[i] /= mass
+    return mass
+
+
+@kernel
+def softmax(values: Floats) -> float:
+    """Replace values by their softmax, and return their log-sum-exp."""
+    top = peak(values)
+    for i in range(len(values)):
+        values[i] = math.exp(values[i] - top)
+    return top + math.log(normalise(values))

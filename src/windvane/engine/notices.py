@@ -1,0 +1,49 @@
+"""Warnings about what happened in a run, or is bound to."""
+
+import warnings
+
+import numpy as np
+
+from windvane.errors import ModelWarning
+from windvane.model import Model
+from windvane.model.table import MAX_DENSE
+
+RULED_OUT = (
+    "The model ruled out something that was seen, so the agent trusted its senses there. "
+    "Widen the model's support or give it a floor, if that was not meant."
+)
+UNSETTLED = "Beliefs did not converge at some steps. Allow the inference scheme more sweeps."
+
+
+def warn(message: str) -> None:
+    """Warn on behalf of the user's call to the function that calls this."""
+    warnings.warn(message, ModelWarning, stacklevel=3)
+
+
+def symmetry_notice(model: Model) -> str | None:
+    """Say so if A is to be learned for a factor whose states nothing will ever tell apart."""
+    likelihoods, transitions = model._tables_of("A"), model._tables_of("B")
+    if not any(table.counts for table in likelihoods):
+        return None
+    if max(np.prod(table.shape, dtype=float) for table in likelihoods + transitions) > MAX_DENSE:
+        return None
+    for f, factor in enumerate(model.factors):
+        readers = [
+            (table, parents.index(f) + 1)
+            for table, parents in zip(
+                likelihoods + transitions, model.A_dependencies + model.B_dependencies, strict=True
+            )
+            if f in parents and table is not transitions[f]
+        ]
+        if len(factor) == 1 or not any(table.kind == "A" and table.counts for table, _ in readers):
+            continue
+        moves = transitions[f].scatter(transitions[f].value)
+        if f in model.B_dependencies[f]:
+            moves = moves.mean(axis=model.B_dependencies[f].index(f) + 1)
+        spreads = [np.ptp(table.scatter(table.value), axis=axis).max() for table, axis in readers]
+        if max(np.ptp(model.D[f]), np.ptp(moves, axis=0).max(), *spreads) < 1e-12:
+            return (
+                f"The states of factor {factor.name!r} cannot be told apart: A, B and D treat them "
+                "alike, so their columns of A will stay equal. Break the symmetry in A or D."
+            )
+    return None

@@ -1,0 +1,26 @@
+"""The contract of an inference scheme."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from windvane._maths import EPSILON
+from windvane._settings import Settings
+from windvane.mind import Blueprint, PolicyList
+
+RULED_OUT_SURPRISE = -math.log(EPSILON)  # stands in for infinity, so that sums stay finite
+
+
+class Inference(Settings, ABC):
+    """A scheme sets the mind's `beliefs`, `infer`, `summarise` and `credit`.
+
+    A filter holds one belief, and sets `blueprint.expand` for planners to predict with. A message
+    passing scheme holds a belief per policy, so it scores the policies too: it sets the mind's
+    `plan`, makes room for the options, and credits habits over policies.
+    """
+
+    passes_messages: ClassVar[bool] = False
+
+    @abstractmethod
+    def build(self, blueprint: Blueprint, policies: PolicyList | None) -> None:
+        """Put the scheme into an agent. `policies` are the planner's, if it lists any."""

@@ -1,0 +1,342 @@
+"""The mean-field filter, whose cost is linear in the number of factors."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from windvane._jit import Floats, Floats2, Indices, Struct, as_indices, inline, kernel, part
+from windvane._jit.lanes import WIDTH, Lanes, aligned_zeros, any_positive, load, log, splat, store
+from windvane._maths import EPSILON, copy, fill, normalise, softmax
+from windvane._settings import POSITIVE, count, setting
+from windvane.inference.base import RULED_OUT_SURPRISE, Inference
+from windvane.mind import BY_STEP, Block, Blueprint, Mind, PolicyList, Tables, add_terms
+from windvane.mind.tables import A, B, C, E, column_weight, credit_row, first_entry, likelihood
+
+
+@dataclass(frozen=True)
+class MeanField(Inference):
+    """One marginal per factor, for models whose joint states are too many.
+
+    Factors are updated one at a time, which cannot raise the free energy:
+
+        q_f = softmax(ln prior_f + E_{other factors}[sum_m ln A_m(o_m | s)])
+
+    Prediction, expected free energy and learning use products of marginals, so correlations
+    between factors are lost, and information gain is summed over modalities. Steps at which
+    the sweeps do not settle are counted in the column `unsettled`, and give one warning.
+
+    Args:
+        sweeps: The most passes over the factors in one step.
+        tolerance: Stop once a pass moves no probability by more than this.
+    """
+
+    kind = "mean-field"
+    sweeps: int = setting(256, count(1, 100_000))
+    tolerance: float = setting(1e-12, POSITIVE)
+
+    def build(self, blueprint: Blueprint, policies: PolicyList | None) -> None:
+        model, mind = blueprint.model, blueprint.mind
+        size = len(mind.marginals)
+        blueprint.hold_beliefs(size)
+        blueprint.factorised = True
+        pairs = [
+            (f, m, axis)
+            for f in range(len(model.factors))
+            for m, parents in enumerate(model.A_dependencies)
+            for axis, parent in enumerate(parents)
+            if parent == f
+        ]
+        factor, modality, axis = np.array(pairs, np.int64).reshape(-1, 3).T
+        own = _Filter(
+            tables=mind.tables,
+            sweeps=self.sweeps,
+            tolerance=self.tolerance,
+            coupled=any(len(parents) > 1 for parents in model.A_dependencies),
+            link_start=as_indices(np.searchsorted(factor, np.arange(len(model.factors) + 1))),
+            link_modality=as_indices(modality),
+            link_axis=as_indices(axis),
+            prior=np.ones(size),
+            log_prior=np.zeros(size),
+            message=np.zeros(size),
+            log_likelihood=np.zeros(mind.tables.first_column[len(model.modalities)]),
+            chances=aligned_zeros(max(map(len, model.modalities)), WIDTH),
+        )
+        mind.infer, mind.summarise = _infer.bind(own), _summarise.bind(own)
+        if mind.credits:
+            mind.credit = _credit.bind(own)
+        if policies is not None:
+            blueprint.expand = _expand.bind(own)
+
+
+class _Filter(Struct):
+    tables: Tables
+    sweeps: int
+    tolerance: float
+    coupled: bool  # whether any modality depends on several factors
+    link_start: Indices  # [factor + 1]
+    link_modality: Indices  # [link]: a modality that depends on the factor
+    link_axis: Indices  # [link]: which of that modality's parents the factor is
+    prior: Floats
+    log_prior: Floats
+    message: Floats
+    log_likelihood: Floats  # [column of A]: of what was just seen
+    chances: Floats2  # [outcome, lane]
+
+
+@inline
+def _columns_under(tables: Tables, factor: int, action: int) -> range:
+    """The columns of a factor's transitions under a joint action."""
+    table = tables.first[B] + factor
+    first = tables.first_column[table] + tables.joint_actions[action, factor]
+    return range(first, tables.first_column[table + 1], tables.action_count[factor])
+
+
+@kernel
+def _predict(tables: Tables, belief: Floats, action: int, predicted: Floats) -> None:
+    fill(predicted[: len(predicted) - 1], 0.0)
+    for factor in range(len(tables.action_count)):
+        first = tables.marginal_start[factor]
+        for column in _columns_under(tables, factor, action):
+            weight = column_weight(tables, column, belief)
+            for entry in range(tables.start[column], tables.start[column + 1]):
+                predicted[first + tables.row[entry]] += tables.value[entry] * weight
+
+
+@kernel
+def _update_factor(own: _Filter, factor: int, belief: Floats) -> float:
+    """Update one marginal, and return how far it moved."""
+    tables, message = own.tables, own.message
+    first, end = tables.marginal_start[factor], tables.marginal_start[factor + 1]
+    copy(message[first:end], own.log_prior[first:end])
+    for link in range(own.link_start[factor], own.link_start[factor + 1]):
+        modality, axis = own.link_modality[link], own.link_axis[link]
+        for column in range(tables.first_column[modality], tables.first_column[modality + 1]):
+            weight = own.log_likelihood[column]
+            for parent in range(tables.parents.shape[1]):
+                if parent != axis:
+                    weight *= belief[tables.parents[column, parent]]
+            message[tables.parents[column, axis]] += weight
+    softmax(message[first:end])
+    moved = 0.0
+    for i in range(first, end):
+        moved = max(moved, abs(message[i] - belief[i]))
+        belief[i] = message[i]
+    return moved
+
+
+@kernel
+def _read_outcomes(own: _Filter, mind: Mind) -> bool:
+    """Fill the log-likelihoods, and return whether the prediction rules an outcome out.
+
+    The factors behind such an outcome lose their prior, so that the senses are trusted.
+    """
+    tables, ruled_out = own.tables, False
+    for modality in range(mind.outcomes.shape[1]):
+        outcome = mind.outcomes[mind.row, modality]
+        columns = range(tables.first_column[modality], tables.first_column[modality + 1])
+        evidence = possible = 0.0
+        for column in columns:
+            chance = likelihood(tables, column, outcome) if outcome >= 0 else 1.0
+            own.log_likelihood[column] = math.log(max(chance, EPSILON))
+            evidence += chance * column_weight(tables, column, own.prior)
+            possible += chance
+        ruled_out |= evidence == 0.0
+        if evidence == 0.0 and possible > 0.0:
+            for column in columns:
+                for parent in range(tables.parents.shape[1]):
+                    own.log_prior[tables.parents[column, parent]] = 0.0
+    return ruled_out
+
+
+@kernel
+def _drop_impossible(own: _Filter, belief: Floats) -> None:
+    """Clear what the clamped logarithm leaves on states that cannot give the outcomes seen.
+
+    Otherwise a later outcome that the model rules out would pass unnoticed.
+    """
+    tables, possible = own.tables, own.message
+    for factor in range(len(tables.action_count)):
+        first, end = tables.marginal_start[factor], tables.marginal_start[factor + 1]
+        for link in range(own.link_start[factor], own.link_start[factor + 1]):
+            modality, axis = own.link_modality[link], own.link_axis[link]
+            fill(possible[first:end], 0.0)
+            for column in range(tables.first_column[modality], tables.first_column[modality + 1]):
+                if own.log_likelihood[column] > -RULED_OUT_SURPRISE:
+                    state = tables.parents[column, axis]
+                    possible[state] = belief[state]
+            if normalise(possible[first:end]) > 0.5:
+                copy(belief[first:end], possible[first:end])
+
+
+@part
+def _infer(own: _Filter, mind: Mind) -> None:
+    tables, row = own.tables, mind.row
+    belief = mind.beliefs[row]
+    if mind.step == 0:
+        copy(own.prior, mind.initial)
+    else:
+        _predict(tables, mind.beliefs[row - 1], mind.actions[row - 1], own.prior)
+    for i in range(len(belief)):
+        own.log_prior[i] = math.log(own.prior[i]) if own.prior[i] > 0.0 else -math.inf
+    mind.restarted[row] = _read_outcomes(own, mind)
+    copy(belief, own.prior)
+    settled = False
+    for _ in range(own.sweeps):
+        moved = 0.0
+        for factor in range(len(tables.action_count)):
+            moved = max(moved, _update_factor(own, factor, belief))
+        if moved <= own.tolerance or not own.coupled:
+            settled = True
+            break
+    mind.trial_unsettled += not settled
+    _drop_impossible(own, belief)
+    free_energy = 0.0
+    for i in range(len(belief) - 1):
+        if belief[i] > 0.0:
+            free_energy += belief[i] * (math.log(belief[i]) - own.log_prior[i])
+    for column in range(len(own.log_likelihood)):
+        free_energy -= own.log_likelihood[column] * column_weight(tables, column, belief)
+    mind.surprise = RULED_OUT_SURPRISE if mind.restarted[row] else free_energy
+    locate(mind, belief)
+
+
+@inline
+def locate(mind: Mind, marginals: Floats) -> None:
+    """Fill the belief over the states that habits depend on, from independent marginals."""
+    first = mind.tables.first_column[mind.tables.first[E]]
+    for column in range(len(mind.situation)):
+        mind.situation[column] = column_weight(mind.tables, first + column, marginals)
+
+
+@part
+def _summarise(_: _Filter, mind: Mind) -> None:
+    copy(mind.marginals, mind.beliefs[mind.row])
+
+
+@part
+def _credit(own: _Filter, mind: Mind) -> None:
+    """Add outer products of the filtered marginals. There is no smoothing."""
+    tables = own.tables
+    oldest = mind.row if mind.moment == BY_STEP else int(mind.wrapped)
+    for row in range(oldest, mind.row + 1):
+        belief = mind.beliefs[row]
+        for modality in range(mind.outcomes.shape[1]):
+            outcome = mind.outcomes[row, modality]
+            if outcome < 0 or tables.learns[tables.first[A] + modality] != mind.moment:
+                continue
+            for column in range(tables.first_column[modality], tables.first_column[modality + 1]):
+                credit_row(tables, column, outcome, column_weight(tables, column, belief))
+        for factor in range(len(tables.action_count)):
+            if row > 0 and tables.learns[tables.first[B] + factor] == mind.moment:
+                _credit_move(tables, mind, row, factor)
+    if not mind.wrapped:
+        _first_in_hindsight(own, mind)
+
+
+@kernel
+def _credit_move(tables: Tables, mind: Mind, row: int, factor: int) -> None:
+    following = mind.beliefs[row, tables.marginal_start[factor] :]
+    for column in _columns_under(tables, factor, mind.actions[row - 1]):
+        weight = column_weight(tables, column, mind.beliefs[row - 1])
+        first, end = tables.start[column], tables.start[column + 1]
+        for entry in range(first, end):
+            state = tables.row[entry]
+            if entry > first and tables.row[entry - 1] == state:
+                continue
+            if entry + 1 < end and tables.row[entry + 1] == state:
+                credit_row(tables, column, state, weight * following[state])
+            else:
+                tables.experience[tables.slot[entry]] += weight * following[state]
+
+
+@kernel
+def _first_in_hindsight(own: _Filter, mind: Mind) -> None:
+    """Smooth each factor's own chain back to step 0, with the other factors as filtered.
+
+    A context that shows itself late in a trial would otherwise teach D nothing.
+    """
+    tables, later, earlier = own.tables, mind.first_marginals, own.message
+    copy(later, mind.beliefs[mind.row])
+    if not mind.wants_first_marginals:
+        return
+    for row in range(mind.row, 0, -1):
+        filtered, action = mind.beliefs[row - 1], mind.actions[row - 1]
+        _predict(tables, filtered, action, own.prior)
+        fill(earlier, 0.0)
+        for factor in range(len(tables.action_count)):
+            first, end = tables.marginal_start[factor], tables.marginal_start[factor + 1]
+            mass = 0.0
+            for column in _columns_under(tables, factor, action):
+                pair = 0.0
+                for entry in range(tables.start[column], tables.start[column + 1]):
+                    state = first + tables.row[entry]
+                    if own.prior[state] > 0.0:
+                        pair += tables.value[entry] / own.prior[state] * later[state]
+                pair *= column_weight(tables, column, filtered)
+                for parent in range(tables.parents.shape[1]):
+                    if first <= tables.parents[column, parent] < end:
+                        earlier[tables.parents[column, parent]] += pair
+                        mass += pair
+            for i in range(first, end):
+                later[i] = earlier[i] / mass if mass > 0.0 else filtered[i]
+
+
+@inline
+def _weight(tables: Tables, column: int, beliefs: Floats2) -> Lanes:
+    weight = load(beliefs, tables.parents[column, 0])
+    for parent in range(1, tables.parents.shape[1]):
+        weight *= load(beliefs, tables.parents[column, parent])
+    return weight
+
+
+@inline
+def _spread(tables: Tables, column: int, weight: Lanes, target: Floats2) -> None:
+    for entry in range(tables.start[column], tables.start[column + 1]):
+        row = tables.row[entry]
+        store(target, row, load(target, row) + tables.value[entry] * weight)
+
+
+@inline
+def _gain(tables: Tables, column: int, marginal: Floats2) -> Lanes:
+    """A column's novelty, with its rows weighted by their marginal, as pymdp does."""
+    gain = splat(0.0)
+    for entry in range(tables.start[column], tables.start[column + 1]):
+        gain += tables.gain[entry] * load(marginal, tables.row[entry])
+    return gain
+
+
+@part
+def _expand(own: _Filter, block: Block) -> None:
+    """Predict one move for each factor, and score each modality on its own."""
+    tables, chances = own.tables, own.chances
+    before, after = block.beliefs[block.source], block.beliefs[block.belief_target]
+    utility, ambiguity, novelty, entropy = splat(0.0), splat(0.0), splat(0.0), splat(0.0)
+    for i in range(len(after)):
+        store(after, i, splat(1.0 if i == len(after) - 1 else 0.0))
+    for factor in range(len(tables.action_count)):
+        following = after[tables.marginal_start[factor] :]
+        for column in _columns_under(tables, factor, block.action):
+            _spread(tables, column, _weight(tables, column, before), following)
+        if block.novelty != 0.0:
+            for column in _columns_under(tables, factor, block.action):
+                novelty += _weight(tables, column, before) * _gain(tables, column, following)
+    for modality in range(tables.first[B]):
+        preferences = first_entry(tables, tables.first[C] + modality, block.time)
+        column = tables.first_column[tables.first[C] + modality]
+        outcomes = tables.start[column + 1] - tables.start[column]
+        for outcome in range(outcomes):
+            store(chances, outcome, splat(0.0))
+        for column in range(tables.first_column[modality], tables.first_column[modality + 1]):
+            weight = _weight(tables, column, after)
+            ambiguity += tables.entropy[column] * weight
+            _spread(tables, column, weight, chances)
+        if block.novelty != 0.0:
+            for column in range(tables.first_column[modality], tables.first_column[modality + 1]):
+                novelty += _weight(tables, column, after) * _gain(tables, column, chances)
+        for outcome in range(outcomes):
+            chance = load(chances, outcome)
+            utility += tables.value[preferences + outcome] * chance
+            if block.information_gain != 0.0 and any_positive(chance):
+                entropy -= chance * log(chance)
+    add_terms(block, utility, entropy, ambiguity, novelty)

@@ -1,0 +1,9 @@
+"""Memory rules: how experience changes a table's counts."""
+
+from windvane.memory.custom import Custom
+from windvane.memory.fading import Accumulate, Constant, Decay
+from windvane.memory.lstm import LSTM
+from windvane.memory.truth import Truth
+from windvane.memory.window import Window
+
+__all__ = ["LSTM", "Accumulate", "Constant", "Custom", "Decay", "Truth", "Window"]

@@ -1,0 +1,66 @@
+"""The contract of a memory rule."""
+
+from abc import ABC, abstractmethod
+from dataclasses import KW_ONLY, dataclass, field
+from typing import ClassVar
+
+from windvane._jit import Floats, Part, Struct
+from windvane._settings import NON_NEGATIVE, Settings, one_of, setting
+from windvane.mind import Blueprint, Memory, Night
+from windvane.model import Table
+
+
+@dataclass
+class Hooks:
+    """A rule as built for one agent.
+
+    Float fields of `own` that are named like the rule's settings are filled in, and become
+    parameters. Diagnostics are reported after each trial, and in the record. They and any further
+    parameters are views of one float, such as `own.view("regime")`.
+    """
+
+    own: Struct
+    update: Part | None = None  # after each step or trial, with the `Memory`
+    night: Night | None = None
+    diagnostics: dict[str, Floats] = field(default_factory=dict)
+    parameters: dict[str, Floats] = field(default_factory=dict)
+
+
+class Rule(Settings, ABC):
+    """Something done to counts. Several rules given as a list run in order on the same counts."""
+
+    adds_experience: ClassVar[bool] = False  # a list needs just one such; Accumulate by default
+    overwrites: ClassVar[bool] = False  # it rebuilds the counts, undoing what other rules did
+    alters_counts: ClassVar[bool] = True
+
+    @property
+    def by_step(self) -> bool:
+        """Whether the rule acts after every step, and not only after a trial."""
+        return False
+
+    @property
+    def needs_success(self) -> bool:
+        """Whether the rule must be told if a trial succeeded."""
+        return False
+
+    @abstractmethod
+    def build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+        """The rule for the counts of `tables`. It sets up its state when `memory.updates` is 0."""
+
+
+@dataclass(frozen=True)
+class Learning(Rule):
+    """A rule that adds experience x, times a learning `rate`, `every` trial or step.
+
+    After a trial, x comes from smoothed beliefs; after a step, from filtered ones. D, and habits
+    over policies, always wait for the end of the trial.
+    """
+
+    adds_experience = True
+    _: KW_ONLY
+    rate: float = setting(1.0, NON_NEGATIVE, kw_only=True)
+    every: str = setting("trial", one_of("trial", "step"), kw_only=True)
+
+    @property
+    def by_step(self) -> bool:
+        return self.every == "step"

@@ -1,0 +1,145 @@
+"""A user's own rule, written as a plain function."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numba.extending import register_jitable
+
+from windvane._jit import Floats, Floats2, Ints, Part, Struct, call, part
+from windvane._jit.user import UserFunction, arguments_of
+from windvane._settings import FINITE, count, setting
+from windvane.errors import Error, match
+from windvane.memory.base import Hooks, Learning
+from windvane.mind import Blueprint, Memory, Night
+from windvane.model import Table
+
+_OFFERED = {
+    "counts": "shared.counts",
+    "experience": "own.experience",
+    "prior": "shared.prior",
+    "predicted": "shared.probability",
+    "groups": "own.groups",
+    "surprise": "shared.surprise",
+    "success": "shared.success > 0.0",
+    "updates": "shared.updates",
+    "state": "own.state",
+    "diagnostics": "own.diagnostics",
+}
+_BAD_LENGTH = "A memory rule must return as many counts as it was given, or None."
+_BAD_COUNT = (
+    "A memory rule gave a count that is negative, infinite or NaN. Keep counts at 0 or above."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Custom(Learning):
+    """A rule of your own. It is compiled if Numba can, and otherwise runs as it is.
+
+    The function returns the new counts, or changes them in place. It names what it needs:
+
+    * `counts`, `experience` (times `rate`), `prior`, `predicted`: flat arrays of one length.
+    * `groups`: distribution g is `counts[groups[g]:groups[g + 1]]`.
+    * `surprise`: -ln P(outcomes since the last update). `success`: whether the trial succeeded.
+    * `updates`: how often the rule has run. `state`: its own `[state_rows, count]`, at first zero.
+    * `diagnostics`: an array to write into, reported under the names given.
+
+    Any other argument needs a numeric default, and becomes a parameter for sweeps and fits.
+
+    Args:
+        function: Runs after every trial or step.
+        night: A second function, which runs after every `day` trials and on `Agent.sleep`.
+        parameters: Values in place of the functions' defaults.
+    """
+
+    function: Callable[..., Any]
+    parameters: Mapping[str, float] | None = None
+    night: Callable[..., Any] | None = None
+    day: int | None = setting(None, count(), kw_only=True)
+    state_rows: int = setting(1, count(1, 10_000), kw_only=True)
+    diagnostics: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.day and not self.night:
+            raise Error("Custom's day says when night falls, so it needs a night function.")
+        functions = [f for f in (self.function, self.night) if f is not None]
+        arguments = [arguments_of(function, _OFFERED) for function in functions]
+        values = {name: value for _, defaults in arguments for name, value in defaults.items()}
+        for name, value in (self.parameters or {}).items():
+            values[match("parameter", name, values)] = value
+        values = {name: FINITE(f"The parameter {name}", value) for name, value in values.items()}
+        sources = {**_OFFERED, **{name: f"own.parameters[{i}]" for i, name in enumerate(values)}}
+        adapters = [
+            UserFunction.of(
+                function, {name: sources[name] for name in names}, _keep, (_Own, Memory)
+            )
+            for function, (names, _) in zip(functions, arguments, strict=True)
+        ]
+        used = {name for names, _ in arguments for name in names}
+        self.__dict__.update(parameters=values, _adapters=adapters, _used=used)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuild, (self.options(),)
+
+    @property
+    def needs_success(self) -> bool:
+        return "success" in self.__dict__["_used"]
+
+    def build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+        values = dict(self.parameters or {})
+        own = _Own(
+            experience=np.zeros(len(memory.counts)),
+            groups=memory.group_start.astype(np.int64),
+            state=np.zeros((self.state_rows, len(memory.counts))),
+            parameters=np.array(list(values.values()), np.float64),
+            diagnostics=np.zeros(len(self.diagnostics)),
+        )
+        update, *night = (adapter.bind(own, memory) for adapter in self.__dict__["_adapters"])
+        own.update = update
+        return Hooks(
+            own,
+            _scale_and_run.bind(own),
+            Night(rule=night[0], every=self.day or 0) if night else None,
+            diagnostics={
+                name: own.diagnostics[i : i + 1] for i, name in enumerate(self.diagnostics)
+            },
+            parameters={name: own.parameters[i : i + 1] for i, name in enumerate(values)},
+        )
+
+
+def _rebuild(options: dict[str, Any]) -> Custom:
+    return Custom(**options)
+
+
+class _Own(Struct):
+    lasting = ("state", "diagnostics")
+    rate: float
+    update: Part
+    experience: Floats
+    groups: Ints
+    state: Floats2
+    parameters: Floats
+    diagnostics: Floats
+
+
+@part
+def _scale_and_run(own: _Own, memory: Memory) -> None:
+    for i in range(len(own.experience)):
+        own.experience[i] = own.rate * memory.experience[i]
+    call(own.update, memory)
+
+
+@register_jitable
+def _keep(returned: Any, own: _Own, memory: Memory) -> None:
+    counts = memory.counts
+    if returned is not None:
+        if len(returned) != len(counts):
+            raise Error(_BAD_LENGTH)
+        for i in range(len(counts)):
+            counts[i] = returned[i]
+    for i in range(len(counts)):
+        if not 0.0 <= counts[i] < math.inf:
+            raise Error(_BAD_COUNT)

@@ -1,0 +1,72 @@
+"""Rules under which old experience fades at a fixed rate, or not at all."""
+
+from dataclasses import dataclass
+
+from windvane._jit import Struct, part
+from windvane._settings import FRACTION, NON_NEGATIVE, setting
+from windvane.memory.base import Hooks, Learning
+from windvane.mind import Blueprint, Memory
+from windvane.model import Table
+
+
+@dataclass(frozen=True)
+class Accumulate(Learning):
+    """Never forget: b <- b + rate x. This is the standard rule, and the default."""
+
+    kind = "accumulate"
+
+    def build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+        own = _Fading()
+        return Hooks(own, _forget.bind(own))
+
+
+@dataclass(frozen=True)
+class Constant(Learning):
+    """Forget a fixed share of every count: b <- (1 - forget) b + rate x (Pancham 2021, 3.3.1).
+
+    Args:
+        forget: The share that is lost at each update.
+        lower_bound: Forgetting takes no count below this, though it raises none that is already
+            lower (proposed in section 6.2).
+    """
+
+    kind = "constant"
+    forget: float = setting(0.1, FRACTION)
+    lower_bound: float = setting(0.0, NON_NEGATIVE, kw_only=True)
+
+    def build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+        own = _Fading()
+        return Hooks(own, _forget.bind(own))
+
+
+@dataclass(frozen=True)
+class Decay(Learning):
+    """Fade towards the prior counts b0: b <- b0 + keep (b - b0) + rate x."""
+
+    kind = "decay"
+    keep: float = setting(0.9, FRACTION)
+
+    def build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+        own = _Fading()
+        return Hooks(own, _decay.bind(own))
+
+
+class _Fading(Struct):
+    rate: float
+    forget: float
+    lower_bound: float
+    keep: float
+
+
+@part
+def _forget(rule: _Fading, memory: Memory) -> None:
+    counts, keep, bound, rate = memory.counts, 1.0 - rule.forget, rule.lower_bound, rule.rate
+    for i in range(len(counts)):
+        counts[i] = max(keep * counts[i], min(counts[i], bound)) + rate * memory.experience[i]
+
+
+@part
+def _decay(rule: _Fading, memory: Memory) -> None:
+    counts, prior, keep, rate = memory.counts, memory.prior, rule.keep, rule.rate
+    for i in range(len(counts)):
+        counts[i] = prior[i] + keep * (counts[i] - prior[i]) + rate * memory.experience[i]

@@ -1,0 +1,23 @@
+"""The ceiling against which other rules are measured."""
+
+from dataclasses import dataclass
+
+from windvane._jit import Struct
+from windvane.memory.base import Hooks, Rule
+from windvane.mind import Blueprint, Memory
+from windvane.model import Table
+
+
+@dataclass(frozen=True)
+class Truth(Rule):
+    """Be told the world's true probabilities before each trial, and learn nothing otherwise.
+
+    It works only in `simulate`, with a world that can state its truth for these tables.
+    """
+
+    kind = "truth"
+    adds_experience = True
+    overwrites = True
+
+    def build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+        return Hooks(Struct())

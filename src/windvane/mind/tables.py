@@ -1,0 +1,268 @@
+"""All of a model's tables in flat arrays, and the way from counts to probabilities."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from windvane._jit import Floats, Indices, Indices2, Struct, as_indices, inline, kernel, offsets
+from windvane._maths import EPSILON, TINY, digamma, safe_log, softmax
+from windvane.model import Model, Table
+from windvane.model.table import FIXED
+
+A, B, C, D, E = range(5)
+BY_STEP, BY_TRIAL = 1, 2  # when a table learns; 0 is never
+FREE = -1.0  # in `pinned`: a count that can be learned
+
+
+class Tables(Struct):
+    """Tables in the order A, B, C, D, E; their columns; the columns' entries; and the counts.
+
+    Counts lie in one vector, ordered by the memory that governs them and cut into groups, each a
+    Dirichlet distribution. Entry e has the value `probability[slot[e]]`. A fixed entry points at a
+    spare slot past the end, so that experience can be credited without a test.
+    """
+
+    lasting = ("counts", "pinned")
+    passing = ("experience",)
+
+    first: Indices  # [kind + 1]: a kind's first table
+    first_column: Indices  # [table + 1]
+    kind: Indices  # [table]
+    groups: Indices2  # [table, (first, end)]
+    learns: Indices  # [table]: 0, BY_STEP or BY_TRIAL
+    expected_log: Indices  # [table]: 0 or 1
+    floor: Floats  # [table]
+
+    start: Indices  # [column + 1]: a column's first entry
+    parents: Indices2  # [column, parent]: places in the marginals, padded with that of their 1
+    entropy: Floats  # [column], for A
+    novelty: Floats  # [column], for A and B
+
+    row: Indices  # [entry]
+    value: Floats  # [entry]: a probability; for C, a log-preference
+    slot: Indices  # [entry]
+    gain: Floats  # [entry]: the divergence that seeing this row would bring, on its last entry
+
+    group_start: Indices  # [group + 1]: a group's first slot
+    counts: Floats  # [slot]
+    prior: Floats  # [slot]
+    pinned: Floats  # [slot]: FREE, or the value at which the count is held
+    probability: Floats  # [slot]
+    experience: Floats  # [slot + 1]: gathered since the memory last acted
+
+    marginal_start: Indices  # [factor + 1]: where a factor starts in a vector of marginals
+    joint_actions: Indices2  # [joint action, factor]
+    action_count: Indices  # [factor]: the length of B's last axis
+    wants_entropy: bool
+    wants_novelty: bool
+    changed: int  # a bit per kind of table, cleared once all that derives from it is up to date
+
+
+def pack(model: Model, tables: Sequence[Table], order: Sequence[int]) -> Tables:
+    """Lay `tables` out flat. `order` lists the learned ones, as their counts are to be ordered."""
+    learned = [tables[t] for t in order]
+    first_slot = dict(zip(order, offsets([len(t.prior) for t in learned]).tolist(), strict=False))
+    sizes = [np.bincount(table.group) for table in learned]
+    first_group = offsets([len(size) for size in sizes])
+    groups = np.zeros((len(tables), 2), np.uint32)
+    groups[list(order)] = np.column_stack([first_group[:-1], first_group[1:]])
+    prior = np.concatenate([np.zeros(0), *(table.prior for table in learned)])
+    learnable = np.concatenate([np.zeros(0, bool), *(table.learnable for table in learned)])
+    kinds = np.array(["ABCDE".index(table.kind) for table in tables])
+    marginal_start = offsets([len(factor) for factor in model.factors])
+    columns = sum(table.columns for table in tables)
+    slots = [
+        np.where(table.slot == FIXED, len(prior), table.slot + first_slot.get(t, 0))
+        for t, table in enumerate(tables)
+    ]
+    return Tables(
+        first=as_indices(np.searchsorted(kinds, np.arange(E + 2))),
+        first_column=offsets([table.columns for table in tables]),
+        kind=as_indices(kinds),
+        groups=groups,
+        learns=np.zeros(len(tables), np.uint32),
+        expected_log=as_indices([bool(t.counts and t.counts.expected_log) for t in tables]),
+        floor=np.array([table.counts.floor if table.counts else 0.0 for table in tables]),
+        start=offsets(np.concatenate([np.bincount(table.column) for table in tables])),
+        parents=_parents(model, tables, marginal_start),
+        entropy=np.zeros(columns),
+        novelty=np.zeros(columns),
+        row=as_indices(np.concatenate([table.row for table in tables])),
+        value=np.concatenate([table.value for table in tables]),
+        slot=as_indices(np.concatenate(slots)),
+        gain=np.zeros(sum(map(len, slots))),
+        group_start=offsets(np.concatenate([np.zeros(0, int), *sizes])),
+        counts=prior.copy(),
+        prior=prior,
+        pinned=np.where(learnable, FREE, prior),
+        probability=np.zeros(len(prior)),
+        experience=np.zeros(len(prior) + 1),
+        marginal_start=marginal_start,
+        joint_actions=as_indices(model._joint_actions),
+        action_count=as_indices([len(axis) for axis in model.actions]),
+    )
+
+
+def _parents(model: Model, tables: Sequence[Table], marginal_start: Indices) -> Indices2:
+    none = [()] * (len(model.modalities) + len(model.factors))
+    depends = [*model.A_dependencies, *model.B_dependencies, *none, model.E_dependencies]
+    width = max(1, *map(len, depends))
+    blocks = []
+    for table, factors in zip(tables, depends, strict=False):
+        block = np.full((table.columns, width), marginal_start[-1])
+        if factors:
+            states = np.unravel_index(np.arange(table.columns), table.shape[1:])
+            for axis, factor in enumerate(factors):
+                block[:, axis] = marginal_start[factor] + states[axis]
+        blocks.append(block)
+    return as_indices(np.concatenate(blocks))
+
+
+@inline
+def likelihood(tables: Tables, column: int, row: int) -> float:
+    """The probability of one row of a column."""
+    probability = 0.0
+    for entry in range(tables.start[column], tables.start[column + 1]):
+        if tables.row[entry] >= row:
+            if tables.row[entry] > row:
+                break
+            probability += tables.value[entry]
+    return probability
+
+
+@inline
+def first_entry(tables: Tables, table: int, time: int) -> int:
+    """Where a table that lists every entry starts. The last column serves for all later times."""
+    column = min(tables.first_column[table] + time, tables.first_column[table + 1] - 1)
+    return tables.start[column] + 0  # adding a signed zero makes the result signed
+
+
+@inline
+def column_weight(tables: Tables, column: int, marginals: Floats) -> float:
+    """The probability of a column's states under independent marginals."""
+    weight = 1.0
+    for parent in range(tables.parents.shape[1]):
+        weight *= marginals[tables.parents[column, parent]]
+    return weight
+
+
+@kernel
+def credit_row(tables: Tables, column: int, row: int, amount: float) -> None:
+    """Add experience of one row. Effects that all explain it share it by their probabilities."""
+    first, end = tables.start[column], tables.start[column + 1]
+    mass, matches = 0.0, 0
+    for entry in range(first, end):
+        if tables.row[entry] == row:
+            mass += tables.value[entry]
+            matches += 1
+    for entry in range(first, end):
+        if tables.row[entry] == row:
+            share = tables.value[entry] / mass if mass > 0.0 else 1.0 / matches
+            tables.experience[tables.slot[entry]] += amount * share
+
+
+@inline
+def effective_count(tables: Tables, table: int, slot: int) -> float:
+    """A count as probabilities are formed from it: with the floor, if it can be learned."""
+    return float(tables.counts[slot] + (tables.floor[table] if tables.pinned[slot] < 0.0 else 0.0))
+
+
+@inline
+def _form_probabilities(tables: Tables, table: int) -> None:
+    probability, counts, pinned = tables.probability, tables.counts, tables.pinned
+    floor = tables.floor[table]
+    for group in range(tables.groups[table, 0], tables.groups[table, 1]):
+        first, end = tables.group_start[group], tables.group_start[group + 1]
+        mass = 0.0
+        for slot in range(first, end):
+            if pinned[slot] >= 0.0:
+                counts[slot] = probability[slot] = pinned[slot]
+            else:
+                probability[slot] = counts[slot] + floor
+            mass += probability[slot]
+        if mass < TINY or tables.expected_log[table]:
+            _form_unusual_probabilities(tables, table, group, mass)
+        else:
+            for slot in range(first, end):
+                probability[slot] /= mass
+
+
+@kernel
+def _form_unusual_probabilities(tables: Tables, table: int, group: int, mass: float) -> None:
+    first, end = tables.group_start[group], tables.group_start[group + 1]
+    weights = tables.probability[first:end]
+    for i in range(len(weights)):
+        if mass < TINY:  # everything is forgotten, which leaves the prior
+            weights[i] = tables.prior[first + i] if tables.pinned[first + i] != 0.0 else 0.0
+        if weights[i] <= 0.0:
+            weights[i] = -math.inf if tables.pinned[first + i] == 0.0 else -1.0 / TINY
+        elif tables.expected_log[table]:
+            weights[i] = digamma(max(weights[i], TINY))
+        else:
+            weights[i] = math.log(weights[i])
+    softmax(weights)
+
+
+@inline
+def _ends_row(tables: Tables, entry: int, end: int) -> bool:
+    """Effects that lead to one row cannot be told apart, so they are pooled up to its last."""
+    return entry + 1 == end or tables.row[entry + 1] != tables.row[entry]
+
+
+@kernel
+def _find_entropy(tables: Tables, table: int) -> None:
+    for column in range(tables.first_column[table], tables.first_column[table + 1]):
+        end, entropy, pooled = tables.start[column + 1], 0.0, 0.0
+        for entry in range(tables.start[column], end):
+            pooled += tables.value[entry]
+            if _ends_row(tables, entry, end):
+                entropy -= pooled * math.log(pooled) if 0.0 < pooled < 1.0 else 0.0
+                pooled = 0.0
+        tables.entropy[column] = entropy
+
+
+@kernel
+def _find_novelty(tables: Tables, table: int) -> None:
+    """Seeing row i moves a column's Dirichlet by KL[Dir(a + 1_i) || Dir(a)], which is
+
+    W_i = ln(a_0 / a_i) + psi(a_i + 1) - psi(a_0 + 1),   and its novelty is sum_i W_i a_i / a_0.
+    """
+    for column in range(tables.first_column[table], tables.first_column[table + 1]):
+        first, end = tables.start[column], tables.start[column + 1]
+        if tables.slot[first] == len(tables.counts):
+            continue
+        mass = novelty = pooled = 0.0
+        for entry in range(first, end):
+            mass += effective_count(tables, table, tables.slot[entry])
+        common = math.log(mass) - digamma(mass + 1.0) if mass > TINY else 0.0
+        for entry in range(first, end):
+            pooled += effective_count(tables, table, tables.slot[entry])
+            tables.gain[entry] = 0.0
+            if _ends_row(tables, entry, end):
+                if pooled > TINY:
+                    tables.gain[entry] = max(common + digamma(pooled + 1.0) - math.log(pooled), 0.0)
+                    novelty += pooled / mass * tables.gain[entry]
+                pooled = 0.0
+        tables.novelty[column] = novelty
+
+
+@kernel
+def refresh(tables: Tables, table: int) -> None:
+    """Bring a table's values up to date with its counts."""
+    kind = tables.kind[table]
+    learned = tables.groups[table, 1] > tables.groups[table, 0]
+    if learned:
+        _form_probabilities(tables, table)
+        first = tables.start[tables.first_column[table]]
+        end = tables.start[tables.first_column[table + 1]]
+        for entry in range(first, end):
+            slot = tables.slot[entry]
+            if slot < len(tables.probability):
+                value = tables.probability[slot]
+                tables.value[entry] = safe_log(max(value, EPSILON)) if kind == C else value
+    if kind == A and tables.wants_entropy:
+        _find_entropy(tables, table)
+    if kind <= B and learned and tables.wants_novelty:
+        _find_novelty(tables, table)
+    tables.changed |= 1 << kind

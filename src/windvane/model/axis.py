@@ -1,0 +1,68 @@
+"""A named axis whose positions have labels."""
+
+import functools
+import numbers
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from windvane.errors import Error, match, shown
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A factor's states, a modality's outcomes or a factor's actions."""
+
+    name: str
+    labels: tuple[str, ...]
+
+    @classmethod
+    def numbered(cls, name: str, size: int) -> "Axis":
+        """An axis labelled "0", "1", and so on."""
+        return cls(name, tuple(map(str, range(size))))
+
+    @classmethod
+    def labelled(cls, name: Any, labels: Any) -> "Axis":
+        """An axis from a user's labels, which must be distinct."""
+        if isinstance(labels, str) or not isinstance(labels, Iterable):
+            raise Error(f"The labels of {name!r} must be a list, not {shown(labels)}.")
+        texts = tuple(map(str, labels))
+        if not texts:
+            raise Error(f"{name!r} has no labels. Give it at least one.")
+        label, times = Counter(texts).most_common(1)[0]
+        if times > 1:
+            raise Error(f"{name!r} has the label {label!r} twice. Labels must differ.")
+        return cls(str(name), texts)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @functools.cached_property
+    def _positions(self) -> dict[str, int]:
+        return {label: position for position, label in enumerate(self.labels)}
+
+    def index(self, key: Any, what: str) -> int:
+        """The position of a label, or a checked index. `what` names the kind in messages."""
+        if isinstance(key, str):
+            if key not in self._positions:
+                key = match(f"{what} of {self.name!r}:", key, self.labels)
+            return self._positions[key]
+        if getattr(key, "shape", None) == ():
+            key = key.item()
+        if not isinstance(key, numbers.Integral) or not 0 <= int(key) < len(self):
+            raise Error(
+                f"The {what} of {self.name!r} must be a label or a whole number from 0 to "
+                f"{len(self) - 1}, not {shown(key)}."
+            )
+        return int(key)
+
+    def find(self, text: str, what: str) -> int:
+        """The position that part of a dotted name means: a label, or failing that a number."""
+        is_number = text.isdecimal() and len(text) < 10 and text not in self._positions
+        return self.index(int(text) if is_number else text, what)
+
+
+def names_axis(name: str, axes: Sequence[Axis]) -> Axis:
+    """An axis whose labels are the names of other axes, for looking those up."""
+    return Axis(name, tuple(axis.name for axis in axes))

@@ -1,0 +1,340 @@
+"""The model that a user builds, from arrays or by label."""
+
+import copy
+import functools
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from windvane._jit import Ints2
+from windvane._settings import FRACTION, POSITIVE, count, flag
+from windvane.errors import Error, match, shown
+from windvane.model.axis import Axis, names_axis
+from windvane.model.counts import Counts
+from windvane.model.labels import arrays_from_labels
+from windvane.model.shapes import Shapes, as_list
+from windvane.model.table import Table, build_table, source_shape
+
+MAX_JOINT_ACTIONS = 65_536
+MAX_MOVES = 1_000_000
+Labels = Mapping[str, Sequence[str]]
+
+
+class Model:
+    """A generative model with discrete hidden states, outcomes and actions.
+
+    Wrap any table in `Counts` to have it learned. Tables may be sparse.
+
+    Args:
+        A: Per modality, P(outcome | states), as `[outcome, state0, state1, ...]`.
+        B: Per factor, P(next | current, action), as `[next, current, action]`. A factor with one
+            action may leave out the last axis.
+        C: Per modality, log-preferences `[outcome]` or `[outcome, time]`, used as given.
+        D: Per factor, the belief at the start of a trial.
+        E: Habits, as `[policy]` or `[joint action, state0, ...]`. C, D and E are flat by default,
+            and so is any item of C or D that is None.
+        A_dependencies: Per modality, the factors on its state axes. By default all.
+        B_dependencies: Per factor, the factors on its current-state axes. By default itself.
+        E_dependencies: The factors on the state axes of E. By default all.
+        controlled: The factors that the agent acts on. By default those with several actions.
+            The others always take action 0.
+        persistent: Factors that do not start afresh from D: the last marginal belief of one trial
+            is the first prior of the next. `{factor: p}` makes it p times that, plus 1 - p times D.
+        moves: Moves in a trial, where the agent knows that. A C with a time axis implies it.
+        states: Labels, as `{factor: [state, ...]}`, in the order of the factors.
+        outcomes: Labels, as `{modality: [outcome, ...]}`, in the order of the modalities.
+        actions: Labels, as `{factor: [action, ...]}`, for any of the factors.
+    """
+
+    def __init__(
+        self,
+        A: Sequence[Any],
+        B: Sequence[Any],
+        C: Sequence[Any] | None = None,
+        D: Sequence[Any] | None = None,
+        E: Any = None,
+        *,
+        A_dependencies: Sequence[Sequence[int | str]] | None = None,
+        B_dependencies: Sequence[Sequence[int | str]] | None = None,
+        E_dependencies: Sequence[int | str] | None = None,
+        controlled: Sequence[int | str] | None = None,
+        persistent: Sequence[int | str] | Mapping[Any, float] = (),
+        moves: int | None = None,
+        states: Labels | None = None,
+        outcomes: Labels | None = None,
+        actions: Labels | None = None,
+    ) -> None:
+        A, B = as_list(A, "A", "modality"), as_list(B, "B", "factor")
+        C = as_list([None] * len(A) if C is None else C, "C", "modality", len(A))
+        D = as_list([None] * len(B) if D is None else D, "D", "factor", len(B))
+        shapes = Shapes(A, B, A_dependencies, B_dependencies, states, outcomes, actions)
+        self.factors, self.modalities = shapes.factors, shapes.modalities
+        self.actions = shapes.actions
+        self.A_dependencies, self.B_dependencies = shapes.A_dependencies, shapes.B_dependencies
+        self.persistent = dict.fromkeys(shapes.factor_indices(persistent, "persistent"), 1.0)
+        if isinstance(persistent, Mapping):
+            for f, chance in zip(self.persistent, persistent.values(), strict=True):
+                self.persistent[f] = FRACTION("The chance that a factor persists", chance)
+        self.controlled = tuple(f for f, axis in enumerate(self.actions) if len(axis) > 1)
+        if controlled is not None:
+            self.controlled = tuple(sorted(shapes.factor_indices(controlled, "controlled")))
+        self._joint_actions = self._list_joint_actions()
+        self.moves = None if moves is None else count(1, MAX_MOVES)("moves", moves)
+        self.E_dependencies: tuple[int, ...] = ()
+        self._tables = [
+            *(build_table("A", f"A.{m.name}", shapes.A_axes(i), A[i]) for i, m in self._each("A")),
+            *(build_table("B", f"B.{f.name}", shapes.B_axes(i), B[i]) for i, f in self._each("B")),
+            *(self._preferences(modality, C[m]) for m, modality in self._each("C")),
+            *(self._initial_belief(f, D[f]) for f, _ in self._each("D")),
+            *self._habits(E, E_dependencies, shapes),
+        ]
+        # A private copy, so that changing the caller's arrays later changes nothing here.
+        self._arguments: dict[str, Any] = copy.deepcopy({
+            "A": A, "B": B, "C": C, "D": D, "E": E,
+            "A_dependencies": self.A_dependencies, "B_dependencies": self.B_dependencies,
+            "E_dependencies": E_dependencies, "controlled": controlled, "persistent": persistent,
+            "moves": moves, "states": states, "outcomes": outcomes, "actions": actions,
+        })  # fmt: skip
+        for position, table in enumerate(self._tables):
+            if table.counts is not None:
+                object.__setattr__(table, "counts", self._source(position))
+
+    @classmethod
+    def from_labels(
+        cls,
+        states: Labels,
+        outcomes: Labels,
+        A: Mapping[str, Any],
+        actions: Labels | None = None,
+        B: Mapping[str, Any] | None = None,
+        C: Mapping[str, Any] | None = None,
+        D: Mapping[str, Any] | None = None,
+        moves: int | None = None,
+        persistent: Sequence[str] | Mapping[str, float] = (),
+    ) -> "Model":
+        """Build a model with no index arithmetic.
+
+        A distribution is one label, or `{label: probability}`. Each item of A and B is one of:
+
+        * a function of the factors that it depends on, by name (and of `action`, in B), that
+          returns a distribution;
+        * a list of rules `{"when": {factor: label or labels}, "then": distribution}`, of which
+          the last that matches holds;
+        * the name of a factor (or "action", in B) whose label is copied.
+
+        A factor stays as it is where B says nothing. C holds `{outcome: log-preference}`, and D a
+        distribution. Use `learning` to mark tables as learned.
+        """
+        arrays = arrays_from_labels(states, outcomes, actions or {}, A, B or {}, C or {}, D or {})
+        return cls(**arrays, moves=moves, persistent=persistent)
+
+    def replace(self, **changes: Any) -> "Model":
+        """A model like this one, with some of the constructor's arguments changed."""
+        for name in changes:
+            match("argument of Model", name, self._arguments)
+        return Model(**{**self._arguments, **changes})
+
+    def learning(
+        self,
+        table: str,
+        strength: float = 1.0,
+        *,
+        flat: bool = False,
+        floor: float = 0.0,
+        expected_log: bool = False,
+        per: Sequence[int | str] | None = None,
+    ) -> "Model":
+        """A model like this one, in which `table` ("A", "D.context", "E", ...) is learned.
+
+        Each column's prior counts are its present probabilities times `strength`. With `flat`,
+        and for habits that the model lacks, every count is `strength`. With a `floor`, every
+        entry can be learned. New habits are over policies, or over actions `per` those factors.
+        """
+        strength, flat = POSITIVE("strength", strength), flag("flat", flat)
+        counts = functools.partial(Counts, floor=floor, expected_log=expected_log)
+        if str(table).strip().upper() == "E" and (per is not None or self._arguments["E"] is None):
+            if per is None:
+                return self.replace(E=counts(strength))
+            factors = names_axis("the model", self.factors)
+            sizes = [len(self.factors[factors.index(f, "factor")]) for f in as_list(per, "per")]
+            habits = np.full((len(self._joint_actions), *sizes), strength)
+            return self.replace(E=counts(habits), E_dependencies=per)
+        if per is not None:
+            raise Error(f"`per` says which factors habits depend on, so it does not suit {table}.")
+        changes = {kind: copy.copy(self._arguments[kind]) for kind in "ABCDE"}
+        for position in self._find(table):
+            found = self._tables[position]
+            present = found.scatter(found.value)
+            if found.kind == "C" and found.counts is None:
+                present = np.exp(present - present.max(axis=0))
+                present /= present.sum(axis=0)
+            prior = np.full(found.shape, strength) if flat else present * strength
+            learned = counts(prior, support=True if floor else None)
+            if found.kind == "E":
+                changes["E"] = learned
+            else:
+                changes[found.kind][position - self._first(found.kind)] = learned
+        return self.replace(**changes)
+
+    @property
+    def A(self) -> list[Any]:
+        """The likelihoods as probabilities, before any learning."""
+        return self._probabilities("A")
+
+    @property
+    def B(self) -> list[Any]:
+        """The transitions as probabilities, before any learning."""
+        return self._probabilities("B")
+
+    @property
+    def C(self) -> list[Any]:
+        """The log-preferences, before any learning."""
+        return [t.scatter(np.log(t.value) if t.counts else t.value) for t in self._tables_of("C")]
+
+    @property
+    def D(self) -> list[Any]:
+        """The initial beliefs, before any learning."""
+        return self._probabilities("D")
+
+    def __repr__(self) -> str:
+        def sizes(axes: Sequence[Axis]) -> str:
+            return ", ".join(f"{axis.name} ({len(axis)})" for axis in axes)
+
+        learned = [table.name for table in self._tables if table.counts]
+        if self._habit_for_each_policy():
+            learned.append("E")
+        return (
+            f"Model(factors: {sizes(self.factors)}; modalities: {sizes(self.modalities)}; "
+            f"joint actions: {len(self._joint_actions)}; moves: {self.moves or 'open'}; "
+            f"learns: {', '.join(learned) or 'nothing'})"
+        )
+
+    def _repr_html_(self) -> str:
+        import pandas as pd
+
+        rows = [
+            {
+                "table": table.name,
+                "axes": " × ".join(f"{axis.name} ({len(axis)})" for axis in table.axes),
+                "possible entries": len(table.row),
+                "learned counts": len(table.prior),
+            }
+            for table in self._tables
+        ]
+        return pd.DataFrame(rows).to_html(index=False)
+
+    def _each(self, kind: str) -> "enumerate[Axis]":
+        return enumerate(self.modalities if kind in "AC" else self.factors)
+
+    def _first(self, kind: str) -> int:
+        """Where the tables of a kind start in `_tables`."""
+        sizes = [len(self.modalities), len(self.factors)] * 2
+        return sum(sizes[: "ABCDE".index(kind)])
+
+    def _tables_of(self, kind: str) -> list[Table]:
+        return [table for table in self._tables if table.kind == kind]
+
+    def _probabilities(self, kind: str) -> list[Any]:
+        return [table.scatter(table.value) for table in self._tables_of(kind)]
+
+    def _source(self, position: int) -> Any:
+        """What the user gave for the table at a position."""
+        kind = self._tables[position].kind
+        given = self._arguments[kind]
+        return given if kind == "E" else given[position - self._first(kind)]
+
+    def _find(self, name: str) -> list[int]:
+        """The positions of the tables that "B", "B.0" or "B.place" names."""
+        kind, _, part = str(name).partition(".")
+        kind = match("table", kind, "ABCDE")
+        axes = [axis for _, axis in self._each(kind)]
+        if kind == "E":
+            if part:
+                raise Error(f"There is one table of habits: write 'E', not {name!r}.")
+            return [self._first("E")] if self._arguments["E"] is not None else []
+        chosen = [names_axis(kind, axes).find(part, "part")] if part else range(len(axes))
+        return [self._first(kind) + i for i in chosen]
+
+    def _list_joint_actions(self) -> Ints2:
+        """`[joint action, factor]`, the last factor fastest."""
+        sizes = [len(axis) if f in self.controlled else 1 for f, axis in enumerate(self.actions)]
+        if math.prod(sizes) > MAX_JOINT_ACTIONS:
+            raise Error(
+                f"The model has {math.prod(sizes):,} joint actions; the limit is "
+                f"{MAX_JOINT_ACTIONS:,}. Name fewer factors as `controlled`."
+            )
+        return np.array(list(itertools.product(*map(range, sizes))), np.int64)
+
+    def _joint_action(self, action: Any) -> int:
+        """The joint action of one action per factor, or per controlled factor."""
+        given = list(action) if np.ndim(action) else [action]
+        if len(given) == len(self.controlled) != len(self.factors):
+            by_factor = dict(zip(self.controlled, given, strict=True))
+            given = [by_factor.get(f, 0) for f in range(len(self.factors))]
+        if len(given) != len(self.factors):
+            raise Error(f"Give one action per factor ({len(self.factors)}), not {shown(action)}.")
+        joint = 0
+        for f, axis in enumerate(self.actions):
+            index = axis.index(given[f], "action")
+            if f in self.controlled:
+                joint = joint * len(axis) + index
+            elif index:
+                raise Error(f"Factor {axis.name!r} is not controlled, so its action must be 0.")
+        return joint
+
+    def _joint_action_axis(self) -> Axis:
+        labels = [self.actions[f].labels for f in self.controlled]
+        return Axis("action", tuple("+".join(c) or "0" for c in itertools.product(*labels)))
+
+    def _preferences(self, modality: Axis, source: Any) -> Table:
+        name = f"C.{modality.name}"
+        source = np.zeros(len(modality)) if source is None else source
+        shape = source_shape(source, name)
+        if shape[0] != len(modality) or len(shape) > 2:
+            raise Error(
+                f"{name} has shape {shape}, but must be [outcome] or [outcome, time] with "
+                f"{len(modality)} outcomes."
+            )
+        if shape[1:] in ((), (1,)):
+            return build_table("C", name, (modality,), source)
+        self.moves = self.moves or shape[1] - 1
+        if shape[1] != self.moves + 1:
+            raise Error(
+                f"{name} has {shape[1]} times, but a trial of {self.moves} moves has "
+                f"{self.moves + 1}. Give one column per time, or a single one."
+            )
+        return build_table("C", name, (modality, Axis.numbered("time", shape[1])), source)
+
+    def _initial_belief(self, f: int, source: Any) -> Table:
+        factor = self.factors[f]
+        name = f"D.{factor.name}"
+        source = np.full(len(factor), 1 / len(factor)) if source is None else source
+        if (shape := source_shape(source, name)) not in ((len(factor),), (len(factor), 1)):
+            raise Error(f"{name} has shape {shape}, but its factor has {len(factor)} states.")
+        if f in self.persistent and isinstance(source, Counts):
+            raise Error(f"{name} cannot be learned, as its factor persists from trial to trial.")
+        return build_table("D", name, (factor,), source)
+
+    def _habit_for_each_policy(self) -> Counts | None:
+        """The habit counts, if they are one number that awaits the planner's policies."""
+        habits = self._arguments["E"]
+        return habits if isinstance(habits, Counts) and np.isscalar(habits.array) else None
+
+    def _habits(self, source: Any, dependencies: Any, shapes: Shapes) -> list[Table]:
+        waiting = source is None or (isinstance(source, Counts) and np.isscalar(source.array))
+        shape = () if waiting else source_shape(source, "E")
+        if len(shape) < 2:
+            if dependencies is not None:
+                raise Error("E_dependencies needs an E of the form [action, state, ...].")
+            policies = [Axis.numbered("policy", length) for length in shape]
+            return [] if waiting else [build_table("E", "E", tuple(policies), source)]
+        given = range(len(self.factors)) if dependencies is None else dependencies
+        self.E_dependencies = shapes.factor_indices(given, "E_dependencies")
+        axes = (self._joint_action_axis(), *(self.factors[f] for f in self.E_dependencies))
+        sizes = tuple(map(len, axes))
+        if shape not in (sizes, (sizes[0], math.prod(sizes[1:]))):
+            raise Error(f"E has shape {shape}, but [action, state, ...] here is {sizes}.")
+        return [build_table("E", "E", axes, source)]

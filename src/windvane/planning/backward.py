@@ -1,0 +1,229 @@
+"""Planning by backward recursion, at a cost linear in the horizon and the possible transitions."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from windvane._jit import Floats, Floats2, Struct, inline, kernel, part
+from windvane._maths import copy, dot, fill, safe_log, softmax
+from windvane._settings import count, flag, setting
+from windvane.inference.joint import Joint, build_joint, read_belief
+from windvane.mind import (
+    AMBIGUITY,
+    INFORMATION,
+    NOVELTY,
+    TERMS,
+    UTILITY,
+    Blueprint,
+    Mind,
+    PolicyList,
+    at_step,
+    moves_left,
+)
+from windvane.mind.blueprint import afford
+from windvane.mind.choice import TIE, weigh_actions
+from windvane.mind.tables import E, first_entry
+from windvane.planning.base import Planner, plan_over_actions
+
+
+@dataclass(frozen=True)
+class Backward(Planner):
+    """Expected free energy without listing policies. With g the cost of one move from a state,
+
+        Q_h(s, u) = g(s, u) + sum_s' B(s' | s, u) V_{h-1}(s'),   V_h(s) = min_u Q_h(s, u),   V_0 = 0
+
+    and G(u) = sum_s q(s) Q_h(s, u). The options of its plans are the next actions. It assumes that
+    states will be seen, so it undervalues finding out about them: use `Sophisticated` for that.
+
+    Args:
+        horizon: Moves to look ahead.
+        soft: Expect later moves to be drawn as this one is, from softmax(w ln E - gamma Q), and
+            take V as the mean of Q under that. Otherwise habits bear on the next move only.
+    """
+
+    kind = "backward"
+    horizon: int = setting(16, count(1, 1_000_000))
+    soft: bool = setting(False, flag, kw_only=True)
+
+    def build(self, blueprint: Blueprint, policies: PolicyList | None) -> None:
+        mind, joint = blueprint.mind, blueprint.shared(build_joint)
+        horizon = min(self.horizon, mind.moves or self.horizon)
+        afford(8.0 * horizon * joint.states, f"A horizon of {horizon:,}", "Shorten it.")
+        schedule = max(len(mind.precision), len(mind.habit_weight)) if self.soft else 1
+        belief, flow, next_flow, target = np.zeros((4, joint.states))
+        own = _Recursion(
+            joint=joint,
+            horizon=horizon,
+            soft=self.soft,
+            steady_from=max(schedule, len(joint.utility)) - 1,
+            values=np.zeros((horizon, joint.states)),
+            gain=np.zeros(joint.states * joint.actions),
+            costs=np.zeros(joint.actions),
+            shares=np.zeros(joint.actions),
+            chances=np.zeros(joint.outcomes),
+            belief=belief,
+            flow=flow,
+            next_flow=next_flow,
+            target=target,
+        )
+        blueprint.on_change(_prepare.bind(own))
+        plan_over_actions(blueprint, _plan.bind(own))
+
+
+class _Recursion(Struct):
+    joint: Joint
+    horizon: int
+    soft: bool
+    steady_from: int  # the time from which preferences and precisions stay as they are
+    values: Floats2  # [moves to go, state]: V
+    known: int  # how many rows of `values` hold for the present tables and `ending`
+    ending: int
+    revision: int
+    gain: Floats  # [move]: weighted information gain plus novelty about B
+    target: Floats  # [state]: the cost of arriving there and going on
+    costs: Floats  # [action]
+    shares: Floats  # [action]
+    chances: Floats  # [outcome]: zero between uses
+    belief: Floats
+    flow: Floats
+    next_flow: Floats
+
+
+@kernel
+def _information_gain(own: _Recursion, move: int) -> float:
+    """I(s'; o) after one move from a known state."""
+    joint, chances, gain = own.joint, own.chances, 0.0
+    transitions = range(joint.transition_start[move], joint.transition_start[move + 1])
+    for i in transitions:
+        state = joint.next_state[i]
+        gain -= joint.transition[i] * joint.ambiguity[state]
+        for j in range(joint.emission_start[state], joint.emission_start[state + 1]):
+            chances[joint.outcome[j]] += joint.transition[i] * joint.emission[j]
+    for i in transitions:
+        state = joint.next_state[i]
+        for j in range(joint.emission_start[state], joint.emission_start[state + 1]):
+            chance = chances[joint.outcome[j]]
+            if chance > 0.0:
+                gain -= chance * math.log(chance)
+                chances[joint.outcome[j]] = 0.0
+    return gain
+
+
+@part
+def _prepare(own: _Recursion, mind: Mind) -> None:
+    joint = own.joint
+    if own.soft or own.revision != joint.revision:
+        own.known = 0
+    if own.revision != joint.revision:
+        own.revision = joint.revision
+        for move in range(len(own.gain)):
+            own.gain[move] = mind.novelty * joint.move_novelty[move]
+            if mind.information_gain != 0.0:
+                own.gain[move] += mind.information_gain * _information_gain(own, move)
+
+
+@inline
+def _aim(own: _Recursion, mind: Mind, to_go: int, time: int) -> None:
+    """Fill `target` for a move made at `time` with `to_go` moves to follow it."""
+    joint = own.joint
+    utility, values = joint.utility[min(time + 1, len(joint.utility) - 1)], own.values[to_go]
+    for state in range(joint.states):
+        novelty = mind.novelty * joint.state_novelty[state]
+        own.target[state] = values[state] - utility[state] - novelty
+
+
+@inline
+def _move_cost(own: _Recursion, move: int) -> float:
+    joint = own.joint
+    cost = -own.gain[move]
+    for i in range(joint.transition_start[move], joint.transition_start[move + 1]):
+        cost += joint.transition[i] * own.target[joint.next_state[i]]
+    return float(cost)
+
+
+@kernel
+def _share_out(own: _Recursion, mind: Mind, state: int, time: int) -> float:
+    """Fill `shares` with how the agent expects to act in a state, and return its value."""
+    joint, tables, costs, shares = own.joint, mind.tables, own.costs, own.shares
+    least = math.inf
+    for action in range(joint.actions):
+        costs[action] = _move_cost(own, state * joint.actions + action)
+        least = min(least, costs[action])
+    for action in range(joint.actions):
+        if own.soft:
+            habit = 0.0
+            if len(mind.situation) or len(mind.log_habit):
+                habits = first_entry(tables, tables.first[E], joint.E_column[state])
+                habit = at_step(mind.habit_weight, time) * safe_log(tables.value[habits + action])
+            shares[action] = habit - at_step(mind.precision, time) * costs[action]
+        else:
+            shares[action] = 0.0 if costs[action] < least + TIE else -math.inf
+    softmax(shares)
+    return dot(shares, costs)
+
+
+@part
+def _plan(own: _Recursion, mind: Mind) -> None:
+    joint, depth = own.joint, moves_left(mind, own.horizon)
+    ending = min(mind.step + depth, own.steady_from + own.horizon) if own.steady_from else 0
+    if own.known == 0 or ending != own.ending:
+        own.known, own.ending = 1, ending
+    for to_go in range(own.known, depth):
+        time = mind.step + depth - to_go
+        _aim(own, mind, to_go - 1, time)
+        values = own.values[to_go]
+        for state in range(joint.states):
+            if own.soft:
+                values[state] = _share_out(own, mind, state, time)
+            else:
+                least = math.inf
+                for move in range(state * joint.actions, (state + 1) * joint.actions):
+                    cost = _move_cost(own, move)
+                    least = cost if cost < least else least
+                values[state] = least
+    own.known = max(own.known, depth)
+    read_belief(joint, mind, own.belief)
+    _aim(own, mind, depth - 1, mind.step)
+    for action in range(joint.actions):
+        cost = 0.0
+        for state in range(joint.states):
+            if own.belief[state] > 0.0:
+                cost += own.belief[state] * _move_cost(own, state * joint.actions + action)
+        mind.cost[action] = cost
+    weigh_actions(mind)
+    if mind.explain:
+        for action in range(joint.actions):
+            _explain(own, mind, action, depth)
+
+
+@kernel
+def _explain(own: _Recursion, mind: Mind, first_action: int, depth: int) -> None:
+    """Split an action's cost into its terms, by following the plan forwards."""
+    joint, flow, next_flow = own.joint, own.flow, own.next_flow
+    for term in range(TERMS):
+        mind.terms[term, first_action] = 0.0
+    copy(flow, own.belief)
+    for ahead in range(depth):
+        time = mind.step + ahead
+        _aim(own, mind, depth - 1 - ahead, time)
+        fill(next_flow, 0.0)
+        for state in range(joint.states):
+            if flow[state] == 0.0:
+                continue
+            if ahead:
+                _share_out(own, mind, state, time)
+            for action in range(joint.actions):
+                share = own.shares[action] if ahead else 1.0 * (action == first_action)
+                mass, move = flow[state] * share, state * joint.actions + action
+                novelty = mind.novelty * joint.move_novelty[move]
+                mind.terms[NOVELTY, first_action] += mass * novelty
+                mind.terms[INFORMATION, first_action] += mass * (own.gain[move] - novelty)
+                for i in range(joint.transition_start[move], joint.transition_start[move + 1]):
+                    next_flow[joint.next_state[i]] += mass * joint.transition[i]
+        utility = joint.utility[min(time + 1, len(joint.utility) - 1)]
+        mind.terms[UTILITY, first_action] += dot(next_flow, utility)
+        mind.terms[NOVELTY, first_action] += mind.novelty * dot(next_flow, joint.state_novelty)
+        ambiguity = dot(next_flow, joint.ambiguity)
+        mind.terms[AMBIGUITY, first_action] += mind.information_gain * ambiguity
+        flow, next_flow = next_flow, flow

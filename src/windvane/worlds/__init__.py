@@ -1,0 +1,8 @@
+"""Worlds for agents to act in. A world never sees the agent, only its actions."""
+
+from windvane.worlds.arrays import ArrayWorld
+from windvane.worlds.custom import Custom
+from windvane.worlds.t_maze import TMaze
+from windvane.worlds.windy_grid import WindyGrid
+
+__all__ = ["ArrayWorld", "Custom", "TMaze", "WindyGrid"]

@@ -1,0 +1,84 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import special, stats
+
+import windvane as wv
+from windvane._jit import Floats, entry, lanes
+from windvane._maths import Stream, digamma, normal, reseed, uniform
+
+SCRIPT = """
+import windvane as wv
+from windvane._jit.compiler import watching_compiler
+compiled = []
+with watching_compiler(compiled.append):
+    world = wv.worlds.WindyGrid()
+    agent = wv.Agent(world.model(), wv.planning.Policies(4), {"B": wv.memory.Window(8)})
+    wv.simulate(agent, world, 2)
+print(len(compiled))
+"""
+
+
+def python(script, **options):
+    command = [sys.executable, "-c", script]
+    return subprocess.run(command, capture_output=True, text=True, check=True, **options).stdout
+
+
+def test_a_second_process_compiles_nothing():
+    python(SCRIPT)
+    assert python(SCRIPT).strip() == "0"
+
+
+def test_an_edit_to_a_callee_in_another_file_is_never_served_stale(tmp_path):
+    shutil.copytree(
+        Path(wv.__file__).parent, tmp_path / "windvane", ignore=lambda *_: ["__pycache__"]
+    )
+    script = "from windvane._maths import Stream; print(Stream(position=1).random())"
+    before = python(script, cwd=tmp_path)
+    assert list((tmp_path / "windvane").rglob("*.nbi"))
+    stamp = "from windvane._jit.cache import source_stamp as s; print(s('windvane/engine/step.py'))"
+    stamped = python(stamp, cwd=tmp_path)
+    callee = tmp_path / "windvane/_maths/random.py"
+    callee.write_text(callee.read_text().replace("2.0**-53", "2.0**-54"))
+    assert float(python(script, cwd=tmp_path)) == float(before) / 2
+    assert python(stamp, cwd=tmp_path) != stamped
+
+
+@entry
+def apply_functions(x: Floats, logs: Floats, exps: Floats, digammas: Floats) -> None:
+    for row in range(len(x) // lanes.WIDTH):
+        lanes.store(logs, row, lanes.log(lanes.load(x, row)))
+        lanes.store(exps, row, lanes.exp(lanes.load(exps, row)))
+    for i in range(len(x)):
+        digammas[i] = digamma(x[i])
+
+
+def test_own_special_functions_are_accurate_to_rounding():
+    rng = np.random.default_rng(0)
+    x = np.concatenate([10 ** rng.uniform(-300, 300, 4000), rng.uniform(0, 12, 4000)])
+    powers = rng.uniform(-700, 700, len(x))
+    logs, exps, digammas = np.zeros_like(x), powers.copy(), np.zeros_like(x)
+    apply_functions(x, logs, exps, digammas)
+    assert_allclose(logs, np.log(x), rtol=3e-15)
+    assert_allclose(exps, np.exp(powers), rtol=2e-15)
+    assert_allclose(digammas, special.digamma(x), rtol=1e-14, atol=1e-14)
+
+
+@entry
+def first_draws(stream: Stream, uniforms: Floats, normals: Floats) -> None:
+    for episode in range(len(uniforms)):
+        reseed(stream, 0, episode, 0)
+        uniforms[episode], normals[episode] = uniform(stream), normal(stream)
+
+
+def test_neighbouring_episodes_get_unrelated_streams():
+    uniforms, normals = np.zeros((2, 20_000))
+    first_draws(Stream(), uniforms, normals)
+    assert stats.kstest(uniforms, "uniform").pvalue > 1e-3
+    assert stats.kstest(normals, "norm").pvalue > 1e-3
+    assert np.corrcoef(uniforms[1:], uniforms[:-1])[0, 1] == pytest.approx(0, abs=0.03)
