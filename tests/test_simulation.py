@@ -108,7 +108,7 @@ def test_parameters_set_settings_preferences_and_probabilities_by_name():
     }
     expected = first_plan(wv.worlds.TMaze(cue_reliability=0.8), precision=0.3, reward=1.5)
     assert_allclose(first_plan(wv.worlds.TMaze(cue_reliability=0.6), named), expected)
-    assert grid_agent(parameters={"B.cell.scale": 0.5}).counts["B"][0].max() == 4
+    assert grid_agent(parameters={"B.cell.scale": 0.5}).counts["B"][0][1, 2, 2] == 4
     with pytest.raises(wv.Error, match="Did you mean 'memory.B.rate'"):
         grid_agent(parameters={"memory.B.rat": 1})
 
