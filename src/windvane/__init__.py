@@ -6,7 +6,20 @@ from typing import TYPE_CHECKING, Any
 from windvane.errors import Error, ModelWarning
 
 if TYPE_CHECKING:
-    from windvane import fit, habits, inference, memory, planning, report, spm, testing, worlds
+    from windvane import (
+        fit,
+        gym,
+        habits,
+        inference,
+        memory,
+        planning,
+        pymdp,
+        report,
+        spm,
+        study,
+        testing,
+        worlds,
+    )
     from windvane.agent import Agent
     from windvane.model import Counts, Model
     from windvane.simulation import Phase, simulate
@@ -20,13 +33,16 @@ __all__ = [
     "ModelWarning",
     "Phase",
     "fit",
+    "gym",
     "habits",
     "inference",
     "memory",
     "planning",
+    "pymdp",
     "report",
     "simulate",
     "spm",
+    "study",
     "testing",
     "worlds",
 ]

@@ -1,7 +1,6 @@
 """Running many episodes of an agent in a world."""
 
 import dataclasses
-import os
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from windvane._running import thread_count
 from windvane._settings import REQUIRED, SEED, Settings, count, flag, setting
 from windvane.agent import Agent
 from windvane.engine import notices
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MAX_TRIALS = 10_000_000  # in one episode
-THREADS = count(1, 1024)
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,18 +129,15 @@ def notices_of(trials: "pd.DataFrame") -> list[str]:
     ]
 
 
-def processors() -> int:
-    """How many processors this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class Simulation:
     """The arguments of `simulate`, checked without compiling, and ready to run any episodes."""
 
     def __init__(self, agent: Agent, world: Any, trials: int | None, seed: int) -> None:
         if not isinstance(agent, Agent):
             raise Error(f"Expected a windvane.Agent, not {shown(agent)}.")
-        self._seed, self._has_phases = SEED("seed", seed), isinstance(world, list | tuple)
+        self.agent, self.seed = agent, SEED("seed", seed)
+        self._arguments = (agent, world, trials, seed)
+        self._has_phases = isinstance(world, list | tuple)
         if self._has_phases != (trials is None):
             raise Error("Give either a world and its number of trials, or a list of phases.")
         if not self._has_phases:
@@ -162,6 +158,10 @@ class Simulation:
                 )
             scenes[phase] = Scene(recipes[key], phase.world, phase.trials, phase.learn, phase.sleep)
         self._cast = Cast([scenes[phase] for phase in self.phases], agent._learned())
+        self.columns = self._cast.columns
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Simulation, self._arguments
 
     def run(
         self,
@@ -174,7 +174,7 @@ class Simulation:
     ) -> Run:
         """Run some episodes. `progress` hears now and then how many more trials are done."""
         episodes, first = count()("episodes", episodes), count(0)("first_episode", first)
-        threads = min(processors() if threads is None else THREADS("threads", threads), episodes)
+        threads = min(thread_count(threads), episodes)
         cast, rows = self._cast, episodes * self.trials
         afford(
             8.0 * rows * (len(cast.columns) + 2),
@@ -184,7 +184,7 @@ class Simulation:
         parts = parts_to_record(record)
         tape = cast.tape(parts, episodes) if parts else None
         shared = {
-            "seed": self._seed,
+            "seed": self.seed,
             "first_episode": first,
             "trials": self.trials,
             "results": np.full((len(cast.columns), rows), np.nan),

@@ -49,6 +49,11 @@ def source_stamp(path: str) -> str:
     return hashlib.sha256(b"".join(sorted(digests.values())) + checked).hexdigest()
 
 
+def note_source(function: Callable[..., Any]) -> None:
+    """Stamp a function's source as it is imported: the files may change before it is compiled."""
+    source_stamp(function.__code__.co_filename)
+
+
 def _stamped(locator: type) -> type:
     stamp = {"get_source_stamp": lambda self: source_stamp(self._py_file)}
     return type(locator.__name__, (locator,), stamp)

@@ -24,7 +24,7 @@ from numba import types
 from numba.core import cgutils, event
 from numba.extending import intrinsic
 
-from windvane._jit.cache import cache_for
+from windvane._jit.cache import cache_for, note_source
 from windvane._jit.struct import WORD, Struct, numba_type
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -80,6 +80,7 @@ def _compile(function: Callable[..., Any], options: dict[str, Any], *, cached: b
 
 def entry(function: Callable[P, R]) -> Callable[P, R]:
     """Compile a function that Python calls, with positional arguments of the annotated types."""
+    note_source(function)
     compiled = functools.cache(lambda: _compile(function, {**_COMMON, "nogil": True}))
 
     @functools.wraps(function)
@@ -128,6 +129,7 @@ class PartFunction:
 
 def part(function: Callable[[Any, Any], None]) -> PartFunction:
     """Compile a swappable function of two structs."""
+    note_source(function)
     return PartFunction(function)
 
 

@@ -26,6 +26,7 @@ class Record:
 
     Attributes:
         outcomes, actions, states: `[..., modality]`, `[..., factor]` and the world's true states.
+        joint_actions: The actions as single numbers, the last factor counting fastest.
         action_probabilities: `[..., joint action]`: what each action was drawn from.
         surprise: -ln P(outcomes | the past). `ruled_out`: whether that probability was 0.
         diagnostics: What the memory rules report, by name.
@@ -40,6 +41,7 @@ class Record:
     outcomes: Any
     actions: Any
     states: Any
+    joint_actions: Any
     action_probabilities: Any
     surprise: Any
     ruled_out: Any
@@ -158,6 +160,7 @@ class Tape:
             outcomes=kept["outcomes"],
             actions=np.where(joint[..., None] < 0, -1, model._joint_actions[joint]),
             states=kept["true_states"],
+            joint_actions=joint,
             action_probabilities=kept["action_probabilities"][:, :, :-1],
             surprise=kept["surprise"][..., 0],
             ruled_out=kept["surprise"][..., 1] == 1,

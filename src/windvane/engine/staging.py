@@ -37,7 +37,7 @@ class Cast:
     def __init__(self, scenes: list[Scene], state: State | None) -> None:
         self._scenes = scenes
         self._state = state and {name: view.copy() for name, view in state.items()}
-        self._worlds = list(dict.fromkeys(scene.world for scene in scenes))
+        self._worlds = list({id(scene.world): scene.world for scene in scenes}.values())
         self._moves = max(world.moves for world in self._worlds)
         with rehearsal():
             self._outlines = self._assemble()
@@ -76,11 +76,12 @@ class Cast:
         """The episode in compiled form, for one thread. `shared` holds fields for all threads."""
         assemblies = self._assemble()
         snapshots = {recipe: assembly.snapshot() for recipe, assembly in assemblies.items()}
-        ports = {world: world.interface.open_port() for world in self._worlds}
-        parts = {world: world.build(port) for world, port in ports.items()}
+        ports = [world.interface.open_port() for world in self._worlds]
+        parts = [world.build(port) for world, port in zip(self._worlds, ports, strict=True)]
         stages = {}
         for scene in dict.fromkeys(self._scenes):
-            assembly, port, world = assemblies[scene.recipe], ports[scene.world], scene.world
+            number = [world is scene.world for world in self._worlds].index(True)
+            assembly, port, world = assemblies[scene.recipe], ports[number], scene.world
             measures = {n: port.measures[i : i + 1] for i, n in enumerate(world.interface.measures)}
             cells = measures | _cells(assembly)
             slots, sources = _truth(world, assembly)
@@ -89,9 +90,9 @@ class Cast:
                 snapshot=snapshots[scene.recipe],
                 agent_number=list(assemblies).index(scene.recipe),
                 port=port,
-                world_number=self._worlds.index(world),
-                begin=parts[world][0],
-                move=parts[world][1],
+                world_number=number,
+                begin=parts[number][0],
+                move=parts[number][1],
                 controlled=as_indices(scene.recipe.model.controlled),
                 moves=world.moves,
                 trials=scene.trials,

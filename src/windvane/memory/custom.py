@@ -81,6 +81,8 @@ class Custom(Learning):
         used = {name for names, _ in arguments for name in names}
         self.__dict__.update(parameters=values, _adapters=adapters, _used=used)
 
+    __eq__, __hash__ = object.__eq__, object.__hash__  # not those of the base dataclass
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuild, (self.options(),)
 

@@ -1,0 +1,66 @@
+"""Reading users' files, and writing files so that nothing is lost or half written."""
+
+import contextlib
+import os
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from windvane.errors import Error
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+PathLike = str | os.PathLike[str]
+PARTIAL = ".partial"
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def check_readable(path: PathLike, limit: int) -> Path:
+    """The path, if it is a file of at most `limit` bytes."""
+    path = Path(path)
+    if not path.is_file():
+        raise Error(f"There is no file {path}. Check its name and the folder that you are in.")
+    if (size := path.stat().st_size) > limit:
+        raise Error(f"{path} has {size / 2**20:,.1f} MB; the limit is {limit / 2**20:,.0f} MB.")
+    return path
+
+
+def read_text(path: PathLike, limit: int) -> str:
+    """A UTF-8 file, with or without a byte-order mark, and with any line ends."""
+    try:
+        return check_readable(path, limit).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise Error(f"{path} is not UTF-8 text. Save it again with that encoding.") from None
+
+
+@contextlib.contextmanager
+def atomically(path: PathLike, *, overwrite: bool = True) -> Iterator[Path]:
+    """A temporary path to write to, which becomes `path` only if all goes well."""
+    path = Path(path)
+    if not overwrite and path.exists():
+        raise Error(f"{path} already exists. Choose another name, or ask to overwrite it.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL}")
+    try:
+        yield temporary
+        with temporary.open("rb+") as written:
+            os.fsync(written.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_csv(table: "pd.DataFrame", path: PathLike) -> None:
+    """Write a table. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def as_text(value: Any) -> Any:
+        runs = isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS)
+        return f"'{value}" if runs else value
+
+    safe = table.copy()
+    for column in safe.select_dtypes(exclude=["number", "bool"]):
+        safe[column] = safe[column].astype(object).map(as_text)
+    with atomically(path) as temporary:
+        safe.rename(columns=as_text).to_csv(temporary, index=False, lineterminator="\n")

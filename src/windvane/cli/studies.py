@@ -1,0 +1,102 @@
+"""The commands that write, check, run and report on studies."""
+
+import importlib
+from importlib import resources
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from windvane.cli import console
+from windvane.errors import match
+
+REPRODUCTIONS = ("wind", "habits", "adaptation")
+STARTERS = ("grid", "task")
+FIGURE_FORMATS = ("svg", "pdf", "png")
+StudyFile = Annotated[Path, typer.Argument(metavar="STUDY.toml", help="A study file.")]
+
+
+def reproduce(
+    name: Annotated[str, typer.Argument(metavar="|".join(REPRODUCTIONS))],
+    episodes: Annotated[
+        int | None, typer.Option(help="Episodes per condition. [default: the study's own]")
+    ] = None,
+    seed: console.Seed = 0,
+    out: console.Out = None,
+    threads: console.Threads = None,
+    overwrite: console.Overwrite = False,
+) -> None:
+    """Rerun one of the studies that come with windvane."""
+    name = match("reproduction", name, REPRODUCTIONS)
+    folder = out or Path("results", name)
+    with console.workers(threads) as workers:
+        module = importlib.import_module(f"windvane.reproduce.{name}")
+        module.reproduce(folder, episodes, seed, workers, overwrite)
+    console.show_results(folder)
+
+
+def new(
+    file: StudyFile,
+    starter: Annotated[
+        str, typer.Option(help="'grid' for a map of your own, or 'task' for a model of your own.")
+    ] = "grid",
+    overwrite: console.Overwrite = False,
+) -> None:
+    """Write a commented study file to start from."""
+    from windvane._files import atomically
+
+    source = resources.files("windvane") / "study" / f"{match('starter', starter, STARTERS)}.toml"
+    with atomically(file, overwrite=overwrite) as temporary:
+        temporary.write_bytes(source.read_bytes())
+    print(f"Wrote {file}. Edit it, then: windvane run {file}")
+
+
+def check(file: StudyFile) -> None:
+    """Validate a study, summarise its model and estimate its size, without running it."""
+    from windvane.study.outline import outline
+    from windvane.study.reading import read_study
+
+    print(outline(read_study(file)))
+
+
+def run(
+    file: StudyFile,
+    out: console.Out = None,
+    threads: console.Threads = None,
+    scheduler: console.Scheduler = None,
+    overwrite: console.Overwrite = False,
+) -> None:
+    """Run a study. If it is stopped, the same command resumes it."""
+    from windvane.study.reading import read_study
+    from windvane.study.running import run_study
+
+    study, folder = read_study(file), out or Path("results", file.stem)
+    with console.workers(threads, scheduler) as workers:
+        run_study(study, folder, workers, overwrite)
+    console.show_results(folder)
+
+
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder of results.")],
+    figures: Annotated[
+        str | None,
+        typer.Option(
+            metavar="|".join(FIGURE_FORMATS), help="Also save each figure in DIR/figures."
+        ),
+    ] = None,
+) -> None:
+    """Redraw a report from saved results, without simulating or fitting."""
+    import windvane.report
+    from windvane._files import atomically
+    from windvane._results import Results, locked
+
+    ending = figures and match("figure format", figures, FIGURE_FORMATS)
+    Results(folder)
+    with locked(folder):
+        print(f"Report: {windvane.report.write(folder)}")
+        if ending:
+            destination = Results(folder).own("figures")
+            for name, figure in windvane.report.figures(folder).items():
+                with atomically(destination / f"{name}.{ending}") as temporary:
+                    figure.savefig(temporary, format=ending, dpi=200)
+            print(f"Figures: {destination}")

@@ -1,0 +1,185 @@
+"""One night's work on one distribution, in time quadratic in its K entries.
+
+With morning counts p and the day's n, a reduced model is a scale s with a subset S of the entries:
+
+    rho_k = s p_k + boost [k in S],   L = sum_k h(rho_k, n_k) - h(sum rho, sum n) + |S| ln odds
+
+where h(x, n) = ln Gamma(x + n) - ln Gamma(x). Given the scale, L is a sum of one gain per entry in
+S and a term that depends only on |S|, so the 2^K subsets need not be listed. All is done in logs:
+plain symmetric polynomials overflow near K = 1,100.
+"""
+
+import math
+
+from windvane._jit import Floats, Floats2, Ints, Struct, inline, kernel
+from windvane._maths import fill, softmax
+from windvane.errors import Error
+
+AVERAGE, SELECT, WINDOW = range(3)
+MAX_WINDOW_MODELS = 2_000_000
+_WINDOW_TOO_WIDE = (
+    "Occam's window holds more than 2,000,000 models. Narrow it, lower the inclusion prior, or use "
+    "the method 'average', which needs no list of them."
+)
+
+
+class Dream(Struct):
+    """A night's settings, with room for the largest distribution."""
+
+    method: int
+    scales: Floats
+    boost: float
+    inclusion: float
+    window: float
+
+    size: int  # K: the caller fills that many of `prior` and `seen`
+    prior: Floats
+    seen: Floats
+    result: Floats  # the prior that the night leaves
+
+    gain: Floats  # [entry]: the change in L when it joins S
+    by_size: Floats  # [|S|]: the rest of L
+    included: Floats2  # [scale, entry]: P(entry in S | scale)
+    evidence: Floats  # [scale]
+    ahead: Floats  # [k (k + 1) / 2 + m]: ln of the sum over ways to go on from entry k with m in S
+    reach: Floats  # [m]
+    order: Ints  # entries by falling gain
+    best_from: Floats  # [k]: the sum of the first k gains in that order
+    chosen: Ints
+    score: Floats  # [entries chosen]
+
+
+@inline
+def rising(x: float, n: float) -> float:
+    """h(x, n) = ln Gamma(x + n) - ln Gamma(x)."""
+    return math.lgamma(x + n) - math.lgamma(x) if n != 0.0 else 0.0
+
+
+@inline
+def _log_add(a: float, b: float) -> float:
+    return max(a, b) + math.log1p(math.exp(-abs(a - b)))
+
+
+@kernel
+def _weigh(dream: Dream, scale: float) -> None:
+    """Fill `gain` and `by_size` for one scale."""
+    odds = math.log(dream.inclusion) - math.log1p(-dream.inclusion)
+    base = mass = seen = 0.0
+    for k in range(dream.size):
+        plain = rising(scale * dream.prior[k], dream.seen[k])
+        dream.gain[k] = rising(scale * dream.prior[k] + dream.boost, dream.seen[k]) - plain + odds
+        base, mass, seen = base + plain, mass + scale * dream.prior[k], seen + dream.seen[k]
+    for m in range(dream.size + 1):
+        dream.by_size[m] = base - rising(mass + dream.boost * m, seen)
+
+
+@kernel
+def _average(dream: Dream, included: Floats) -> float:
+    """Inclusion probabilities over all subsets, by a backward and a forward pass. Returns ln Z."""
+    size, ahead, reach = dream.size, dream.ahead, dream.reach
+    for m in range(size + 1):
+        ahead[size * (size + 1) // 2 + m] = dream.by_size[m]
+    for k in range(size - 1, -1, -1):
+        here, following = ahead[k * (k + 1) // 2 :], ahead[(k + 1) * (k + 2) // 2 :]
+        for m in range(k + 1):
+            here[m] = _log_add(following[m], dream.gain[k] + following[m + 1])
+    fill(reach, 0.0)
+    reach[0] = 1.0
+    for k in range(size):
+        here, following = ahead[k * (k + 1) // 2 :], ahead[(k + 1) * (k + 2) // 2 :]
+        included[k] = 0.0
+        for m in range(k, -1, -1):
+            joins = reach[m] * min(math.exp(dream.gain[k] + following[m + 1] - here[m]), 1.0)
+            included[k] += joins
+            reach[m + 1] += joins
+            reach[m] -= joins
+    return float(ahead[0])
+
+
+@kernel
+def _rank(dream: Dream) -> None:
+    """Sort the entries by falling gain. The best subset of each size is then a prefix."""
+    order, gain = dream.order, dream.gain
+    for k in range(dream.size):
+        place = k
+        while place > 0 and gain[order[place - 1]] < gain[k]:
+            order[place] = order[place - 1]
+            place -= 1
+        order[place] = k
+    for k in range(dream.size):
+        dream.best_from[k + 1] = dream.best_from[k] + gain[order[k]]
+
+
+@kernel
+def _select(dream: Dream, included: Floats) -> float:
+    """The best subset, the smallest if several tie. Returns its L."""
+    _rank(dream)
+    best, best_size = -math.inf, 0
+    for m in range(dream.size + 1):
+        if dream.best_from[m] + dream.by_size[m] > best + 1e-12:
+            best, best_size = dream.best_from[m] + dream.by_size[m], m
+    for place in range(dream.size):
+        included[dream.order[place]] = 1.0 if place < best_size else 0.0
+    return best
+
+
+@kernel
+def _average_above(dream: Dream, included: Floats, least: float) -> float:
+    """As `_average`, over the subsets whose L is at least `least`, found by branch and bound."""
+    _rank(dream)
+    size, chosen, score = dream.size, dream.chosen, dream.score
+    fill(included, 0.0)
+    mass, models = 0.0, 0
+    for wanted in range(size + 1):
+        depth, candidate = 0, 0
+        score[0] = dream.by_size[wanted]
+        while depth >= 0:
+            end = candidate + wanted - depth
+            hopeful = end <= size
+            hopeful = (
+                hopeful
+                and score[depth] + dream.best_from[end] - dream.best_from[candidate] >= least
+            )
+            if hopeful and depth < wanted:
+                chosen[depth] = candidate
+                score[depth + 1] = score[depth] + dream.gain[dream.order[candidate]]
+                depth, candidate = depth + 1, candidate + 1
+                continue
+            if hopeful:
+                weight = math.exp(score[depth] - least - dream.window)
+                mass, models = mass + weight, models + 1
+                if models > MAX_WINDOW_MODELS:
+                    raise Error(_WINDOW_TOO_WIDE)
+                for i in range(wanted):
+                    included[dream.order[chosen[i]]] += weight
+            depth -= 1
+            candidate = chosen[max(depth, 0)] + 1
+    for k in range(size):
+        included[k] = included[k] / mass if mass > 0.0 else 0.0
+    return math.log(mass) if mass > 0.0 else -math.inf
+
+
+@kernel
+def dream_prior(dream: Dream) -> None:
+    """Fill `result` with the prior rho, averaged over the models that the method keeps."""
+    evidence, best = dream.evidence, 0
+    for s in range(len(dream.scales)):
+        _weigh(dream, dream.scales[s])
+        if dream.method == AVERAGE:
+            evidence[s] = _average(dream, dream.included[s])
+        else:
+            evidence[s] = _select(dream, dream.included[s])
+        best = s if evidence[s] > evidence[best] + 1e-12 else best
+    least = evidence[best] - dream.window - 1e-9
+    for s in range(len(dream.scales)):
+        if dream.method == SELECT:
+            evidence[s] = 0.0 if s == best else -math.inf
+        elif dream.method == WINDOW:
+            _weigh(dream, dream.scales[s])
+            evidence[s] = _average_above(dream, dream.included[s], least)
+    softmax(evidence)
+    for k in range(dream.size):
+        dream.result[k] = 0.0
+        for s in range(len(dream.scales)):
+            reduced = dream.scales[s] * dream.prior[k] + dream.boost * dream.included[s, k]
+            dream.result[k] += evidence[s] * reduced

@@ -1,0 +1,151 @@
+"""Habits kept per inferred context, so that a specialist can recover when its world changes."""
+
+from dataclasses import KW_ONLY, dataclass
+
+import numpy as np
+
+from windvane._jit import Floats, Floats2, Struct, inline, kernel, part
+from windvane._maths import copy, fill, normalise, total
+from windvane._settings import NON_NEGATIVE, Range, count, setting
+from windvane.errors import Error, shown
+from windvane.habits.averaging import Dream
+from windvane.habits.nightly import Sleep, sleep_on
+from windvane.memory.base import Hooks, Rule
+from windvane.mind import Blueprint, Memory, Mind, Night
+from windvane.mind.blueprint import afford
+from windvane.model import Table
+
+
+@dataclass(frozen=True)
+class Contexts(Rule):
+    """Keep one set of counts per context, and act on those of the most probable one.
+
+    Contexts differ in how often each initial state comes up. Each has its own counts d over those
+    states, which start at D. With Lambda(s) the likelihood of a trial given its initial state,
+
+        w_j  ~  ((1 - hazard) w_j + hazard / J) sum_s Lambda(s) d_j(s) / sum d_j
+
+    over the J contexts in use, and one fresh one while any is left. The most probable context alone
+    learns from the trial. The diagnostic `context` is its number.
+
+    Args:
+        size: The most contexts.
+        hazard: The prior probability, per trial, that the context is drawn afresh.
+        rate: The learning rate.
+        sleep: A `Sleep`. Each context moves towards its slept counts by its share of the day.
+    """
+
+    kind = "habit-contexts"
+    adds_experience = True
+    overwrites = True
+    size: int = setting(4, count(1, 1_000))
+    _: KW_ONLY
+    hazard: float = setting(1 / 32, Range(0, 1, above=True), kw_only=True)
+    rate: float = setting(1.0, NON_NEGATIVE, kw_only=True)
+    sleep: Sleep | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.sleep, Sleep | None):
+            raise Error(
+                f"Contexts' sleep must be a windvane.habits.Sleep, not {shown(self.sleep)}."
+            )
+
+    def build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+        mind, slots = blueprint.mind, len(memory.counts)
+        if any(table.kind == "D" for table in tables):
+            raise Error("Contexts tells contexts apart by D, so it cannot also govern D.")
+        afford(16.0 * self.size * slots, f"{self.size:,} contexts", "Allow fewer.")
+        mind.wants_first_marginals = True
+        own = _Contexts(
+            mind=mind,
+            counts=np.zeros((self.size, slots)),
+            mornings=np.zeros((self.size, slots)),
+            starts=np.zeros((self.size, len(mind.marginals) - 1)),
+            weights=np.zeros(self.size),
+            today=np.zeros(self.size),
+            scratch=np.zeros(len(mind.marginals)),
+        )
+        hooks = Hooks(own, _update.bind(own), diagnostics={"context": own.view("context")})
+        if self.sleep:
+            own.dream = self.sleep._dream(memory)
+            hooks.night = Night(rule=_night.bind(own), every=self.sleep.day or 0)
+            hooks.parameters = {
+                f"sleep.{name}": own.dream.view(name) for name in self.sleep.ranges()
+            }
+        return hooks
+
+
+class _Contexts(Struct):
+    lasting = ("counts", "mornings", "starts", "weights", "today", "used", "context")
+    mind: Mind
+    dream: Dream
+    hazard: float
+    rate: float
+    counts: Floats2  # [context, slot]
+    mornings: Floats2  # [context, slot]
+    starts: Floats2  # [context, marginal]: d
+    weights: Floats  # [context]
+    today: Floats  # [context]: trials since the last night
+    used: int
+    context: float
+    scratch: Floats
+
+
+@kernel
+def _explain_start(own: _Contexts, context: int) -> float:
+    """How well a context predicted the trial, up to a constant, leaving its posterior in scratch.
+
+    The agent's own posterior over its prior gives Lambda, factor by factor.
+    """
+    mind, starts, evidence = own.mind, own.starts[context], 1.0
+    for factor in range(len(mind.persistent)):
+        first, end = mind.tables.marginal_start[factor], mind.tables.marginal_start[factor + 1]
+        for i in range(first, end):
+            ratio = mind.first_marginals[i] / mind.initial[i] if mind.initial[i] > 0.0 else 0.0
+            own.scratch[i] = starts[i] * ratio
+        evidence *= normalise(own.scratch[first:end]) / total(starts[first:end])
+    return evidence
+
+
+@inline
+def _set_up(own: _Contexts, memory: Memory) -> None:
+    for context in range(len(own.weights)):
+        copy(own.counts[context], memory.counts)
+        copy(own.mornings[context], memory.counts)
+        copy(own.starts[context], own.mind.initial)
+    own.weights[0], own.used = 1.0, 1
+
+
+@part
+def _update(own: _Contexts, memory: Memory) -> None:
+    if memory.updates == 0:
+        _set_up(own, memory)
+    weights, best = own.weights[: min(own.used + 1, len(own.weights))], int(own.context)
+    for context in range(len(weights)):
+        prior = (1.0 - own.hazard) * weights[context] + own.hazard / len(weights)
+        weights[context] = prior * _explain_start(own, context)
+    normalise(weights)
+    for context in range(len(weights)):
+        best = context if weights[context] > weights[best] else best
+    own.context, own.used = best, max(own.used, best + 1)
+    own.today[best] += 1.0
+    _explain_start(own, best)
+    for i in range(own.starts.shape[1]):
+        own.starts[best, i] += own.scratch[i]
+    for slot in range(len(memory.counts)):
+        own.counts[best, slot] += own.rate * memory.experience[slot]
+    copy(memory.counts, own.counts[best])
+
+
+@part
+def _night(own: _Contexts, memory: Memory) -> None:
+    if normalise(own.today) == 0.0:
+        return
+    for context in range(own.used):
+        if own.today[context] > 0.0:
+            sleep_on(
+                own.dream, memory, own.mornings[context], own.counts[context], own.today[context]
+            )
+    fill(own.today, 0.0)
+    copy(memory.counts, own.counts[int(own.context)])

@@ -1,0 +1,43 @@
+"""Learning from successes only."""
+
+from dataclasses import dataclass
+
+from windvane._jit import Struct, part
+from windvane._settings import FRACTION, setting
+from windvane.memory.base import Hooks, Rule
+from windvane.mind import Blueprint, Memory
+from windvane.model import Table
+
+
+@dataclass(frozen=True)
+class Gate(Rule):
+    """Let a trial's experience through only if the trial succeeded.
+
+    Ungated habits reinforce failures too, so an agent can lock onto a choice that never pays.
+
+    Args:
+        leak: The share of a failed trial's experience that gets through all the same.
+    """
+
+    kind = "gate"
+    alters_counts = False
+    leak: float = setting(0.0, FRACTION)
+
+    @property
+    def needs_success(self) -> bool:
+        return True
+
+    def build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+        own = _Gate()
+        return Hooks(own, _filter.bind(own))
+
+
+class _Gate(Struct):
+    leak: float
+
+
+@part
+def _filter(gate: _Gate, memory: Memory) -> None:
+    if memory.success == 0.0:
+        for slot in range(len(memory.experience)):
+            memory.experience[slot] *= gate.leak

@@ -1,0 +1,1 @@
+"""The studies that come with windvane. Each module has `reproduce`, which the command line calls."""

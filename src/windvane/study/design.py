@@ -1,0 +1,137 @@
+"""A study's description as plain data, and changing it by dotted names."""
+
+import copy
+import inspect
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from windvane._kinds import class_of, split_kind
+from windvane.agent import Agent
+from windvane.errors import Error, match, shown, unknown
+from windvane.memory.base import Rule
+from windvane.planning.base import Planner
+
+AGENT_OPTIONS = [
+    name for name in inspect.signature(Agent).parameters if name not in ("model", "seed")
+]
+SECTIONS = ("world", "model", "trials", "phases")
+Design = dict[str, Any]  # the SECTIONS, and `agent`
+
+
+class NotApplicable(Error):
+    """A setting that this condition's rule or planner lacks, though another condition's may not."""
+
+
+def table(value: Any, what: str) -> dict[str, Any]:
+    """A TOML table."""
+    if not isinstance(value, Mapping):
+        raise Error(f"{what} must be a table of names and values, not {shown(value)}.")
+    return dict(value)
+
+
+def spelt(value: Any, valid: Any, what: str) -> dict[str, Any]:
+    """A table whose keys are among `valid`, respelt as they are there."""
+    respelt = {match(f"key in {what}:", key, valid): v for key, v in table(value, what).items()}
+    if len(respelt) < len(value):
+        raise Error(f"{what} gives a key twice, in different letter case. Remove one.")
+    return respelt
+
+
+def _is_whole(value: Mapping[str, Any]) -> bool:
+    kind = split_kind(value, "value")[0]
+    return isinstance(kind, str) or any(key.lower() == "factory" for key in value)
+
+
+def flattened(changes: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Nested tables as dotted names. A table with a kind or a factory is one value."""
+    for key, value in changes.items():
+        if isinstance(value, Mapping) and value and not _is_whole(value):
+            yield from flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _key(container: Mapping[str, Any], name: str) -> str:
+    """`name` as the container spells it, if it has it."""
+    return next((key for key in container if key.lower() == name.lower()), name)
+
+
+def _set(container: dict[str, Any], path: list[str], value: Any) -> None:
+    for name in path[:-1]:
+        inner = container.setdefault(key := _key(container, name), {})
+        container[key] = {"kind": inner} if isinstance(inner, str) else table(inner, name)
+        container = container[key]
+    if value != {} or _key(container, path[-1]) not in container:  # an empty table changes nothing
+        container[_key(container, path[-1])] = copy.deepcopy(value)
+
+
+def assign(design: Design, name: str, value: Any) -> None:
+    """Set what a dotted name stands for, in place. An agent's settings take no prefix."""
+    head, *rest = (part.strip() for part in name.split("."))
+    agent = design["agent"]
+    is_entry = head.upper() in tuple("ABCDE") or head.lower() == "persistent"
+    if is_entry or (head.lower() in ("precision", "habit_weight") and rest):
+        agent["parameters"] = dict(flattened(table(agent.get("parameters", {}), "parameters")))
+        agent["parameters"][name] = value
+        return
+    if head.lower() == "agent":
+        raise Error(f"An agent's settings take no prefix here: write {'.'.join(rest)!r}.")
+    head = match("setting", head, [*SECTIONS, *AGENT_OPTIONS])
+    if head == "phases" and rest:
+        phase = _phase(design.get("phases") or [], rest[0])
+        if phase is None or len(rest) < 2:
+            raise Error(f"{name!r} must name one of the phases, and then one of its settings.")
+        _set(phase, rest[1:], value)
+    elif head == "memory" and rest:
+        agent["memory"] = dict(flattened(table(agent.get("memory", {}), "memory")))
+        _assign_memory(agent["memory"], rest, value)
+    else:
+        if head == "planner" and rest and rest[0].lower() != "kind":
+            agent.setdefault("planner", "policies")
+            _require_option(Planner, agent["planner"], rest[0], "planner")
+        _set(design if head in SECTIONS else agent, [head, *rest], value)
+
+
+def _phase(phases: Any, name: str) -> dict[str, Any] | None:
+    for phase in phases if isinstance(phases, list) else []:
+        if isinstance(phase, dict):
+            if str(phase.get(_key(phase, "name"))).lower() == name.lower():
+                return phase
+            if found := _phase(phase.get(_key(phase, "phases")), name):
+                return found
+    return None
+
+
+def _require_option(base: Any, data: Any, option: str, what: str) -> None:
+    built = class_of(base, split_kind(data, what)[0], what)
+    options = inspect.signature(built).parameters
+    if option.lower() not in options:
+        raise NotApplicable(str(unknown(f"{built.kind} {what} option", option, options)))
+
+
+def _assign_memory(memory: dict[str, Any], path: list[str], value: Any) -> None:
+    """`B` or `B.place` is a rule; `B.keep` an option of one; `E.sleep.boost` of one in a list."""
+    for length in range(len(path) - 1, 0, -1):
+        if (key := _key(memory, ".".join(path[:length]))) in memory:
+            break
+    else:
+        _set(memory, [".".join(path)], value)
+        return
+    listed = memory[key] if isinstance(memory[key], list) else [memory[key]]
+    rules = [{"kind": rule} if isinstance(rule, str) else table(rule, key) for rule in listed]
+    path = path[length:]
+    if made := [rule for rule in rules if _key(rule, "factory") in rule]:
+        _set(made[0], path, value)
+        memory[key] = rules
+        return
+    classes = [class_of(Rule, split_kind(rule, key)[0], "memory rule") for rule in rules]
+    if path[0].lower() in (names := [built.kind for built in classes]) and len(path) > 1:
+        chosen, path = names.index(path[0].lower()), path[1:]
+    else:
+        if not any(built.adds_experience for built in classes):
+            rules.append({"kind": "accumulate"})
+        chosen = [*(built.adds_experience for built in classes), True].index(True)
+    if path[0].lower() != "kind":
+        _require_option(Rule, rules[chosen], path[0], "memory rule")
+    _set(rules[chosen], path, value)
+    memory[key] = rules

@@ -1,0 +1,106 @@
+"""The files that a study names: maps, arrays, SPM models and Python factories."""
+
+import hashlib
+import re
+import runpy
+import zipfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from windvane._files import check_readable, read_text
+from windvane._settings import call_with_options
+from windvane.errors import Error, shown, unknown
+from windvane.model import Counts, Model
+
+MAX_FILE = 2**30
+_ARRAY_NAME = re.compile(r"([A-Da-d])_?(\d{0,3})|([Ee])")
+
+
+class Sources:
+    """Reads files relative to a study, once each, and notes their digests."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._loaded: dict[str, Any] = {}
+        self.digests: dict[str, str] = {}
+
+    def _load(self, name: Any, read: Callable[[Path], Any]) -> Any:
+        if not isinstance(name, str) or not name.strip() or "\0" in name or len(name) > 1000:
+            raise Error(f"Expected the name of a file, not {shown(name)}.")
+        if name not in self._loaded:
+            path = check_readable(self._folder / name, MAX_FILE)
+            with path.open("rb") as file:
+                self.digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
+            self._loaded[name] = read(path)
+        return self._loaded[name]
+
+    def text(self, name: Any) -> str:
+        """A text file."""
+        return self._load(name, lambda path: read_text(path, 2**22))
+
+    def model(self, name: Any) -> Model:
+        """The model in a .npz or .mat file."""
+        return self._load(name, _read_model)
+
+    def make(self, factory: Any, options: Mapping[str, Any], expected: type) -> Any:
+        """Call "file.py:function". This runs the file."""
+        file, _, name = str(factory).rpartition(":")
+        if not file.lower().endswith(".py"):
+            raise Error(f"A factory is written 'file.py:function', not {shown(factory)}.")
+        names = self._load(file, lambda path: runpy.run_path(str(path)))
+        if not callable(names.get(name)):
+            raise unknown(f"function in {file}:", name, [n for n in names if callable(names[n])])
+        made = call_with_options(names[name], options, name)
+        if not isinstance(made, expected):
+            raise Error(f"{factory} must return a {expected.__name__}, not {shown(made)}.")
+        return made
+
+
+def _read_model(path: Path) -> Model:
+    if path.suffix.lower() == ".mat":
+        from windvane import spm
+
+        return spm.read(path).model
+    if path.suffix.lower() != ".npz":
+        raise Error(f"A model file must be .npz or .mat, which {path.name} is not.")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            unpacked = sum(member.file_size for member in archive.infolist())
+        if unpacked <= MAX_FILE:
+            with np.load(path, allow_pickle=False) as arrays:
+                return _model_of(dict(arrays))
+    except Error:
+        raise
+    except (zipfile.BadZipFile, ValueError, EOFError, MemoryError) as failure:
+        raise Error(
+            f"{path.name} is not a file of plain arrays from numpy.savez: {failure}"
+        ) from None
+    raise Error(f"{path.name} unpacks to {unpacked / 2**30:.1f} GB; the limit is 1 GB.")
+
+
+def _model_of(arrays: Mapping[str, Any]) -> Model:
+    """Arrays are named A0, A1, B0, C0, D0 and E. In lower case they are counts, as in SPM."""
+    tables: dict[str, dict[int, Any]] = {kind: {} for kind in "ABCDE"}
+    for name in sorted(arrays):  # upper case first, so that counts win
+        if not (parts := _ARRAY_NAME.fullmatch(name)):
+            raise Error(
+                f"The array {name!r} should be named like A0, B1, C0, D0 or E, or a0 if learned."
+            )
+        letter = parts[1] or parts[3]
+        array = Counts(arrays[name]) if letter.islower() else arrays[name]
+        tables[letter.upper()][int(parts[2] or 0)] = array
+    sizes = {
+        kind: max(tables[like], default=0) + 1 for kind, like in zip("ABCD", "ABAB", strict=True)
+    }
+    for kind, size in sizes.items():
+        if lacking := [i for i in range(size) if kind in "AB" and i not in tables[kind]]:
+            raise Error(f"The model file has no array {kind}{lacking[0]}.")
+        if max(tables[kind], default=0) >= size:
+            raise Error(
+                f"The model file has {kind}{max(tables[kind])}, but only {size} of those fit."
+            )
+    lists = {kind: [tables[kind].get(i) for i in range(size)] for kind, size in sizes.items()}
+    return Model(lists["A"], lists["B"], lists["C"], lists["D"], tables["E"].get(0))
