@@ -50,7 +50,7 @@ def means(summary: pd.DataFrame, names: Mapping[int, str], measure: str) -> Figu
 
 @styled
 def curves(points: pd.DataFrame, summary: pd.DataFrame, columns: list[str], measure: str) -> Figure:
-    """The measure over trials: a line for each value of the first column, and a panel for the rest."""
+    """The measure over trials: a line per value of the first column, and panels for the rest."""
     by_panel: dict[str, list[tuple[str, int]]] = {}
     for row in summary.drop_duplicates("condition").to_dict("records"):
         by_panel.setdefault(_name(row, columns[1:]), []).append(

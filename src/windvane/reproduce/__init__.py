@@ -1,1 +1,1 @@
-"""The studies that come with windvane. Each module has `reproduce`, which the command line calls."""
+"""The studies that come with windvane. The command line calls each module's `reproduce`."""

@@ -151,7 +151,7 @@ class Builder:
         return phases
 
     def _phase(self, design: Design, options: dict[str, Any], first_model: Model) -> Phase:
-        """A phase's world is the study's with some changes. Its model changes only if it says so."""
+        """A phase's world is the study's with some changes. Its model changes only if told to."""
         changed = copy.deepcopy(design)
         changes = {
             section: options.pop(section) for section in ("world", "model") if section in options

@@ -22,7 +22,7 @@ _LIKELIEST = 12  # states shown per factor
 
 
 def save_glimpses(results: Results, study: Study, chosen: Sequence[int] | None = None) -> None:
-    """Keep the note `viewer`, and for grids the table `visits`. By default, of a spread of conditions."""
+    """Keep the note `viewer`, and for grids the table `visits`, by default of a few conditions."""
     if chosen is None:
         spread = np.linspace(0, len(study.conditions) - 1, MAX_CONDITIONS).round().astype(int)
         chosen = sorted(set(spread.tolist()))
@@ -56,7 +56,7 @@ def _visits(simulation: Simulation, episodes: int) -> pd.DataFrame:
     assert isinstance(world, WindyGrid)
     trials = max(1, min(simulation.trials, 1024, 100_000 // world.moves))
     episodes = max(1, min(episodes, 32, 100_000 // (world.moves * trials)))
-    run = _shortened(simulation, trials)[0].run(0, episodes, record=["steps"])
+    run = _shortened(simulation, trials)[0].run(0, episodes, threads=1, record=["steps"])
     assert run.record is not None
     cells = run.record.states.reshape(len(run.trials), -1)
     point = (run.trials["wind_angle"] / 90 + 0.5).astype(int).to_numpy() % 4

@@ -23,6 +23,14 @@ def mean_interval(values: Array) -> tuple[float, float, float]:
     return mean, float(low), float(high)
 
 
+def ratio_interval(above: Array, below: Array) -> tuple[float, float, float]:
+    """The ratio of two means over the same episodes, with a 95% interval by the delta method."""
+    if not below.mean():
+        return math.nan, math.nan, math.nan
+    ratio = above.mean() / below.mean()
+    return mean_interval(ratio + (above - ratio * below) / below.mean())
+
+
 def _resampled(values: Array) -> Array:
     picks = np.random.default_rng(0).integers(len(values), size=(RESAMPLES, len(values)))
     return values[picks].mean(axis=1)

@@ -3,6 +3,7 @@
 from windvane.worlds.arrays import ArrayWorld
 from windvane.worlds.custom import Custom
 from windvane.worlds.t_maze import TMaze
+from windvane.worlds.two_step_maze import TwoStepMaze
 from windvane.worlds.windy_grid import WindyGrid
 
-__all__ = ["ArrayWorld", "Custom", "TMaze", "WindyGrid"]
+__all__ = ["ArrayWorld", "Custom", "TMaze", "TwoStepMaze", "WindyGrid"]
