@@ -12,7 +12,7 @@ from windvane.planning import Backward
 @pytest.mark.parametrize("soft", [False, True])
 @pytest.mark.parametrize("seed", range(8))
 def test_backward_matches_the_recursion_written_out(seed, soft):
-    moves = 4 if seed % 2 else None
+    moves, discount = 4 if seed % 2 else None, 0.8 if seed % 3 else 1
     small, rng = Small.random(seed, moves), np.random.default_rng(seed)
     known, precision = np.eye(len(small.states)), [0.5, 0.8, 1.3]
     habits = rng.dirichlet(np.ones(len(small.actions)), len(small.states)).T
@@ -22,8 +22,8 @@ def test_backward_matches_the_recursion_written_out(seed, soft):
         """[action, term] when the plan is followed from there."""
         return np.array([
             small.terms(known[state], action, time + 1)
-            + sum(p * value(s, time + 1, left - 1) for s, p in enumerate(chances[:, state]))
-            for action, chances in enumerate(small.move)
+            + discount * sum(p * value(s, time + 1, left - 1) for s, p in enumerate(move[:, state]))
+            for action, move in enumerate(small.move)
         ])  # fmt: skip
 
     def value(state, time, left):
@@ -34,7 +34,8 @@ def test_backward_matches_the_recursion_written_out(seed, soft):
         shares = softmax(np.log(habits[:, state]) + precision[min(time, 2)] * gains)
         return shares @ terms if soft else terms[gains.argmax()]
 
-    agent = wv.Agent(small.model(E=habits), Backward(3, soft=soft), precision=precision, novelty=1)
+    planner = Backward(3, soft=soft, discount=discount)
+    agent = wv.Agent(small.model(E=habits), planner, precision=precision, novelty=1)
     outcomes, actions = small.sample(3, seed)
     for t in range(4):
         agent.observe(small.outcomes[outcomes[t]])

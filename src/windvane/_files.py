@@ -3,6 +3,8 @@
 import contextlib
 import os
 import uuid
+import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -33,6 +35,24 @@ def read_text(path: PathLike, limit: int) -> str:
         return check_readable(path, limit).read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise Error(f"{path} is not UTF-8 text. Save it again with that encoding.") from None
+
+
+def read_arrays(path: PathLike, limit: int) -> dict[str, Any]:
+    """The arrays in a .npz file that unpacks to at most `limit` bytes. Nothing is unpickled."""
+    from numpy.lib.format import read_array
+
+    path = check_readable(path, limit)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            unpacked = sum(member.file_size for member in archive.infolist())
+            if unpacked <= limit:
+                return {
+                    name.removesuffix(".npy"): read_array(archive.open(name), allow_pickle=False)
+                    for name in archive.namelist()
+                }
+    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, MemoryError, RuntimeError) as why:
+        raise Error(f"{path} is not a whole .npz file of plain arrays: {why}") from None
+    raise Error(f"{path} unpacks to {unpacked / 2**30:.1f} GB; the limit is {limit / 2**30:g} GB.")
 
 
 @contextlib.contextmanager

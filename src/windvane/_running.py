@@ -53,7 +53,8 @@ class Workers:
 
         `done` is how many jobs an earlier run finished, for the progress bar.
         """
-        total, waiting, running = done + len(jobs), enumerate(jobs), {}
+        total, waiting = done + len(jobs), enumerate(jobs)
+        running: dict[concurrent.futures.Future[R], int] = {}
         self.announce(label, done, total)
         pool = self._pool()
         try:

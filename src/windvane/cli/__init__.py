@@ -3,6 +3,7 @@
 import os
 import sys
 import warnings
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -17,7 +18,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _command in studies.reproduce, studies.new, studies.check, studies.run, studies.report:
+_COMMANDS: list[Callable[..., None]] = [
+    studies.reproduce,
+    studies.new,
+    studies.check,
+    studies.run,
+    studies.report,
+]
+for _command in _COMMANDS:
     app.command()(console.guarded(_command))
 
 

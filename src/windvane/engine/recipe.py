@@ -55,7 +55,7 @@ class Recipe(Settings):
         self.__dict__.update(
             planner=Policies() if self.planner is None else self.planner,
             inference=self.inference or (Exact() if affordable else MeanField()),
-            memory=_rules_by_tables(self.memory),
+            memory=rules_by_tables(self.memory),
             parameters=dict(_expect(self.parameters or {}, Mapping, "parameters", "{name: value}")),
         )
         _expect(self.planner, Planner, "planner", "windvane.planning.Policies(horizon=2)")
@@ -78,7 +78,7 @@ def _by_step(name: str, value: Any, valid: Range, moves: int | None) -> float | 
     return tuple(valid(name, item) for item in value)
 
 
-def _rules_by_tables(memory: Any) -> dict[str, tuple[Rule, ...]]:
+def rules_by_tables(memory: Any) -> dict[str, tuple[Rule, ...]]:
     """`{"A+B": (rule, ...)}` from any of the forms that `Agent` takes."""
     example = '{"B": windvane.memory.Window(8)}'
     by_tables = {}

@@ -1,6 +1,6 @@
 """Sleep: each night, the prior is replaced by those that explain the day best."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -22,7 +22,7 @@ METHODS = ("average", "select", "window")
 
 
 def _scales(name: str, value: Any) -> tuple[float, ...]:
-    if isinstance(value, str) or not np.iterable(value) or not 0 < len(value) <= 1000:
+    if isinstance(value, str) or not isinstance(value, Collection) or not 0 < len(value) <= 1000:
         raise Error(f"{name} must be a list of numbers, such as [0.25, 1], not {shown(value)}.")
     return tuple(POSITIVE(f"Each of {name}", scale) for scale in value)
 

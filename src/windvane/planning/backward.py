@@ -7,7 +7,7 @@ import numpy as np
 
 from windvane._jit import Floats, Floats2, Struct, inline, kernel, part
 from windvane._maths import copy, dot, fill, safe_log, softmax
-from windvane._settings import count, flag, setting
+from windvane._settings import FRACTION, count, flag, setting
 from windvane.inference.joint import Joint, build_joint, read_belief
 from windvane.mind import (
     AMBIGUITY,
@@ -31,7 +31,8 @@ from windvane.planning.base import Planner, plan_over_actions
 class Backward(Planner):
     """Expected free energy without listing policies. With g the cost of one move from a state,
 
-        Q_h(s, u) = g(s, u) + sum_s' B(s' | s, u) V_{h-1}(s'),   V_h(s) = min_u Q_h(s, u),   V_0 = 0
+        Q_h(s, u) = g(s, u) + discount sum_s' B(s' | s, u) V_{h-1}(s')
+        V_h(s) = min_u Q_h(s, u),   V_0 = 0
 
     and G(u) = sum_s q(s) Q_h(s, u). The options of its plans are the next actions. It assumes that
     states will be seen, so it undervalues finding out about them: use `Sophisticated` for that.
@@ -40,11 +41,13 @@ class Backward(Planner):
         horizon: Moves to look ahead.
         soft: Expect later moves to be drawn as this one is, from softmax(w ln E - gamma Q), and
             take V as the mean of Q under that. Otherwise habits bear on the next move only.
+        discount: Below 1, sooner is better, even for a reward that can be had only once.
     """
 
     kind = "backward"
     horizon: int = setting(16, count(1, 1_000_000))
     soft: bool = setting(False, flag, kw_only=True)
+    discount: float = setting(1.0, FRACTION, kw_only=True)
 
     def build(self, blueprint: Blueprint, policies: PolicyList | None) -> None:
         mind, joint = blueprint.mind, blueprint.shared(build_joint)
@@ -67,6 +70,7 @@ class Backward(Planner):
             next_flow=next_flow,
             target=target,
         )
+        blueprint.adopt("planner", own, self)
         blueprint.on_change(_prepare.bind(own))
         plan_over_actions(blueprint, _plan.bind(own))
 
@@ -75,6 +79,7 @@ class _Recursion(Struct):
     joint: Joint
     horizon: int
     soft: bool
+    discount: float
     steady_from: int  # the time from which preferences and precisions stay as they are
     values: Floats2  # [moves to go, state]: V
     known: int  # how many rows of `values` hold for the present tables and `ending`
@@ -130,7 +135,7 @@ def _aim(own: _Recursion, mind: Mind, to_go: int, time: int) -> None:
     utility, values = joint.utility[min(time + 1, len(joint.utility) - 1)], own.values[to_go]
     for state in range(joint.states):
         novelty = mind.novelty * joint.state_novelty[state]
-        own.target[state] = values[state] - utility[state] - novelty
+        own.target[state] = own.discount * values[state] - utility[state] - novelty
 
 
 @inline
@@ -226,4 +231,5 @@ def _explain(own: _Recursion, mind: Mind, first_action: int, depth: int) -> None
         mind.terms[NOVELTY, first_action] += mind.novelty * dot(next_flow, joint.state_novelty)
         ambiguity = dot(next_flow, joint.ambiguity)
         mind.terms[AMBIGUITY, first_action] += mind.information_gain * ambiguity
-        flow, next_flow = next_flow, flow
+        for state in range(joint.states):
+            flow[state] = own.discount * next_flow[state]

@@ -76,8 +76,8 @@ def interval(middle: float, low: float, high: float, digits: int = 3) -> str:
     """Such as "0.512 [0.498, 0.527]". What is missing is left out."""
     if math.isnan(middle):
         return ""
-    ends = "" if math.isnan(low) else f" [{low:.{digits}f}, {high:.{digits}f}]"
-    return f"{middle:.{digits}f}{ends}"
+    ends = "" if math.isnan(low) else f" [{low:z.{digits}f}, {high:z.{digits}f}]"
+    return f"{middle:z.{digits}f}{ends}"
 
 
 def p_value(p: float) -> str:

@@ -13,6 +13,7 @@ P = ParamSpec("P")
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#F0E442")
 GREY = "#777777"
 HEAT = "cividis"
+PUBLISHED: dict[str, Any] = {"marker": "D", "color": "black", "linestyle": "", "markersize": 4}
 WIDTH = 9.0  # inches
 _DASHES = ("-", "--", ":", "-.")
 _RC: dict[Any, Any] = {
@@ -58,10 +59,11 @@ def line(number: int) -> dict[str, Any]:
 
 def legend(figure: "Figure", axes: Iterable[Any]) -> None:
     """One legend under the figure, for everything labelled in any of the axes."""
-    found = {}
+    found: dict[str, Any] = {}
     for each in axes:
         handles, labels = each.get_legend_handles_labels()
         found |= dict(zip(labels, handles, strict=True))
     if found:
         columns = max(1, min(len(found), 100 // (max(map(len, found)) + 8)))
-        figure.legend(list(found.values()), list(found), loc="outside lower center", ncols=columns)
+        place: Any = "outside lower center"  # which Matplotlib's own annotations leave out
+        figure.legend(list(found.values()), list(found), loc=place, ncols=columns)

@@ -103,7 +103,7 @@ def page(results: Results) -> Page:
 def _beside_thesis(summary: pd.DataFrame) -> pd.DataFrame:
     table = summary.filter(["map", "horizon", "wind", "memory", "window"])
     rows = list(summary.itertuples())
-    table["arrivals"] = [interval(*(1024 * np.array([r.arrived, r.low, r.high])), 0) for r in rows]
+    table["arrivals"] = [interval(1024 * r.arrived, 1024 * r.low, 1024 * r.high, 0) for r in rows]
     table["thesis"] = summary["thesis_arrivals"].astype("Int64")
     table["steps"] = [quartiles(r.steps_median, r.steps_q1, r.steps_q3) for r in rows]
     table["thesis steps"] = [quartiles(r.thesis_median, r.thesis_q1, r.thesis_q3) for r in rows]

@@ -9,10 +9,9 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
 from windvane.report.grid_figures import box_of, draw_boxes
-from windvane.report.style import COLOURS, panels, styled
+from windvane.report.style import COLOURS, PUBLISHED, panels, styled
 
 _LONGEST = 30  # steps that the histogram tells apart
-_THESIS: dict[str, Any] = {"marker": "D", "color": "black", "linestyle": "", "markersize": 4}
 
 
 def _settings(main: pd.DataFrame, axes: Any) -> Iterator[tuple[Any, pd.DataFrame]]:
@@ -21,7 +20,7 @@ def _settings(main: pd.DataFrame, axes: Any) -> Iterator[tuple[Any, pd.DataFrame
         groups = by_wind.groupby(["map", "horizon"], sort=False)
         for panel, ((name, horizon), rows) in zip(row, groups, strict=True):
             panel.set_title(f"{name}, L = {horizon}, {wind}")
-            panel.tick_params(axis="x", labelsize=7.5)
+            panel.tick_params(axis="x", labelsize=7)
             yield panel, rows
 
 
@@ -32,7 +31,7 @@ def arrivals(main: pd.DataFrame) -> Figure:
     for panel, rows in _settings(main, axes):
         panel.bar(rows["memory"], rows["arrivals_per_1024"], color=COLOURS[:4], alpha=0.75)
         panel.vlines(rows["memory"], 1024 * rows["low"], 1024 * rows["high"], color="black")
-        panel.plot(np.arange(len(rows)) + 0.22, rows["thesis_arrivals"], **_THESIS)
+        panel.plot(np.arange(len(rows)) + 0.22, rows["thesis_arrivals"], **PUBLISHED)
     figure.supylabel("arrivals per 1024 trials", size=9)
     return figure
 
@@ -46,7 +45,7 @@ def boxes(main: pd.DataFrame, steps: pd.DataFrame) -> Figure:
             box_of(steps[steps["condition"] == r.condition], r.memory) for r in rows.itertuples()
         ]
         draw_boxes(panel, drawn, list(COLOURS[:4]))
-        panel.plot(np.arange(len(rows)) + 1, rows["thesis_median"], zorder=3, **_THESIS)
+        panel.plot(np.arange(len(rows)) + 1, rows["thesis_median"], zorder=3, **PUBLISHED)
     figure.supylabel("steps to goal", size=9)
     return figure
 

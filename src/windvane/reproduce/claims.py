@@ -1,9 +1,14 @@
-"""Verdicts on a published claim, computed from intervals."""
+"""Verdicts on published claims, computed from intervals."""
 
 import math
 from collections.abc import Sequence
 
+import pandas as pd
+
+from windvane.report.page import interval
+
 Interval = tuple[float, float, float]  # an estimate, and its 95% limits
+Claim = tuple[str, str, Sequence[Interval], tuple[float, float]]  # words, test, findings, bounds
 
 
 def verdict(intervals: Sequence[Interval], low: float = -math.inf, high: float = math.inf) -> str:
@@ -13,3 +18,12 @@ def verdict(intervals: Sequence[Interval], low: float = -math.inf, high: float =
     if any(upper < low or lower > high for _, lower, upper in intervals):
         return "not found"
     return "unclear: run more episodes"
+
+
+def claim_table(claims: Sequence[Claim]) -> pd.DataFrame:
+    """Each claim with its verdict, the test behind that, and what was found."""
+    rows = [
+        (claim, verdict(found, *bounds), test, "; ".join(interval(*f, 2) for f in found))
+        for claim, test, found, bounds in claims
+    ]
+    return pd.DataFrame(rows, columns=["claim", "verdict", "test", "found"])

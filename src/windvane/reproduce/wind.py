@@ -9,8 +9,7 @@ import pandas as pd
 
 from windvane._results import Results
 from windvane._running import Workers
-from windvane.report.page import interval
-from windvane.reproduce.claims import Interval, verdict
+from windvane.reproduce.claims import Claim, Interval, claim_table
 from windvane.reproduce.wind_published import BEST_FIRST_ACTION, BUMPS, RULES, published
 from windvane.simulation import Simulation
 from windvane.study.glimpses import save_glimpses
@@ -109,7 +108,7 @@ def _claims(summary: pd.DataFrame, episodes: pd.DataFrame) -> pd.DataFrame:
         return ratio({"memory": rule}, memory="standard", wind="cyclic", **labels)
 
     out_of_reach = [("map1", 3), ("map2", 4), ("map2", 3)]
-    claims = [
+    claims: list[Claim] = [
         (
             "Wind sharply cuts arrivals",
             "cyclic / calm is below 0.8 on each map",
@@ -135,10 +134,4 @@ def _claims(summary: pd.DataFrame, episodes: pd.DataFrame) -> pd.DataFrame:
             (1.12, math.inf),
         ),
     ]
-    return pd.DataFrame(
-        [
-            (claim, verdict(found, *bounds), test, "; ".join(interval(*f, 2) for f in found))
-            for claim, test, found, bounds in claims
-        ],
-        columns=["claim", "verdict", "test", "found"],
-    )
+    return claim_table(claims)

@@ -7,7 +7,7 @@ BUMPS = (1.0957, 1.0537, 1.1689, 0.8525)  # per trial, on map1 in wind, by rule
 BEST_FIRST_ACTION = (0.5349, 0.5863, 0.5430, 0.6647)
 
 # By (map, horizon, wind): arrivals, then the median and quartiles of steps, for each rule.
-_MAIN = {
+_MAIN: dict[tuple[str, int, str], list[tuple[float, ...]]] = {
     ("map1", 4, "calm"): [(1024, 4, 4, 4), (1024, 4, 4, 4), (1024, 4, 4, 4), (1024, 4, 4, 4)],
     ("map1", 4, "cyclic"): [(383, 6, 4, 11.75), (376, 5, 4, 11), (329, 5, 4, 14), (475, 5, 4, 9)],
     ("map2", 4, "calm"): [(512, 6, 6, 6), (500, 6, 6, 8), (452, 7, 6, 8), (512, 6, 6, 6)],

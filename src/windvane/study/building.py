@@ -153,7 +153,7 @@ class Builder:
     def _phase(self, design: Design, options: dict[str, Any], first_model: Model) -> Phase:
         """A phase's world is the study's with some changes. Its model changes only if told to."""
         changed = copy.deepcopy(design)
-        changes = {
+        changes: dict[str, Any] = {
             section: options.pop(section) for section in ("world", "model") if section in options
         }
         for name, value in flattened(changes):

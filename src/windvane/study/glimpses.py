@@ -40,7 +40,8 @@ def save_glimpses(results: Results, study: Study, chosen: Sequence[int] | None =
 
 def _shortened(simulation: Simulation, trials: int) -> tuple[Simulation, list[Phase]]:
     """The first trials of a simulation's episodes, and the phase of each of those trials."""
-    phases, of_trial = [], []
+    phases: list[Phase] = []
+    of_trial: list[Phase] = []
     for phase in simulation.phases:
         if (left := trials - len(of_trial)) > 0:
             phases.append(

@@ -3,14 +3,11 @@
 import hashlib
 import re
 import runpy
-import zipfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from windvane._files import check_readable, read_text
+from windvane._files import check_readable, read_arrays, read_text
 from windvane._settings import call_with_options
 from windvane.errors import Error, shown, unknown
 from windvane.model import Counts, Model
@@ -66,19 +63,7 @@ def _read_model(path: Path) -> Model:
         return spm.read(path).model
     if path.suffix.lower() != ".npz":
         raise Error(f"A model file must be .npz or .mat, which {path.name} is not.")
-    try:
-        with zipfile.ZipFile(path) as archive:
-            unpacked = sum(member.file_size for member in archive.infolist())
-        if unpacked <= MAX_FILE:
-            with np.load(path, allow_pickle=False) as arrays:
-                return _model_of(dict(arrays))
-    except Error:
-        raise
-    except (zipfile.BadZipFile, ValueError, EOFError, MemoryError) as failure:
-        raise Error(
-            f"{path.name} is not a file of plain arrays from numpy.savez: {failure}"
-        ) from None
-    raise Error(f"{path.name} unpacks to {unpacked / 2**30:.1f} GB; the limit is 1 GB.")
+    return _model_of(read_arrays(path, MAX_FILE))
 
 
 def _model_of(arrays: Mapping[str, Any]) -> Model:

@@ -110,7 +110,8 @@ def _row(study: Study, tally: Tally, baseline: Tally | None, phase: str) -> dict
         names = ("difference", "difference_low", "difference_high")
         row |= dict(zip(names, mean_interval(gaps.to_numpy()), strict=True))
     if STEPS in own:
-        row |= _steps(tally.steps.get(phase, Counter()), baseline and baseline.steps.get(phase))
+        against = baseline.steps.get(phase) if baseline else None
+        row |= _steps(tally.steps.get(phase, Counter()), against)
     return row | {name: own[name].mean() for name in own if name not in row and name != STEPS}
 
 

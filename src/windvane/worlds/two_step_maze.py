@@ -95,7 +95,7 @@ class TwoStepMaze(TabularWorld):
         return {"feedback": "reward"}
 
     def _list_regimes(self) -> list[Model]:
-        certain = np.eye(2**self.depth)[list(self.arms)]  # type: ignore[arg-type]
+        certain = np.eye(2**self.depth)[np.array(self.arms)]
         return [
             self._tables(odds) for odds in ([certain.mean(axis=0)] if self.shuffle else certain)
         ]
@@ -109,7 +109,7 @@ class TwoStepMaze(TabularWorld):
         feedback = [[self._feedback(way, goal) for goal in ways[-arms:]] for way in ways]
         labels = ["-".join(("left", "right")[int(turn)] for turn in way) or "start" for way in ways]
         return Model(
-            A=[np.eye(places), np.moveaxis(feedback, -1, 0)],
+            A=[np.eye(places), np.moveaxis(np.array(feedback), -1, 0)],
             B=[moves, np.eye(arms)],
             C=[None, [0, 0, 1, 0]],  # so that the world's measure `utility` counts rewards
             D=[np.eye(places)[0], arm_chances],

@@ -24,11 +24,11 @@
     return make("table", make("thead", line(header, "th")), body);
   }
 
-  function bar(share) {
+  function bar(value, most = 1) {
     const filled = make("span");
     filled.className = "bar";
-    filled.style.width = 3 * share + "rem";
-    return make("span", filled, share.toFixed(2));
+    filled.style.width = (3 * value) / (most || 1) + "rem";
+    return make("span", filled, value.toFixed(2));
   }
 
   function drawWind(pen, x, y, degrees) {
@@ -71,6 +71,9 @@
 
   function drawCounts({ name, axes, labels }, counts) {
     const rows = labels[0].length, columns = counts.length / rows, most = Math.max(...counts);
+    if (columns === 1 && rows <= 16) {
+      return table([`${name} by ${axes[0]}`, "count"], counts.map((count, i) => [labels[0][i], bar(count, most)]));
+    }
     // A table with an action axis is shown as one block of columns per action.
     const blocks = axes.length > 2 ? labels.at(-1).length : 1, across = columns / blocks;
     const size = Math.max(3, Math.min(22, Math.floor(820 / (columns + blocks)), Math.floor(260 / rows)));
@@ -83,7 +86,8 @@
     });
     Object.assign(pen, { fillStyle: "#222", font: "12px sans-serif", textBaseline: "top" });
     if (blocks > 1) labels.at(-1).forEach((label, block) => pen.fillText(label, left(block), 0, across * size));
-    const layout = axes.length > 1 ? `${axes[0]} down, ${axes[1]} across` : `${axes[0]} down`;
+    const down = `${name.startsWith("B") && axes[0] === axes[1] ? "next " : ""}${axes[0]} down`;
+    const layout = axes.length > 1 ? `${down}, ${axes[1]} across` : down;
     return make("div", canvas, make("small", `${name}: ${layout}. The darkest is ${most}.`));
   }
 

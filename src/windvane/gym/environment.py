@@ -1,0 +1,109 @@
+"""A world as a Gymnasium environment."""
+
+from typing import Any, ClassVar
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from windvane._jit import Part, Struct, call, entry
+from windvane._kinds import from_data, kinds
+from windvane._maths import fill, reseed
+from windvane._settings import SEED
+from windvane.engine.episodes import WORLD_STREAMS
+from windvane.errors import Error, shown
+from windvane.worlds.base import Port, World
+
+_RESTART, _BEGIN, _MOVE = range(3)
+
+
+class Environment(gymnasium.Env[Any, Any]):
+    """Each of Gymnasium's episodes is one of the world's trials, and ends as terminated.
+
+    `reset()` starts the next trial, so the world changes on its schedule. `reset(seed=s)` goes back
+    to trial 0 of what `simulate` calls episode 0 from seed s. The last move of a trial is rewarded
+    with the world's headline measure, and its `info` holds all the measures.
+    """
+
+    metadata: ClassVar[dict[str, Any]] = {"render_modes": []}  # type: ignore[misc]
+
+    def __init__(self, world: World) -> None:
+        if not isinstance(world, World):
+            raise Error(f"Expected a world from windvane.worlds, not {shown(world)}.")
+        self.world, self._interface = world, world.interface
+        self.action_space = _space(self._interface.actions or (1,))
+        self._seen = len(self._interface.outcomes) - self._interface.optional_outcomes
+        self.observation_space = _space(self._interface.outcomes[: self._seen])
+        port = self._interface.open_port()
+        begin, move = world.build(port)
+        self._driver = _Driver(port=port, begin=begin, move=move)
+        self._started = False
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        """Start a trial. There are no `options`."""
+        if options:
+            raise Error(f"reset takes no options here, not {shown(options)}. Give them to make.")
+        super().reset(seed=seed)
+        if seed is None and not self._started:
+            seed = int(self.np_random.integers(2**63 - 1))
+        _drive(self._driver, _BEGIN if seed is None else _RESTART, SEED("seed", seed or 0))
+        self._started = True
+        return self._observation(), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        """Make a move."""
+        port, interface = self._driver.port, self._interface
+        if not self._started or port.move == self.world.moves:
+            raise Error("No trial is under way. Call reset.")
+        if not self.action_space.contains(action):
+            raise Error(f"The action must be in {self.action_space}, not {shown(action)}.")
+        port.actions[:] = action
+        _drive(self._driver, _MOVE, 0)
+        if port.move < self.world.moves:
+            return self._observation(), 0.0, False, False, {}
+        values = zip(interface.measures, port.measures.tolist(), strict=True)
+        measures = {name: value for name, value in values if not np.isnan(value)}
+        reward = measures.get(interface.headline or "", 0.0)
+        return self._observation(), reward, True, False, measures
+
+    def _observation(self) -> Any:
+        outcomes = self._driver.port.outcomes[: self._seen]
+        return outcomes[0] if len(outcomes) == 1 else outcomes.copy()
+
+
+def register_worlds() -> None:
+    """Give each kind of world an id."""
+    for kind, built in kinds(World).items():
+        if (name := f"windvane/{built.__name__}-v0") not in gymnasium.registry:
+            gymnasium.register(name, f"{__name__}:_make", kwargs={"kind": kind})
+
+
+def _make(**options: Any) -> Environment:
+    return Environment(from_data(World, options, "world"))
+
+
+def _space(sizes: tuple[int, ...]) -> spaces.Space[Any]:
+    return spaces.Discrete(sizes[0]) if len(sizes) == 1 else spaces.MultiDiscrete(list(sizes))
+
+
+class _Driver(Struct):
+    port: Port
+    begin: Part
+    move: Part
+
+
+@entry
+def _drive(driver: _Driver, command: int, seed: int) -> None:
+    port = driver.port
+    if command == _MOVE:
+        port.move += 1
+        call(driver.move, port)
+        return
+    port.trial += 1
+    if command == _RESTART:
+        port.trial = 0
+        reseed(port.stream, seed, 0, WORLD_STREAMS)
+        reseed(port.changes, seed, 0, WORLD_STREAMS + 1)
+    fill(port.measures, 0.0)
+    port.move, port.success = 0, 0.0
+    call(driver.begin, port)

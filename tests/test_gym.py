@@ -1,0 +1,99 @@
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces
+from gymnasium.utils.env_checker import check_env
+
+import windvane as wv
+import windvane.gym
+
+REGISTERED = [name for name in gymnasium.registry if name.startswith("windvane/")]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", REGISTERED)
+def test_each_world_passes_gymnasiums_checker(name):
+    options = {"regimes": [wv.worlds.TMaze().model()]} if "ArrayWorld" in name else {}
+    check_env(gymnasium.make(name, **options).unwrapped)
+
+
+def test_an_environment_is_the_world_that_simulate_runs():
+    world = wv.worlds.WindyGrid(period=2)
+    run = wv.simulate(
+        wv.Agent(world.model(), wv.planning.Policies(3)), world, 12, seed=7, record=True
+    )
+    env = gymnasium.make("windvane/WindyGrid-v0", period=2)
+    for trial, row in run.trials.iterrows():
+        seen = [env.reset(seed=None if trial else 7)[0]]
+        steps = [env.step(action) for action in run.record.joint_actions[0, trial]]
+        assert seen + [step[0] for step in steps] == run.record.outcomes[0, trial, :, 0].tolist()
+        assert [step[1:4] for step in steps] == [(0, False, False)] * 3 + [
+            (row.arrived, True, False)
+        ]
+        assert steps[-1][4]["wind_angle"] == row.wind_angle
+    with pytest.raises(wv.Error, match="Call reset"):
+        env.step(0)
+    env.reset()
+    with pytest.raises(wv.Error, match="must be in"):
+        env.step(4)
+
+
+class Corridor(gymnasium.Env):
+    """Action 6 moves on, for nothing, and pays 2 at the third move. Action 5 ends it for 0.9."""
+
+    action_space = spaces.Discrete(2, start=5)
+    observation_space = spaces.Dict(
+        at=spaces.MultiDiscrete([3], start=[1]), on=spaces.MultiBinary(1)
+    )
+
+    def look(self):
+        return {"at": np.array([1 + self.at % 3]), "on": np.array([1], np.int8)}
+
+    def reset(self, *, seed=None, options=None):
+        self.at = 0
+        return self.look(), {}
+
+    def step(self, action):
+        self.at += action == 6
+        return (
+            self.look(),
+            0.9 if action == 5 else 2 * (self.at == 3),
+            action == 5 or self.at == 3,
+            False,
+            {},
+        )
+
+
+def test_an_agent_learns_rewards_that_depend_on_actions_in_composite_spaces():
+    agent = wv.gym.agent(Corridor(), [0, 1, 2])
+    last = wv.gym.run(agent, Corridor(), 12).iloc[-1]
+    assert (last.reward, last.moves, last.terminated) == (2, 3, True)
+
+
+def test_truncation_does_not_teach_that_the_world_ends():
+    env = gymnasium.make("FrozenLake-v1", desc=["SFF", "FFF"], max_episode_steps=5)
+    agent = wv.gym.agent(env, [0, 1])
+    before = agent.counts["B"][0]
+    trials = wv.gym.run(agent, env, 4, seed=0)
+    assert trials.moves.tolist() == [5] * 4
+    assert not trials.terminated.any()
+    gained = (agent.counts["B"][0] - before)[:, ::2].sum(axis=(1, 2))
+    assert gained[:12].sum() == pytest.approx(20)
+    assert not gained[12:].any()
+
+
+def test_an_agent_finds_the_shortest_way_where_every_move_costs():
+    env = gymnasium.make("CliffWalking-v1")
+    trials = wv.gym.run(wv.gym.agent(env, [-100, -1]), env, 150, seed=0, max_moves=40)
+    assert trials.reward.iloc[-1] == -13
+
+
+def test_what_cannot_work_is_refused():
+    with pytest.raises(wv.Error, match="not discrete"):
+        wv.gym.agent(gymnasium.make("CartPole-v1"), [1])
+    with pytest.raises(wv.Error, match="outside the agent's rewards"):
+        wv.gym.run(wv.gym.agent(Corridor(), [0, 0.5]), Corridor(), 10)
+    with pytest.raises(wv.Error, match="not made for"):
+        wv.gym.run(wv.gym.agent(Corridor(), [0, 2]), gymnasium.make("FrozenLake-v1"), 1)
+    with pytest.raises(wv.Error, match="the limit is"):
+        wv.gym.agent(gymnasium.make("FrozenLake8x8-v1"), range(100))
