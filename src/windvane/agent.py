@@ -37,6 +37,7 @@ class Plan:
         policies: `[policy, step, factor]`.
         probabilities: `[policy]`, before any sharpening by action precision.
         action_probabilities: `[joint action]`, from which the next action is drawn.
+        free_energy: `[policy]`: F, under message passing. None under a filter.
     """
 
     policies: NDArray[np.int64]
@@ -48,6 +49,7 @@ class Plan:
     risk: NDArray[np.float64]
     ambiguity: NDArray[np.float64]
     action_probabilities: NDArray[np.float64]
+    free_energy: NDArray[np.float64] | None = None
 
 
 class Agent:
@@ -181,11 +183,13 @@ class Agent:
             if listed.replan and mind.moves:
                 actions = actions[:, : mind.moves - mind.step]
         weights = np.exp(mind.log_weight[:options] - mind.log_weight[:options].max())
+        free_energy = self._live.blueprint.free_energy
         return Plan(
             policies=self.model._joint_actions[actions],
             probabilities=weights / weights.sum(),
             expected_free_energy=mind.cost[:options].copy(),
             action_probabilities=mind.action_probability.copy(),
+            free_energy=None if free_energy is None else free_energy.copy(),
             **named_terms(mind.terms[:, :options].copy()),
         )
 

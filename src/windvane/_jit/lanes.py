@@ -161,6 +161,16 @@ def maximum(_: Any, left: Any, right: Any) -> Any:
     return _LANES(_LANES, _LANES), lambda _, builder, __, values: _larger(builder, *values)
 
 
+@intrinsic
+def where_positive(_: Any, test: Any, then: Any, otherwise: Any) -> Any:
+    """`where_positive(test, a, b)`: a in the lanes where the test is above zero, else b."""
+
+    def generate(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", values[0], _reals(0.0)), *values[1:])
+
+    return _LANES(_LANES, _LANES, _LANES), generate
+
+
 @_unary(types.float64)
 def total(builder: Any, lanes: Any) -> Any:
     """`total(lanes)`: their sum."""

@@ -20,6 +20,7 @@ from windvane.model import Axis, Model, Table
 from windvane.model.table import build_table
 
 OPEN_ROWS = 1024  # steps smoothed at a time, where a trial has no known length
+OPEN_MESSAGES = 256  # the moves of such a trial under message passing
 State = dict[str, NDArray[Any]]
 
 
@@ -36,7 +37,8 @@ class Assembly:
         self, recipe: Recipe, moves: int | None = None, state: Mapping[str, Any] | None = None
     ) -> None:
         model, self.recipe = recipe.model, recipe
-        self.policies = recipe.planner.listed(model)
+        listed = recipe.planner.listed(model)
+        self.policies = recipe.inference.reading_of(listed) if listed else None
         tables = _with_policy_habits(model, self.policies)
         self.charges = share_out(model, tables, recipe.memory)
         self.longest_trial = _longest_trial(recipe, self.policies)
@@ -45,6 +47,8 @@ class Assembly:
                 f"A trial here has {moves} moves, but the agent's model or policies end after "
                 f"{self.longest_trial}. Give both the same length."
             )
+        if recipe.inference.passes_messages:  # its history cannot wrap
+            self.longest_trial = self.longest_trial or moves or OPEN_MESSAGES
         rows = (self.longest_trial or moves or OPEN_ROWS - 1) + 1
         self.mind = _empty_mind(recipe, tables, [t for c in self.charges for t in c.tables], rows)
         self.blueprint = blueprint = Blueprint(model, tables, self.mind, rows)
@@ -52,6 +56,7 @@ class Assembly:
         self.diagnostics = build_memories(blueprint, self.charges, self.policies)
         self.mind.credits |= BY_TRIAL * (recipe.inference.passes_messages and bool(self.charges))
         recipe.inference.build(blueprint, self.policies)
+        self.diagnostics |= blueprint.diagnostics
         if not recipe.inference.passes_messages:
             recipe.planner.build(blueprint, self.policies)
         if recipe.parameters:

@@ -21,6 +21,10 @@ class Inference(Settings, ABC):
 
     passes_messages: ClassVar[bool] = False
 
+    def reading_of(self, policies: PolicyList) -> PolicyList:
+        """The planner's policies as this scheme follows them."""
+        return policies
+
     @abstractmethod
     def build(self, blueprint: Blueprint, policies: PolicyList | None) -> None:
         """Put the scheme into an agent. `policies` are the planner's, if it lists any."""

@@ -6,12 +6,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from windvane._jit import Floats, Floats2, Indices, Struct, as_indices, inline, kernel, part
-from windvane._jit.lanes import WIDTH, Lanes, aligned_zeros, any_positive, load, log, splat, store
+from windvane._jit.lanes import WIDTH, aligned_zeros, splat, store
 from windvane._maths import EPSILON, copy, fill, normalise, softmax
 from windvane._settings import POSITIVE, count, setting
 from windvane.inference.base import RULED_OUT_SURPRISE, Inference
+from windvane.inference.marginals import (
+    columns_under,
+    credit_move,
+    credit_outcomes,
+    lane_weight,
+    row_gain,
+    score_outcomes,
+    spread,
+)
 from windvane.mind import BY_STEP, Block, Blueprint, Mind, PolicyList, Tables, add_terms
-from windvane.mind.tables import A, B, C, E, column_weight, credit_row, first_entry, likelihood
+from windvane.mind.tables import E, column_weight, likelihood
 
 
 @dataclass(frozen=True)
@@ -36,40 +45,17 @@ class MeanField(Inference):
     tolerance: float = setting(1e-12, POSITIVE)
 
     def build(self, blueprint: Blueprint, policies: PolicyList | None) -> None:
-        model, mind = blueprint.model, blueprint.mind
-        size = len(mind.marginals)
-        blueprint.hold_beliefs(size)
-        blueprint.factorised = True
-        pairs = [
-            (f, m, axis)
-            for f in range(len(model.factors))
-            for m, parents in enumerate(model.A_dependencies)
-            for axis, parent in enumerate(parents)
-            if parent == f
-        ]
-        factor, modality, axis = np.array(pairs, np.int64).reshape(-1, 3).T
-        own = _Filter(
-            tables=mind.tables,
-            sweeps=self.sweeps,
-            tolerance=self.tolerance,
-            coupled=any(len(parents) > 1 for parents in model.A_dependencies),
-            link_start=as_indices(np.searchsorted(factor, np.arange(len(model.factors) + 1))),
-            link_modality=as_indices(modality),
-            link_axis=as_indices(axis),
-            prior=np.ones(size),
-            log_prior=np.zeros(size),
-            message=np.zeros(size),
-            log_likelihood=np.zeros(mind.tables.first_column[len(model.modalities)]),
-            chances=aligned_zeros(max(map(len, model.modalities)), WIDTH),
-        )
-        mind.infer, mind.summarise = _infer.bind(own), _summarise.bind(own)
+        own, mind = build_filter(blueprint, self), blueprint.mind
+        mind.infer, mind.summarise = filter_step.bind(own), _summarise.bind(own)
         if mind.credits:
             mind.credit = _credit.bind(own)
         if policies is not None:
             blueprint.expand = _expand.bind(own)
 
 
-class _Filter(Struct):
+class Filter(Struct):
+    """The filter as built for one agent."""
+
     tables: Tables
     sweeps: int
     tolerance: float
@@ -84,12 +70,34 @@ class _Filter(Struct):
     chances: Floats2  # [outcome, lane]
 
 
-@inline
-def _columns_under(tables: Tables, factor: int, action: int) -> range:
-    """The columns of a factor's transitions under a joint action."""
-    table = tables.first[B] + factor
-    first = tables.first_column[table] + tables.joint_actions[action, factor]
-    return range(first, tables.first_column[table + 1], tables.action_count[factor])
+def build_filter(blueprint: Blueprint, settings: MeanField) -> Filter:
+    """Make room for the filter and its beliefs."""
+    model, mind = blueprint.model, blueprint.mind
+    size = len(mind.marginals)
+    blueprint.hold_beliefs(size)
+    blueprint.factorised = True
+    pairs = [
+        (f, m, axis)
+        for f in range(len(model.factors))
+        for m, parents in enumerate(model.A_dependencies)
+        for axis, parent in enumerate(parents)
+        if parent == f
+    ]
+    factor, modality, axis = np.array(pairs, np.int64).reshape(-1, 3).T
+    return Filter(
+        tables=mind.tables,
+        sweeps=settings.sweeps,
+        tolerance=settings.tolerance,
+        coupled=any(len(parents) > 1 for parents in model.A_dependencies),
+        link_start=as_indices(np.searchsorted(factor, np.arange(len(model.factors) + 1))),
+        link_modality=as_indices(modality),
+        link_axis=as_indices(axis),
+        prior=np.ones(size),
+        log_prior=np.zeros(size),
+        message=np.zeros(size),
+        log_likelihood=np.zeros(mind.tables.first_column[len(model.modalities)]),
+        chances=aligned_zeros(max(map(len, model.modalities)), WIDTH),
+    )
 
 
 @kernel
@@ -97,14 +105,14 @@ def _predict(tables: Tables, belief: Floats, action: int, predicted: Floats) -> 
     fill(predicted[: len(predicted) - 1], 0.0)
     for factor in range(len(tables.action_count)):
         first = tables.marginal_start[factor]
-        for column in _columns_under(tables, factor, action):
+        for column in columns_under(tables, factor, action):
             weight = column_weight(tables, column, belief)
             for entry in range(tables.start[column], tables.start[column + 1]):
                 predicted[first + tables.row[entry]] += tables.value[entry] * weight
 
 
 @kernel
-def _update_factor(own: _Filter, factor: int, belief: Floats) -> float:
+def _update_factor(own: Filter, factor: int, belief: Floats) -> float:
     """Update one marginal, and return how far it moved."""
     tables, message = own.tables, own.message
     first, end = tables.marginal_start[factor], tables.marginal_start[factor + 1]
@@ -126,7 +134,7 @@ def _update_factor(own: _Filter, factor: int, belief: Floats) -> float:
 
 
 @kernel
-def _read_outcomes(own: _Filter, mind: Mind) -> bool:
+def _read_outcomes(own: Filter, mind: Mind) -> bool:
     """Fill the log-likelihoods, and return whether the prediction rules an outcome out.
 
     The factors behind such an outcome lose their prior, so that the senses are trusted.
@@ -150,7 +158,7 @@ def _read_outcomes(own: _Filter, mind: Mind) -> bool:
 
 
 @kernel
-def _drop_impossible(own: _Filter, belief: Floats) -> None:
+def _drop_impossible(own: Filter, belief: Floats) -> None:
     """Clear what the clamped logarithm leaves on states that cannot give the outcomes seen.
 
     Otherwise a later outcome that the model rules out would pass unnoticed.
@@ -170,7 +178,8 @@ def _drop_impossible(own: _Filter, belief: Floats) -> None:
 
 
 @part
-def _infer(own: _Filter, mind: Mind) -> None:
+def filter_step(own: Filter, mind: Mind) -> None:
+    """Update the marginals with the present outcomes."""
     tables, row = own.tables, mind.row
     belief = mind.beliefs[row]
     if mind.step == 0:
@@ -210,48 +219,24 @@ def locate(mind: Mind, marginals: Floats) -> None:
 
 
 @part
-def _summarise(_: _Filter, mind: Mind) -> None:
+def _summarise(_: Filter, mind: Mind) -> None:
     copy(mind.marginals, mind.beliefs[mind.row])
 
 
 @part
-def _credit(own: _Filter, mind: Mind) -> None:
+def _credit(own: Filter, mind: Mind) -> None:
     """Add outer products of the filtered marginals. There is no smoothing."""
-    tables = own.tables
     oldest = mind.row if mind.moment == BY_STEP else int(mind.wrapped)
     for row in range(oldest, mind.row + 1):
-        belief = mind.beliefs[row]
-        for modality in range(mind.outcomes.shape[1]):
-            outcome = mind.outcomes[row, modality]
-            if outcome < 0 or tables.learns[tables.first[A] + modality] != mind.moment:
-                continue
-            for column in range(tables.first_column[modality], tables.first_column[modality + 1]):
-                credit_row(tables, column, outcome, column_weight(tables, column, belief))
-        for factor in range(len(tables.action_count)):
-            if row > 0 and tables.learns[tables.first[B] + factor] == mind.moment:
-                _credit_move(tables, mind, row, factor)
+        credit_outcomes(mind, row, mind.beliefs[row])
+        if row > 0:
+            credit_move(mind, mind.actions[row - 1], mind.beliefs[row - 1], mind.beliefs[row], 1.0)
     if not mind.wrapped:
         _first_in_hindsight(own, mind)
 
 
 @kernel
-def _credit_move(tables: Tables, mind: Mind, row: int, factor: int) -> None:
-    following = mind.beliefs[row, tables.marginal_start[factor] :]
-    for column in _columns_under(tables, factor, mind.actions[row - 1]):
-        weight = column_weight(tables, column, mind.beliefs[row - 1])
-        first, end = tables.start[column], tables.start[column + 1]
-        for entry in range(first, end):
-            state = tables.row[entry]
-            if entry > first and tables.row[entry - 1] == state:
-                continue
-            if entry + 1 < end and tables.row[entry + 1] == state:
-                credit_row(tables, column, state, weight * following[state])
-            else:
-                tables.experience[tables.slot[entry]] += weight * following[state]
-
-
-@kernel
-def _first_in_hindsight(own: _Filter, mind: Mind) -> None:
+def _first_in_hindsight(own: Filter, mind: Mind) -> None:
     """Smooth each factor's own chain back to step 0, with the other factors as filtered.
 
     A context that shows itself late in a trial would otherwise teach D nothing.
@@ -267,7 +252,7 @@ def _first_in_hindsight(own: _Filter, mind: Mind) -> None:
         for factor in range(len(tables.action_count)):
             first, end = tables.marginal_start[factor], tables.marginal_start[factor + 1]
             mass = 0.0
-            for column in _columns_under(tables, factor, action):
+            for column in columns_under(tables, factor, action):
                 pair = 0.0
                 for entry in range(tables.start[column], tables.start[column + 1]):
                     state = first + tables.row[entry]
@@ -282,61 +267,22 @@ def _first_in_hindsight(own: _Filter, mind: Mind) -> None:
                 later[i] = earlier[i] / mass if mass > 0.0 else filtered[i]
 
 
-@inline
-def _weight(tables: Tables, column: int, beliefs: Floats2) -> Lanes:
-    weight = load(beliefs, tables.parents[column, 0])
-    for parent in range(1, tables.parents.shape[1]):
-        weight *= load(beliefs, tables.parents[column, parent])
-    return weight
-
-
-@inline
-def _spread(tables: Tables, column: int, weight: Lanes, target: Floats2) -> None:
-    for entry in range(tables.start[column], tables.start[column + 1]):
-        row = tables.row[entry]
-        store(target, row, load(target, row) + tables.value[entry] * weight)
-
-
-@inline
-def _gain(tables: Tables, column: int, marginal: Floats2) -> Lanes:
-    """A column's novelty, with its rows weighted by their marginal, as pymdp does."""
-    gain = splat(0.0)
-    for entry in range(tables.start[column], tables.start[column + 1]):
-        gain += tables.gain[entry] * load(marginal, tables.row[entry])
-    return gain
-
-
 @part
-def _expand(own: _Filter, block: Block) -> None:
+def _expand(own: Filter, block: Block) -> None:
     """Predict one move for each factor, and score each modality on its own."""
-    tables, chances = own.tables, own.chances
+    tables, novelty = own.tables, splat(0.0)
     before, after = block.beliefs[block.source], block.beliefs[block.belief_target]
-    utility, ambiguity, novelty, entropy = splat(0.0), splat(0.0), splat(0.0), splat(0.0)
     for i in range(len(after)):
         store(after, i, splat(1.0 if i == len(after) - 1 else 0.0))
     for factor in range(len(tables.action_count)):
         following = after[tables.marginal_start[factor] :]
-        for column in _columns_under(tables, factor, block.action):
-            _spread(tables, column, _weight(tables, column, before), following)
+        for column in columns_under(tables, factor, block.action):
+            spread(tables, column, lane_weight(tables, column, before), following)
         if block.novelty != 0.0:
-            for column in _columns_under(tables, factor, block.action):
-                novelty += _weight(tables, column, before) * _gain(tables, column, following)
-    for modality in range(tables.first[B]):
-        preferences = first_entry(tables, tables.first[C] + modality, block.time)
-        column = tables.first_column[tables.first[C] + modality]
-        outcomes = tables.start[column + 1] - tables.start[column]
-        for outcome in range(outcomes):
-            store(chances, outcome, splat(0.0))
-        for column in range(tables.first_column[modality], tables.first_column[modality + 1]):
-            weight = _weight(tables, column, after)
-            ambiguity += tables.entropy[column] * weight
-            _spread(tables, column, weight, chances)
-        if block.novelty != 0.0:
-            for column in range(tables.first_column[modality], tables.first_column[modality + 1]):
-                novelty += _weight(tables, column, after) * _gain(tables, column, chances)
-        for outcome in range(outcomes):
-            chance = load(chances, outcome)
-            utility += tables.value[preferences + outcome] * chance
-            if block.information_gain != 0.0 and any_positive(chance):
-                entropy -= chance * log(chance)
-    add_terms(block, utility, entropy, ambiguity, novelty)
+            for column in columns_under(tables, factor, block.action):
+                gain = row_gain(tables, tables.gain, column, following)
+                novelty += lane_weight(tables, column, before) * gain
+    utility, entropy, ambiguity, novelty_of_A = score_outcomes(
+        tables, after, own.chances, block.time, block.information_gain != 0.0, block.novelty != 0.0
+    )
+    add_terms(block, utility, entropy, ambiguity, novelty + novelty_of_A)
