@@ -35,6 +35,8 @@ class Script(Struct):
     outcomes: Ints3  # [trial, step, modality]
     actions: Ints2  # [trial, move]: joint actions
     success: Floats  # [trial]
+    ruled_out: float  # steps at which the model did, in all that has been replayed
+    unsettled: float
     recording: bool  # the record's episodes are then the parameter vectors
     recorder: Recorder
     write: Part
@@ -77,5 +79,7 @@ def _replay_trial(script: Script, trial: int, scores: Floats, first_row: int) ->
         _record(script, first_row + move, action)
         act(mind, action)
         move += 1
+    script.ruled_out += mind.trial_ruled_out
+    script.unsettled += mind.trial_unsettled
     end_trial(mind, script.success[trial])
     _record(script, first_row + move, -1)

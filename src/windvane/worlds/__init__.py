@@ -2,8 +2,10 @@
 
 from windvane.worlds.arrays import ArrayWorld
 from windvane.worlds.custom import Custom
+from windvane.worlds.reversal import Reversal
 from windvane.worlds.t_maze import TMaze
+from windvane.worlds.two_step import TwoStep
 from windvane.worlds.two_step_maze import TwoStepMaze
 from windvane.worlds.windy_grid import WindyGrid
 
-__all__ = ["ArrayWorld", "Custom", "TMaze", "TwoStepMaze", "WindyGrid"]
+__all__ = ["ArrayWorld", "Custom", "Reversal", "TMaze", "TwoStep", "TwoStepMaze", "WindyGrid"]

@@ -1,0 +1,143 @@
+"""Free parameters: their bounds, their prior, and the settings that follow from them."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logit
+
+from windvane._jit import Floats, Floats2
+from windvane._settings import FINITE, REQUIRED, Range, Settings, setting
+from windvane.errors import Error, match, shown
+
+MAX_PARAMETERS = 64
+Link = str | Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Parameter(Settings):
+    """A free parameter x. Its prior is normal in z = logit((x - low) / (high - low)).
+
+    Args:
+        low, high: Its bounds.
+        typical: The prior's median. By default halfway.
+        spread: The prior's standard deviation in z. With 1.5, a prior about halfway is near flat.
+    """
+
+    low: float = setting(REQUIRED, FINITE)
+    high: float = setting(REQUIRED, FINITE)
+    typical: float | None = setting(None, FINITE)
+    spread: float = setting(1.5, Range(0.01, 100))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.typical is None:
+            self.__dict__["typical"] = (self.low + self.high) / 2
+        if not self.low < self.typical < self.high:  # type: ignore[operator]
+            raise Error(
+                f"A Parameter needs low < typical < high, not {self.low:g}, {self.typical:g} and "
+                f"{self.high:g}. To fix a value, set it in the agent."
+            )
+
+
+@dataclass(frozen=True)
+class Prior:
+    """Independent normal distributions over z."""
+
+    mean: Floats
+    spread: Floats
+
+    def cost(self, z: Floats2) -> Floats:
+        """-ln p(z) for each row."""
+        terms = 0.5 * ((z - self.mean) / self.spread) ** 2 + np.log(self.spread * np.sqrt(2 * np.pi))
+        return terms.sum(axis=-1)
+
+    def draw(self, count: int, seed: Any) -> Floats2:
+        """Some rows of z. Asking for more leaves the first ones as they were."""
+        return np.random.default_rng(seed).normal(self.mean, self.spread, (count, len(self.mean)))
+
+
+class Space:
+    """Several parameters, and three ways to write a point among them.
+
+    x is in the parameters' own units. z is unbounded, for priors and Laplace's method.
+    u = expit(z - typical z) fills the unit box, in which a search can reach a bound exactly.
+    """
+
+    def __init__(self, parameters: Mapping[str, Parameter]) -> None:
+        if not isinstance(parameters, Mapping) or not all(
+            isinstance(name, str) and isinstance(each, Parameter)
+            for name, each in parameters.items()
+        ):
+            example = '{"precision": windvane.fit.Parameter(0, 20)}'
+            raise Error(f"parameters must be something like {example}, not {shown(parameters)}.")
+        if not 0 < len(parameters) <= MAX_PARAMETERS:
+            raise Error(f"Free from 1 to {MAX_PARAMETERS} parameters, not {len(parameters)}.")
+        self.names = list(parameters)
+        self.declared = {name: each.options() for name, each in parameters.items()}
+        table = np.array([list(options.values()) for options in self.declared.values()])
+        self.low, self.high, self.typical, spread = table.T
+        self.prior = Prior(self.z_of_x(self.typical), spread)
+        self._odds = np.exp(self.prior.mean)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def z_of_x(self, x: Any) -> Any:
+        return logit((x - self.low) / (self.high - self.low))
+
+    def x_of_z(self, z: Any) -> Any:
+        return self._between(expit(z))
+
+    def u_of_z(self, z: Any) -> Any:
+        return expit(z - self.prior.mean)
+
+    def z_of_u(self, u: Any) -> Any:
+        return logit(u) + self.prior.mean
+
+    def x_of_u(self, u: Any) -> Any:
+        tilted = u * self._odds
+        return self._between(tilted / (1 - u + tilted))
+
+    def _between(self, share: Any) -> Any:
+        return np.minimum(self.low + (self.high - self.low) * share, self.high)
+
+
+class Links:
+    """The settings that free parameters stand for. One that no link uses is a setting itself."""
+
+    def __init__(self, free: list[str], links: Mapping[str, Link]) -> None:
+        if not isinstance(links, Mapping):
+            raise Error(f"links must map dotted names to functions, not {shown(links)}.")
+        self._links = {name: _resolved(name, link, free) for name, link in links.items()}
+        used = {column for _, columns in self._links.values() for column in columns.values()}
+        for column, name in enumerate(free):
+            if column not in used:
+                if name in links:
+                    raise Error(f"{name!r} is both free and set by a link. Choose one.")
+                self._links[name] = _resolved(name, name, free)
+        self.names = list(self._links)
+
+    def __call__(self, x: Floats2) -> Floats2:
+        """Settings `[batch, name]` from parameters `[batch, parameter]`."""
+        settings = np.empty((len(x), len(self._links)))
+        for place, (function, columns) in enumerate(self._links.values()):
+            settings[:, place] = function(**{name: x[:, at] for name, at in columns.items()})
+        return settings
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+def _resolved(name: str, link: Link, free: list[str]) -> tuple[Any, dict[str, int]]:
+    """A link's function, and the column that each of its arguments comes from."""
+    what = f"free parameter, in the link to {name}:"
+    if isinstance(link, str):
+        return _same, {"value": free.index(match(what, link, free))}
+    if not callable(link):
+        raise Error(f"The link to {name} must be a parameter's name or a function of some, not "
+                    f"{shown(link)}.")  # fmt: skip
+    return link, {a: free.index(match(what, a, free)) for a in inspect.signature(link).parameters}

@@ -1,0 +1,120 @@
+"""The likelihood of recorded choices under an agent, through the engine's own step."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from windvane._jit import Floats2, Floats3
+from windvane.agent import Agent
+from windvane.engine import notices
+from windvane.engine.assembly import Assembly
+from windvane.engine.parameters import Assignment
+from windvane.engine.recorder import Record, Tape, parts_to_record, write
+from windvane.engine.replaying import Script, run_script
+from windvane.errors import Error, shown
+from windvane.fit.choices import NONE, Choices, Trials
+from windvane.mind.blueprint import afford
+
+
+@dataclass(frozen=True, eq=False)
+class Replay:
+    """What `replay` returns. With a batch of parameters, each array has that axis first.
+
+    Attributes:
+        nll: The negative log-likelihood of all the choices.
+        log_probabilities: `[trial, move]`: ln P of each choice, or NaN where none was made.
+        record: Every step, if that was asked for. Its episodes are the parameter vectors.
+    """
+
+    nll: Any
+    log_probabilities: Any
+    record: Record | None = None
+
+
+def replay(
+    agent: Agent,
+    choices: Choices | Trials,
+    parameters: Mapping[str, Any] | None = None,
+    *,
+    record: bool | Sequence[str] = False,
+) -> Replay:
+    """Take an agent through a participant's trials, scoring each choice before it learns from it.
+
+    The agent starts as it is now, and is left unchanged.
+
+    Args:
+        agent: Any agent. Its `action_precision` applies, and is 16 unless you set it.
+        choices: What the participant saw and did.
+        parameters: Values by dotted name. Any may be a list, to score a batch in one call.
+        record: As in `simulate`.
+    """
+    if not isinstance(choices, Choices | Trials):
+        raise Error(f"Expected windvane.fit.Choices, not {shown(choices)}.")
+    if not isinstance(agent, Agent):
+        raise Error(f"Expected a windvane.Agent, not {shown(agent)}.")
+    parameters = {} if parameters is None else parameters
+    try:
+        columns = np.broadcast_arrays(0.0, *(np.asarray(v, float) for v in parameters.values()))
+    except (AttributeError, TypeError, ValueError):
+        columns = ()
+    if not columns or columns[0].ndim > 1 or not columns[0].size:
+        raise Error("parameters must map names to numbers, or to lists of one length, not "
+                    f"{shown(parameters)}.")  # fmt: skip
+    trials = choices.indexed(agent.model)
+    player = Player(agent, trials, list(parameters))
+    values = np.column_stack(columns)[:, 1:]
+    scores, kept = player.watch(values, parts_to_record(record))
+    for notice in player.notices:
+        notices.warn(notice)
+    scores = scores if columns[0].ndim else scores[0]
+    return Replay(-scores.sum(axis=(-2, -1)), np.where(trials.actions == NONE, np.nan, scores), kept)
+
+
+class Player:
+    """An agent, some trials and the names of some parameters, ready to score. For one thread."""
+
+    def __init__(self, agent: Agent, trials: Trials, names: Sequence[str]) -> None:
+        self._shape = trials.actions.shape
+        self._assembly = assembly = Assembly(agent._recipe, self._shape[1], agent._learned())
+        if assembly.told:
+            raise Error("Only a world can tell an agent the truth, so it cannot be replayed.")
+        if assembly.needs_success and trials.success is None:
+            raise Error("A memory rule depends on success: give Choices(..., success=...).")
+        self._assignment = Assignment(assembly.blueprint, names)
+        self._script = Script(
+            mind=assembly.mind,
+            snapshot=assembly.snapshot(),
+            targets=self._assignment.targets,
+            outcomes=np.ascontiguousarray(trials.outcomes),
+            actions=np.ascontiguousarray(trials.actions),
+            success=np.zeros(self._shape[0]) if trials.success is None else trials.success,
+        )
+
+    def __call__(self, values: Floats2) -> Floats3:
+        """ln P `[batch, trial, move]`, 0 where no choice was made, for `values[batch, name]`."""
+        scores = np.zeros((len(values), *self._shape))
+        run_script(self._script, np.ascontiguousarray(values, np.float64), scores)
+        return scores
+
+    def watch(self, values: Floats2, parts: tuple[str, ...]) -> tuple[Floats3, Record | None]:
+        """As a call, but the values are checked, and a record is kept of any `parts`."""
+        trials, moves = self._shape
+        afford(8.0 * len(values) * trials * moves, "The scores", "Replay a smaller batch.")
+        if values.size:
+            self._assignment.checked(values)
+        if not parts:
+            return self(values), None
+        script, tape = self._script, Tape(self._assembly, parts, (len(values), trials, moves + 1), 0)
+        script.recorder = tape.recorder(self._assembly, np.zeros(0, np.int64))
+        script.write, script.recording = write.bind(script.recorder), True
+        scores = self(values)
+        script.recording = False
+        return scores, tape.record()
+
+    @property
+    def notices(self) -> list[str]:
+        """What a user should be told about all that has been replayed."""
+        seen = {notices.RULED_OUT: self._script.ruled_out, notices.UNSETTLED: self._script.unsettled}
+        return [notice for notice, steps in seen.items() if steps]

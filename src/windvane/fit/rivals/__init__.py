@@ -1,0 +1,1 @@
+"""Reinforcement learners and their kin, against which active inference is compared."""
