@@ -91,7 +91,7 @@ def test_an_array_file_that_holds_a_pickle_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (SIMPLE + 'map = "..G\\nS."', "row 2"),
+        (SIMPLE + 'map = "..G\\nS."', "Row 2"),
         (SIMPLE + 'map = "...\\nS.."', "goal"),
         (SIMPLE + "perod = 4", "Did you mean 'period'"),
         ("episods = 3\n" + SIMPLE, "Did you mean 'episodes'"),

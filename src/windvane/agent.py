@@ -140,7 +140,7 @@ class Agent:
 
     @property
     def diagnostics(self) -> dict[str, float]:
-        """What the memory rules report at present, by name."""
+        """What the memory rules, the scheme and the planner report at present, by name."""
         return {name: float(view[0]) for name, view in self._current.diagnostics.items()}
 
     def observe(self, outcomes: Sequence[int | str | None]) -> None:
@@ -163,14 +163,10 @@ class Agent:
         mind.outcomes[mind.row] = seen
         advance(mind, stepping.OBSERVE, 0)
         self._progress = _OBSERVED
-        if mind.trial_ruled_out or mind.trial_unsettled:
-            for count, notice in (
-                (mind.trial_ruled_out, notices.RULED_OUT),
-                (mind.trial_unsettled, notices.UNSETTLED),
-            ):
-                if count and notice not in self._warned:
-                    self._warned.add(notice)
-                    notices.warn(notice)
+        if mind.trial_ruled_out:
+            self._warn_once("ruled_out")
+        if mind.trial_unsettled:
+            self._warn_once("unsettled")
 
     def plan(self) -> Plan:
         """Weigh the policies. Calling it changes nothing about what the agent then does."""
@@ -296,6 +292,13 @@ class Agent:
             mind.explain = detail == _EXPLAINED
             advance(mind, stepping.DECIDE, 0)
             self._progress = detail
+            if mind.cut_short:
+                self._warn_once("cut_short")
+
+    def _warn_once(self, trouble: str) -> None:
+        if trouble not in self._warned:
+            self._warned.add(trouble)
+            notices.warn(notices.TROUBLES[trouble])
 
 
 def _revive(recipe: Recipe, memento: State) -> Agent:

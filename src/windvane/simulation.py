@@ -64,7 +64,7 @@ class Run:
     Attributes:
         trials: A row per trial: `episode` and `trial`, from 0; with phases, `phase` and `repeat`
             (how often that phase has come before); the world's measures; `surprise`; the steps
-            that were `ruled_out` or `unsettled`; and the memory rules' diagnostics.
+            that were `ruled_out`, `unsettled` or `cut_short`; and the agent's diagnostics.
         record: Every step, if that was asked for.
     """
 
@@ -123,9 +123,8 @@ def simulate(
 
 def notices_of(trials: "pd.DataFrame") -> list[str]:
     """What a user should be told about a table of trials."""
-    by_column = {"ruled_out": notices.RULED_OUT, "unsettled": notices.UNSETTLED}
     return [
-        notice for column, notice in by_column.items() if column in trials and trials[column].any()
+        text for name, text in notices.TROUBLES.items() if name in trials and trials[name].any()
     ]
 
 

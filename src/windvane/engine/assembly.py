@@ -56,9 +56,9 @@ class Assembly:
         self.diagnostics = build_memories(blueprint, self.charges, self.policies)
         self.mind.credits |= BY_TRIAL * (recipe.inference.passes_messages and bool(self.charges))
         recipe.inference.build(blueprint, self.policies)
-        self.diagnostics |= blueprint.diagnostics
         if not recipe.inference.passes_messages:
             recipe.planner.build(blueprint, self.policies)
+        self.diagnostics |= blueprint.diagnostics
         if recipe.parameters:
             Assignment(blueprint, list(recipe.parameters)).apply(list(recipe.parameters.values()))
         if state:

@@ -45,7 +45,9 @@ def share_out(
                     raise Error(f"{tables[t].name} has two memory rules. Give it one, or a list.")
                 free.remove(t)
             governed += learned
-        charges.append(Charge(name, governed, _completed(name, rules)))
+        may_step = not any(rule.needs_success for rule in rules)
+        suited = tuple(rule.suited_to(model, may_step) for rule in rules)
+        charges.append(Charge(name, governed, _completed(name, suited)))
     for kind in "ABCDE":
         if left := [t for t in free if tables[t].kind == kind]:
             whole = len(left) == sum(bool(t.counts) and t.kind == kind for t in tables)
@@ -97,6 +99,11 @@ def build_memories(
             blueprint.parameters |= {
                 f"{name}.{k}": (v, FINITE) for k, v in hooks.parameters.items()
             }
+            for option in hooks.cells.keys() & rule.ranges():
+                blueprint.parameters[f"{name}.{option}"] = (
+                    hooks.cells[option],
+                    rule.ranges()[option],
+                )
             diagnostics |= {f"{charge.name}.{k}": v for k, v in hooks.diagnostics.items()}
         memory.rules = [hooks.update for hooks in built if hooks.update]
         memory.nights = [hooks.night for hooks in built if hooks.night]

@@ -1,5 +1,8 @@
 """Warnings about what happened in a run, or is bound to."""
 
+import inspect
+import itertools
+import traceback
 import warnings
 
 import numpy as np
@@ -8,16 +11,23 @@ from windvane.errors import ModelWarning
 from windvane.model import Model
 from windvane.model.table import MAX_DENSE
 
-RULED_OUT = (
-    "The model ruled out something that was seen, so the agent trusted its senses there. "
-    "Widen the model's support or give it a floor, if that was not meant."
-)
-UNSETTLED = "Beliefs did not converge at some steps. Allow the inference scheme more sweeps."
+# By the column of the trial table that counts the steps at which it happened.
+TROUBLES = {
+    "ruled_out": "The model ruled out something that was seen, so the agent trusted its senses "
+    "there. Widen the model's support or give it a floor, if that was not meant.",
+    "unsettled": "Beliefs did not converge at some steps. Allow the inference scheme more sweeps.",
+    "cut_short": "The planner's budget ended some searches short of the horizon. Raise the budget, "
+    "prune, or shorten the horizon.",
+}
 
 
 def warn(message: str) -> None:
-    """Warn on behalf of the user's call to the function that calls this."""
-    warnings.warn(message, ModelWarning, stacklevel=3)
+    """Warn on behalf of the nearest caller outside this package."""
+    inside = itertools.takewhile(
+        lambda place: place[0].f_globals.get("__name__", "").startswith("windvane."),
+        traceback.walk_stack(inspect.currentframe()),
+    )
+    warnings.warn(message, ModelWarning, stacklevel=len(list(inside)) + 1)
 
 
 def symmetry_notice(model: Model) -> str | None:

@@ -37,6 +37,7 @@ class Script(Struct):
     success: Floats  # [trial]
     ruled_out: float  # steps at which the model did, in all that has been replayed
     unsettled: float
+    cut_short: float
     recording: bool  # the record's episodes are then the parameter vectors
     recorder: Recorder
     write: Part
@@ -81,5 +82,6 @@ def _replay_trial(script: Script, trial: int, scores: Floats, first_row: int) ->
         move += 1
     script.ruled_out += mind.trial_ruled_out
     script.unsettled += mind.trial_unsettled
+    script.cut_short += mind.trial_cut_short
     end_trial(mind, script.success[trial])
     _record(script, first_row + move, -1)

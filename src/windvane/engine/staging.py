@@ -11,6 +11,7 @@ from windvane._jit.compiler import rehearsal
 from windvane.engine.assembly import Assembly, State
 from windvane.engine.episodes import Programme, Stage
 from windvane.engine.memories import slots_of
+from windvane.engine.notices import TROUBLES
 from windvane.engine.recipe import Recipe
 from windvane.engine.recorder import Tape, write
 from windvane.errors import Error
@@ -51,7 +52,7 @@ class Cast:
             for name, kind in world.interface.measures.items():
                 everywhere = all(name in other.interface.measures for other in self._worlds)
                 self.columns[name] = kind if everywhere else float
-        own = {name: int if name in ("ruled_out", "unsettled") else float for name in _cells(first)}
+        own = {name: int if name in TROUBLES else float for name in _cells(first)}
         if taken := self.columns.keys() & {*own, *_INDICES}:
             raise Error(
                 f"A world's measure cannot be called {taken.pop()!r}: that column is taken."

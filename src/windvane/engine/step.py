@@ -39,7 +39,7 @@ def begin_trial(mind: Mind) -> None:
     """Clear the history, and set the prior over the first states."""
     tables = mind.tables
     mind.step, mind.row, mind.wrapped = 0, 0, False
-    mind.trial_surprise = mind.trial_ruled_out = mind.trial_unsettled = 0.0
+    mind.trial_surprise = mind.trial_ruled_out = mind.trial_unsettled = mind.trial_cut_short = 0.0
     first = first_entry(tables, tables.first[D], 0)  # the factors' D lie end to end
     for i in range(len(mind.initial) - 1):
         mind.initial[i] = tables.value[first + i]
@@ -91,6 +91,7 @@ def act(mind: Mind, action: int) -> None:
     if mind.row + 1 == len(mind.actions):
         _wrap_history(mind)
     mind.actions[mind.row] = action
+    mind.trial_cut_short += mind.cut_short
     if len(mind.situation) and mind.learning and tables.learns[tables.first[E]]:
         first, actions = first_entry(tables, tables.first[E], 0) + action, len(mind.action_score)
         for column in range(len(mind.situation)):

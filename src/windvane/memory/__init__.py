@@ -1,9 +1,23 @@
 """Memory rules: how experience changes a table's counts."""
 
+from windvane.memory.adaptive import Adaptive, ChangePoint, Contexts
 from windvane.memory.custom import Custom
 from windvane.memory.fading import Accumulate, Constant, Decay
 from windvane.memory.lstm import LSTM
+from windvane.memory.surprise import Surprise
 from windvane.memory.truth import Truth
 from windvane.memory.window import Window
 
-__all__ = ["LSTM", "Accumulate", "Constant", "Custom", "Decay", "Truth", "Window"]
+__all__ = [
+    "LSTM",
+    "Accumulate",
+    "Adaptive",
+    "ChangePoint",
+    "Constant",
+    "Contexts",
+    "Custom",
+    "Decay",
+    "Surprise",
+    "Truth",
+    "Window",
+]

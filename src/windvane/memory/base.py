@@ -7,7 +7,7 @@ from typing import ClassVar
 from windvane._jit import Floats, Part, Struct
 from windvane._settings import NON_NEGATIVE, Settings, one_of, setting
 from windvane.mind import Blueprint, Memory, Night
-from windvane.model import Table
+from windvane.model import Model, Table
 
 
 @dataclass
@@ -24,6 +24,7 @@ class Hooks:
     night: Night | None = None
     diagnostics: dict[str, Floats] = field(default_factory=dict)
     parameters: dict[str, Floats] = field(default_factory=dict)
+    cells: dict[str, Floats] = field(default_factory=dict)  # for settings that `own` does not hold
 
 
 class Rule(Settings, ABC):
@@ -42,6 +43,10 @@ class Rule(Settings, ABC):
     def needs_success(self) -> bool:
         """Whether the rule must be told if a trial succeeded."""
         return False
+
+    def suited_to(self, model: Model, may_step: bool) -> "Rule":
+        """The rule with any choices made that it leaves to the model and to its fellow rules."""
+        return self
 
     @abstractmethod
     def build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:

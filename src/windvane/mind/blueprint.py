@@ -39,7 +39,7 @@ class Blueprint:
     factorised: bool = False  # whether `mind.beliefs` holds marginals
     structs: dict[str, Struct] = field(default_factory=dict)  # all that has state, by name
     parameters: dict[str, tuple[Floats, Range]] = field(default_factory=dict)
-    diagnostics: dict[str, Floats] = field(default_factory=dict)  # the inference scheme's
+    diagnostics: dict[str, Floats] = field(default_factory=dict)  # the scheme's and the planner's
     free_energy: Floats | None = None  # [policy], under message passing
     _shared: dict[Any, Any] = field(default_factory=dict)
 

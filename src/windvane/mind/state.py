@@ -67,7 +67,7 @@ class Mind(Struct):
     passing = (
         *("step", "row", "wrapped", "outcomes", "actions", "beliefs", "restarted"),
         *("initial", "situation", "terms"),
-        *("trial_surprise", "trial_ruled_out", "trial_unsettled"),
+        *("trial_surprise", "trial_ruled_out", "trial_unsettled", "trial_cut_short"),
     )
 
     tables: Tables
@@ -106,6 +106,8 @@ class Mind(Struct):
     trial_surprise: float
     trial_ruled_out: float  # steps at which it did
     trial_unsettled: float  # steps at which an iterative scheme did not converge
+    trial_cut_short: float  # steps at which the planner's budget ended its search
+    cut_short: bool  # whether it did so in the last plan
 
     initial: Floats  # [marginal + 1]: this trial's D
     marginals: Floats  # [marginal + 1]: the factors' end to end, and then a 1

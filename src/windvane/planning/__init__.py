@@ -2,5 +2,6 @@
 
 from windvane.planning.backward import Backward
 from windvane.planning.policies import Policies
+from windvane.planning.sophisticated import Sophisticated
 
-__all__ = ["Backward", "Policies"]
+__all__ = ["Backward", "Policies", "Sophisticated"]

@@ -23,7 +23,11 @@ def verdict(intervals: Sequence[Interval], low: float = -math.inf, high: float =
 def claim_table(claims: Sequence[Claim]) -> pd.DataFrame:
     """Each claim with its verdict, the test behind that, and what was found."""
     rows = [
-        (claim, verdict(found, *bounds), test, "; ".join(interval(*f, 2) for f in found))
+        (claim, verdict(found, *bounds), test, "; ".join(map(_shown, found)))
         for claim, test, found, bounds in claims
     ]
     return pd.DataFrame(rows, columns=["claim", "verdict", "test", "found"])
+
+
+def _shown(found: Interval) -> str:
+    return interval(*found, 0 if found[0] >= 100 else 2 if found[0] >= 2 else 3)

@@ -1,11 +1,27 @@
 """Worlds for agents to act in. A world never sees the agent, only its actions."""
 
 from windvane.worlds.arrays import ArrayWorld
+from windvane.worlds.bandits import DriftingBandit, ReversingBandit
 from windvane.worlds.custom import Custom
+from windvane.worlds.mazes import DoorMaze, Lake
 from windvane.worlds.reversal import Reversal
+from windvane.worlds.sensors import SwappingSensors
 from windvane.worlds.t_maze import TMaze
 from windvane.worlds.two_step import TwoStep
 from windvane.worlds.two_step_maze import TwoStepMaze
 from windvane.worlds.windy_grid import WindyGrid
 
-__all__ = ["ArrayWorld", "Custom", "Reversal", "TMaze", "TwoStep", "TwoStepMaze", "WindyGrid"]
+__all__ = [
+    "ArrayWorld",
+    "Custom",
+    "DoorMaze",
+    "DriftingBandit",
+    "Lake",
+    "Reversal",
+    "ReversingBandit",
+    "SwappingSensors",
+    "TMaze",
+    "TwoStep",
+    "TwoStepMaze",
+    "WindyGrid",
+]

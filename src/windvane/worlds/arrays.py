@@ -99,12 +99,16 @@ class TabularWorld(ChangingWorld):
     def truth_of(self, table: Table) -> Ints:
         keys, _ = self._entries
         forms = [(own.name, own.shape) for own in _drawn_tables(self._regimes[0])]
-        has_effects = table.counts is not None and table.counts.effects is not None
-        if (table.name, table.shape) not in forms or has_effects:
+        if (table.name, table.shape) not in forms:
             return super().truth_of(table)
         position = forms.index((table.name, table.shape))
-        wanted = np.zeros(len(table.prior), np.int64)
-        wanted[table.slot[table.slot != FIXED]] = table.keys[table.slot != FIXED]
+        # A count is read off an entry that it alone makes, which with effects not all entries are.
+        _, place, repeats = np.unique(table.keys, return_inverse=True, return_counts=True)
+        alone = (table.slot != FIXED) & (repeats[place] == 1)
+        wanted = np.full(len(table.prior), -1)
+        wanted[table.slot[alone]] = table.keys[alone]
+        if (wanted < 0).any():
+            return super().truth_of(table)
         found = np.searchsorted(keys[position], wanted) + sum(map(len, keys[:position]))
         return np.where(np.isin(wanted, keys[position]), found, sum(map(len, keys)))
 
@@ -159,6 +163,8 @@ class ArrayWorld(TabularWorld):
     _: KW_ONLY
     success: Mapping[Any, Any] | None = None
     period: int | None = setting(None, period_or_never, kw_only=True)
+
+    __eq__, __hash__ = object.__eq__, object.__hash__  # the base's would ignore the regimes
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -14,6 +14,7 @@ from windvane.errors import Error, shown
 from windvane.worlds.base import Port, World
 
 PERIOD = count()
+TIMING = one_of("periodic", "random", "gradual")
 
 
 def _trial_numbers(name: str, value: Any) -> tuple[int, ...]:
@@ -44,7 +45,7 @@ class ChangingWorld(World):
 
     _: KW_ONLY
     period: int | None = setting(16, period_or_never, kw_only=True)
-    timing: str = setting("periodic", one_of("periodic", "random", "gradual"), kw_only=True)
+    timing: str = setting("periodic", TIMING, kw_only=True)
     change_at: Sequence[int] | None = setting(None, _trial_numbers, kw_only=True)
 
     def __post_init__(self) -> None:

@@ -1,0 +1,180 @@
+"""Sophisticated inference: a search over beliefs that branches on what might be seen."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from windvane._jit import Floats, Floats2, Floats3, Ints, Struct, inline, kernel, part
+from windvane._maths import copy, fill, peak, softmax
+from windvane._settings import FRACTION, count, flag, setting
+from windvane.inference.joint import build_joint, read_belief
+from windvane.mind import (
+    INFORMATION,
+    NOVELTY,
+    TERMS,
+    UTILITY,
+    Blueprint,
+    Mind,
+    PolicyList,
+    at_step,
+    moves_left,
+)
+from windvane.mind.choice import TIE, weigh_actions
+from windvane.planning.base import Planner, plan_over_actions
+from windvane.planning.belief_graph import Graph, branch, build_graph, plant, score_move
+
+
+@dataclass(frozen=True)
+class Sophisticated(Planner):
+    """Plan on what would be believed after each outcome (Friston and colleagues, 2021).
+
+        Q_h(q, u) = g(q, u) + sum_o P(o | q, u) V_{h-1}(q given u and o)
+        V_h(q) = min_u Q_h(q, u),   V_0 = 0
+
+    g is the expected free energy of one move from the belief q, and G(u) = Q_h(q, u). A belief that
+    is reached in several ways is expanded once. The options of its plans are the next actions.
+
+    Args:
+        horizon: Moves to look ahead.
+        soft: Expect later moves to be drawn from softmax(w ln E - gamma Q), as in `Backward`.
+        prune_actions: Past the first move, drop an action whose probability, judged by that one
+            move, is below this share of the best one's.
+        prune_outcomes: Drop outcomes less likely than this, and rescale the others.
+        budget: The most beliefs in one search. Where the horizon would need more, the search
+            stops at the last depth that fits, counts the step in the column `cut_short`, and warns.
+    """
+
+    kind = "sophisticated"
+    horizon: int = setting(4, count(1, 10_000))
+    soft: bool = setting(False, flag, kw_only=True)
+    prune_actions: float = setting(0.0, FRACTION, kw_only=True)
+    prune_outcomes: float = setting(0.0, FRACTION, kw_only=True)
+    budget: int = setting(20_000, count(1, 10_000_000), kw_only=True)
+
+    def build(self, blueprint: Blueprint, policies: PolicyList | None) -> None:
+        joint = blueprint.shared(build_joint)
+        belief, scratch = np.zeros((2, joint.states))
+        own = _Search(
+            graph=build_graph(joint, self.budget),
+            horizon=self.horizon,
+            soft=self.soft,
+            level_end=np.zeros(self.horizon, np.int64),
+            values=np.zeros((2, self.budget, TERMS)),
+            options=np.zeros((joint.actions, TERMS)),
+            shares=np.zeros(joint.actions),
+            belief=belief,
+            scratch=scratch,
+        )
+        blueprint.adopt("planner", own, self)
+        blueprint.diagnostics["cut_short"] = blueprint.mind.view("trial_cut_short")
+        plan_over_actions(blueprint, _plan.bind(own))
+
+
+class _Search(Struct):
+    graph: Graph
+    horizon: int
+    soft: bool
+    prune_actions: float
+    prune_outcomes: float
+    level_end: Ints  # [level]: how many nodes lie within so many moves
+    values: Floats3  # [moves to go modulo 2, node, term]: V
+    options: Floats2  # [action, term]: Q at one node
+    shares: Floats  # [action]
+    belief: Floats
+    scratch: Floats
+
+
+@inline
+def _cost(terms: Floats) -> float:
+    return float(-terms[UTILITY] - terms[INFORMATION] - terms[NOVELTY])
+
+
+@inline
+def _log_weight(mind: Mind, log_habit: float, cost: float, time: int) -> float:
+    return at_step(mind.habit_weight, time) * log_habit - at_step(mind.precision, time) * cost
+
+
+@kernel
+def _expand(own: _Search, mind: Mind, node: int, time: int, grow: bool) -> bool:
+    """Score a node's moves and, if `grow`, branch on them. Returns whether it grew."""
+    graph, weights = own.graph, own.shares
+    for action in range(len(weights)):
+        score_move(graph, mind, node, action)
+        cost = _cost(graph.terms[node, action])
+        weights[action] = _log_weight(mind, graph.log_habit[node, action], cost, time)
+    least = peak(weights) + math.log(own.prune_actions) if node else -math.inf
+    for action in range(len(weights)):
+        if weights[action] < least - TIE:
+            choice = node * len(weights) + action
+            graph.log_habit[node, action] = -math.inf  # which marks it as dropped
+            graph.branch_start[choice + 1] = graph.branch_start[choice]
+        elif grow:
+            grow = branch(graph, node, action, own.prune_outcomes, own.scratch)
+    return grow
+
+
+@inline
+def _explore(own: _Search, mind: Mind, depth: int) -> int:
+    """Find the beliefs level by level, and return the depth that there was room for."""
+    first = 0
+    for level in range(depth):
+        own.level_end[level], grow = own.graph.nodes, level < depth - 1
+        for node in range(first, own.level_end[level]):
+            grow = _expand(own, mind, node, mind.step + level, grow)
+        if not grow:
+            return level + 1
+        first = own.level_end[level]
+    return depth
+
+
+@kernel
+def _weigh_options(own: _Search, node: int, to_go: int) -> None:
+    """Fill Q at a node, with `to_go` moves to follow."""
+    graph, later = own.graph, own.values[to_go % 2]
+    for action in range(len(own.options)):
+        option, choice = own.options[action], node * len(own.options) + action
+        copy(option, graph.terms[node, action])
+        if to_go:
+            for i in range(graph.branch_start[choice], graph.branch_start[choice + 1]):
+                for term in range(TERMS):
+                    option[term] += graph.chance[i] * later[graph.child[i], term]
+
+
+@inline
+def _back_up(own: _Search, mind: Mind, node: int, time: int, value: Floats) -> None:
+    """V from Q. Actions that tie share it, so that its terms do not depend on their order."""
+    shares, log_habit = own.shares, own.graph.log_habit[node]
+    for action in range(len(shares)):
+        cost = _cost(own.options[action])
+        shares[action] = _log_weight(mind, log_habit[action], cost, time) if own.soft else -cost
+        shares[action] = shares[action] if log_habit[action] > -math.inf else -math.inf
+    if not own.soft:
+        best = peak(shares)
+        for action in range(len(shares)):
+            shares[action] = 0.0 if shares[action] > best - TIE else -math.inf
+    softmax(shares)
+    fill(value, 0.0)
+    for action in range(len(shares)):
+        for term in range(TERMS):
+            value[term] += shares[action] * own.options[action, term]
+
+
+@part
+def _plan(own: _Search, mind: Mind) -> None:
+    read_belief(own.graph.joint, mind, own.belief)
+    plant(own.graph, own.belief, mind.step)
+    wanted = moves_left(mind, own.horizon)
+    depth = _explore(own, mind, wanted)
+    mind.cut_short = depth < wanted
+    for to_go in range(depth - 1):
+        level = depth - 1 - to_go
+        for node in range(1, own.level_end[level]):
+            _weigh_options(own, node, to_go)
+            _back_up(own, mind, node, mind.step + level, own.values[(to_go + 1) % 2, node])
+    _weigh_options(own, 0, depth - 1)
+    for action in range(len(own.options)):
+        mind.cost[action] = _cost(own.options[action])
+        for term in range(TERMS):
+            mind.terms[term, action] = own.options[action, term]
+    weigh_actions(mind)
