@@ -1,4 +1,4 @@
-"""The two reproductions, end to end, against the published figures and independent prototypes."""
+"""The reproductions, end to end, against the published figures and independent prototypes."""
 
 import numpy as np
 import pandas as pd
@@ -6,6 +6,7 @@ import pytest
 from studies import windvane
 
 import windvane as wv
+from windvane.reproduce import adaptation, arenas
 from windvane.reproduce.claims import verdict
 from windvane.reproduce.maze_odds import expected_reward
 
@@ -26,6 +27,7 @@ def test_the_forgetting_study(tmp_path):
     calm = main.query("map == 'map1' and horizon == 4 and wind == 'calm'")
     assert calm.arrivals_per_1024.tolist() == [1024, 928, 784, 1024]
     assert tables["claims"].verdict[[0, 1, 3]].tolist() == ["holds", "holds", "not found"]
+    assert tables["variational"].arrivals_per_1024.between(200, 560).tolist() == [True] * 8
 
 
 def test_the_habit_study(tmp_path):
@@ -39,6 +41,9 @@ def test_the_habit_study(tmp_path):
     swept = tables["precision"].query("agent == 'specialist'")
     swept = swept.set_index(["scheme", "precision", "environment"]).reward_rate.sort_index()
     assert swept["exact", 1].tolist() == pytest.approx([0.58] * 3, abs=0.03)
+    assert swept["SPM", 0.4].to_dict() == pytest.approx(
+        {"specialised": 0.892, "general": 0.446, "novel": 0}, abs=0.025
+    )
     recovery = tables["recovery"].set_index("rule")
     both = recovery.loc["gate + contexts"]
     assert both.reward_at_home >= 0.88
@@ -64,3 +69,15 @@ def test_the_expected_reward_is_what_simulation_gives(habits):
 )
 def test_a_verdict_follows_the_interval(found, expected):
     assert verdict([(5, 4, 6), found], low=1).startswith(expected)
+
+
+def test_the_adaptation_study(tmp_path, monkeypatch):
+    few = {name: rules[1:3] for name, rules in arenas.CANDIDATES.items()}
+    monkeypatch.setattr(adaptation, "CANDIDATES", few)
+    result = windvane("reproduce", "adaptation", "--episodes", 2, "--out", tmp_path)
+    assert "told the truth" in result.stdout
+    summary = pd.read_csv(tmp_path / "summary.csv")
+    assert len(summary) == 7 * 4 * 10
+    changing = summary.query("period == 16").groupby("rule").success.mean()
+    assert changing["never forget"] + 0.1 < changing["adaptive"] < changing["told the truth"]
+    assert set(wv.report.figures(tmp_path)) >= {"ratios", "aligned-16", "cycles", "beliefs"}

@@ -55,12 +55,16 @@ def read_arrays(path: PathLike, limit: int) -> dict[str, Any]:
     raise Error(f"{path} unpacks to {unpacked / 2**30:.1f} GB; the limit is {limit / 2**30:g} GB.")
 
 
+def check_free(path: Path, overwrite: bool) -> None:
+    """Refuse to write over a file, unless that was asked for."""
+    if not overwrite and path.exists():
+        raise Error(f"{path} already exists. Choose another name, or ask to overwrite it.")
+
+
 @contextlib.contextmanager
 def atomically(path: PathLike, *, overwrite: bool = True) -> Iterator[Path]:
     """A temporary path to write to, which becomes `path` only if all goes well."""
-    path = Path(path)
-    if not overwrite and path.exists():
-        raise Error(f"{path} already exists. Choose another name, or ask to overwrite it.")
+    check_free(path := Path(path), overwrite)
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL}")
     try:

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from windvane import __version__
-from windvane.cli import console, studies
+from windvane.cli import console, replay, studies
 
 app = typer.Typer(
     help="Active inference agents for worlds that change.",
@@ -24,6 +24,7 @@ _COMMANDS: list[Callable[..., None]] = [
     studies.check,
     studies.run,
     studies.report,
+    replay.replay,
 ]
 for _command in _COMMANDS:
     app.command()(console.guarded(_command))

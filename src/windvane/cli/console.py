@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 P = ParamSpec("P")
 BAD_INPUT, INTERRUPTED = 2, 130
+FIGURE_FORMATS = ("svg", "pdf", "png")
 _ROWS_SHOWN = 60
 _COMPILING = "Compiling (first run only)"
 

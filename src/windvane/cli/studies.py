@@ -12,7 +12,6 @@ from windvane.errors import match
 
 REPRODUCTIONS = ("wind", "habits", "adaptation")
 STARTERS = ("grid", "task")
-FIGURE_FORMATS = ("svg", "pdf", "png")
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY.toml", help="A study file.")]
 
 
@@ -81,7 +80,7 @@ def report(
     figures: Annotated[
         str | None,
         typer.Option(
-            metavar="|".join(FIGURE_FORMATS), help="Also save each figure in DIR/figures."
+            metavar="|".join(console.FIGURE_FORMATS), help="Also save each figure in DIR/figures."
         ),
     ] = None,
 ) -> None:
@@ -90,7 +89,7 @@ def report(
     from windvane._files import atomically
     from windvane._results import Results, locked
 
-    ending = figures and match("figure format", figures, FIGURE_FORMATS)
+    ending = figures and match("figure format", figures, console.FIGURE_FORMATS)
     Results(folder)
     with locked(folder):
         print(f"Report: {windvane.report.write(folder)}")

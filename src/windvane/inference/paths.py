@@ -130,7 +130,7 @@ def build_paths(blueprint: Blueprint, policies: PolicyList, filter: Filter, name
     )
     paths.lanes[:, -1] = 1.0
     blueprint.adopt("inference.paths", paths)
-    blueprint.diagnostics["precision"] = paths.view("precision")
+    blueprint.diagnostics["posterior_precision"] = paths.view("precision")
     blueprint.free_energy = paths.free_energy[:count]
     mind.summarise = _summarise.bind(paths)
     return paths

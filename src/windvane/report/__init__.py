@@ -1,5 +1,6 @@
-"""Reports and their figures, drawn from saved results alone."""
+"""Reports and their figures, drawn from results alone."""
 
 from windvane.report.drawing import figures, write
+from windvane.report.spm_figures import spm_trial
 
-__all__ = ["figures", "write"]
+__all__ = ["figures", "spm_trial", "write"]

@@ -94,6 +94,16 @@ def page(results: Results) -> Page:
                 readable(results.table("proposed_rules"), ["map", "memory"], "arrived"),
                 "In wind, at L = 4. The baseline is the standard rule.",
             ),
+            Heading("The thesis's variational scheme"),
+            "All of the above uses exact inference. Here the agent keeps a belief per policy and "
+            "time, found by gradient descent on expected logs. The thesis does not say whether "
+            "transitions are credited to the actions taken or by the policy posterior, nor "
+            "whether the descent starts from flat beliefs or on the likeliest path.",
+            Table(
+                readable(results.table("variational"), ["reading", "memory"], "arrived"),
+                f"On map1 in wind, at L = 4, over {results.note('variational_study')['episodes']} "
+                "episodes. The thesis has 383 for the standard rule and 475 for the window.",
+            ),
             *viewer(results),
         ],
         _beside_thesis(summary),

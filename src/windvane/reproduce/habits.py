@@ -27,7 +27,10 @@ RECORDED_EPISODES = 1000  # at most
 PAPER_RATES = {"naive": [0.6] * 3, "specialist": [0.89, 0.46, 1 / 512], "generalist": [0.6] * 3}
 # How many policies an agent uses, their count, and that of the rest.
 PAPER_COUNTS = {"specialist": (2, 32, 7), "generalist": (4, 25, 11)}
-_SCHEMES: dict[str, Any] = {"exact": {"inference": "exact"}}
+_SCHEMES: dict[str, Any] = {
+    "exact": {"inference": "exact"},
+    "SPM": {"inference": {"kind": "spm", "update_precision": False}},
+}
 
 
 def reproduce(

@@ -30,16 +30,33 @@ _PROPOSED: dict[str, Any] = {
     "cosine window of 16": {"kind": "window", "size": 16, "shape": "cosine"},
     "decay to the prior, keep 0.9": {"kind": "decay", "keep": 0.9},
 }
+# The thesis leaves open what its variational scheme credits, and where its descent starts.
+_READINGS = {
+    f"credit to {credit}, {start} start": {
+        **_MAPS["map1"],
+        "inference": {"kind": "variational", "credit": credit, "start": start},
+    }
+    for credit in ("policies", "actions")
+    for start in ("likeliest", "flat")
+}
+_RIVALS = {"standard": {"memory.B": "accumulate"}, "rolling": {"memory.B": "window"}}
 
 
 def reproduce(
     folder: Path, episodes: int | None, seed: int, workers: Workers, overwrite: bool
 ) -> None:
-    """The thesis's tables, then the rules that it proposes without trying them."""
+    """The thesis's tables, the rules that it proposes without trying them, and its full scheme."""
     study = read_study(FILE, episodes=episodes, seed=seed)
     rules = {name: {"memory.B": rule} for name, rule in _PROPOSED.items()}
     proposed = read_study(
         FILE, episodes=episodes, seed=seed, variants={"map": _MAPS, "memory": rules}, exclude=[]
+    )
+    variational = read_study(
+        FILE,
+        episodes=-(-study.episodes // 2),  # a trial costs fifty times as much
+        seed=seed,
+        variants={"reading": _READINGS, "memory": _RIVALS},
+        exclude=[],
     )
 
     def work(results: Results) -> None:
@@ -48,9 +65,12 @@ def reproduce(
         summary = summary.merge(published(), how="left", on=labels)
         results.save_table("summary", summary, csv=True)
         run_into(results, proposed, workers, "proposed_rules")
+        run_into(results, variational, workers, "variational")
         workers.announce("Looking closer at map1")
         _look_closer(results, study, summary)
-        results.save_table("claims", _claims(summary, results.table("episodes")), csv=True)
+        claims = _claims(summary, results.table("episodes"))
+        claims += _variational_claims(results.table("variational_episodes"))
+        results.save_table("claims", claim_table(claims), csv=True)
 
     produce(folder, "wind", study.settings, work, workers, overwrite)
 
@@ -96,7 +116,7 @@ def _best_first_action(simulation: Simulation, episodes: int) -> float:
     )
 
 
-def _claims(summary: pd.DataFrame, episodes: pd.DataFrame) -> pd.DataFrame:
+def _claims(summary: pd.DataFrame, episodes: pd.DataFrame) -> list[Claim]:
     arrivals = episodes.pivot(index="episode", columns="condition", values="arrived")
 
     def ratio(changed: dict[str, Any], **labels: Any) -> Interval:
@@ -108,7 +128,7 @@ def _claims(summary: pd.DataFrame, episodes: pd.DataFrame) -> pd.DataFrame:
         return ratio({"memory": rule}, memory="standard", wind="cyclic", **labels)
 
     out_of_reach = [("map1", 3), ("map2", 4), ("map2", 3)]
-    claims: list[Claim] = [
+    return [
         (
             "Wind sharply cuts arrivals",
             "cyclic / calm is below 0.8 on each map",
@@ -134,4 +154,16 @@ def _claims(summary: pd.DataFrame, episodes: pd.DataFrame) -> pd.DataFrame:
             (1.12, math.inf),
         ),
     ]
-    return claim_table(claims)
+
+
+def _variational_claims(episodes: pd.DataFrame) -> list[Claim]:
+    arrivals = episodes.pivot(index="episode", columns="condition", values="arrived").to_numpy()
+    return [
+        (
+            f"That gain appears under the variational scheme, with {reading}",
+            "rolling / standard is above 1.12",
+            [ratio_interval(arrivals[:, 2 * i + 1], arrivals[:, 2 * i])],
+            (1.12, math.inf),
+        )
+        for i, reading in enumerate(_READINGS)
+    ]

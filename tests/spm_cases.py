@@ -1,0 +1,107 @@
+"""SPM's reference cases as structs, and structs as files of either version."""
+
+import h5py
+import numpy as np
+from numpy.testing import assert_allclose
+from oracles import reference
+from scipy import io, sparse
+
+CASES = [
+    "tmaze_d_learning", "bandit_hint_a_learning", "grid3x3_b_learning", "one_step_U",
+    "edge_zero_d_counts", "habit_e_learning", "random_dense_2x2",
+]  # fmt: skip
+
+
+def structs_of(name):
+    case = reference(f"spm/{name}")
+    fields = {
+        key: [np.array(a, float) for a in value] if key in "ABCDabd" else np.array(value, float)
+        for key, value in case["model"].items()
+    }
+    fields |= {key: fields[key] + 1 for key in "UV" if key in fields}
+    given = {"s": "states", "o": "outcomes", "u": "actions"}
+    return [
+        fields | {short: np.array(trial[long]) + 1.0 for short, long in given.items()}
+        for trial in case["trials"]
+    ]
+
+
+def assert_matches(solved, name):
+    for ours, theirs in zip(solved, reference(f"spm/{name}")["trials"], strict=True):
+        for key, value in theirs.items():
+            ragged = key in ("X", "Q", "xn", "a", "b", "d")
+            for own, wanted in (
+                zip(ours[key], value, strict=True) if ragged else [(ours[key], value)]
+            ):
+                assert np.shape(own) == np.shape(wanted), key
+                assert_allclose(own, wanted, atol=1e-8, rtol=0, err_msg=key)
+
+
+def as_matlab_has_it(array):
+    """At least two axes, and no more of length 1 at the end."""
+    array = np.asarray(array)
+    while array.ndim > 2 and array.shape[-1] == 1:
+        array = array[..., 0]
+    return array.reshape(-1, 1) if array.ndim < 2 else array
+
+
+def save_v7(path, **variables):
+    def convert(value):
+        if isinstance(value, dict):
+            value = (value,)
+        if isinstance(value, tuple):
+            structs = np.empty((1, len(value)), [(name, object) for name in value[0]])
+            structs[0] = [tuple(map(convert, struct.values())) for struct in value]
+            return structs
+        if isinstance(value, list):
+            cell = np.empty((1, len(value)), object)
+            for i, item in enumerate(value):
+                cell[0, i] = convert(item)
+            return cell
+        return (
+            value if isinstance(value, str) or sparse.issparse(value) else as_matlab_has_it(value)
+        )
+
+    io.savemat(path, {name: convert(v) for name, v in variables.items()}, do_compression=True)
+    return path
+
+
+def save_v73(path, **variables):
+    """A tuple is a struct array, and a list a cell."""
+
+    def refer(values):
+        store = file.require_group("#refs#")
+        made = [write(store, f"{len(store)}", value).ref for value in values]
+        return np.array(made, h5py.ref_dtype)[:, None]
+
+    def write(parent, name, value):
+        if isinstance(value, dict | tuple):
+            node, kind = parent.create_group(name), "struct"
+            for field in value[0] if isinstance(value, tuple) else ():
+                node[field] = refer([struct[field] for struct in value])
+            for field in value if isinstance(value, dict) else ():
+                write(node, field, value[field])
+        elif isinstance(value, list):
+            node, kind = parent.create_dataset(name, (len(value), 1), h5py.ref_dtype), "cell"
+            node[...] = refer(value)
+        elif isinstance(value, str):
+            codes = np.frombuffer(value.encode("utf-16-le"), "<u2")[:, None]
+            node, kind = parent.create_dataset(name, data=codes), "char"
+        elif sparse.issparse(value):
+            node, kind = parent.create_group(name), "double"
+            node.attrs["MATLAB_sparse"] = np.uint64(value.shape[0])
+            node["data"], node["ir"] = value.data, value.indices.astype(np.uint64)
+            node["jc"] = value.indptr.astype(np.uint64)
+        else:
+            array = as_matlab_has_it(value).T
+            kind = "logical" if array.dtype == bool else "double"
+            node = parent.create_dataset(
+                name, data=array.astype("u1" if kind == "logical" else "f8")
+            )
+        node.attrs["MATLAB_class"] = np.bytes_(kind)
+        return node
+
+    with h5py.File(path, "w", userblock_size=512) as file:
+        for name, value in variables.items():
+            write(file, name, value)
+    return path
