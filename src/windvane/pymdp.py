@@ -124,7 +124,7 @@ def agent(source: Any, member: int | None = None, **options: Any) -> Agent:
     )  # fmt: skip
     policies = np.asarray(getattr(source.policies, "policy_arr", source.policies))
     draws = source.action_selection != "deterministic"
-    found = {
+    found: dict[str, Any] = {
         "planner": Policies(policies=policies, replan=True),
         "memory": _rules(source, built, legacy),
         "inference": MeanField(),

@@ -14,7 +14,7 @@ from windvane._jit.arrays import (
     as_indices,
     offsets,
 )
-from windvane._jit.compiler import Part, call, entry, inline, kernel, part
+from windvane._jit.compiler import Part, call, entry, inline, kernel, long_part, part
 from windvane._jit.struct import Cell, Struct
 
 __all__ = [
@@ -36,6 +36,7 @@ __all__ = [
     "entry",
     "inline",
     "kernel",
+    "long_part",
     "offsets",
     "part",
 ]

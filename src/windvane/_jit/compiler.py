@@ -19,9 +19,11 @@ from collections.abc import Callable, Iterator
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils, event
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 from windvane._jit.cache import cache_for, note_source
@@ -67,14 +69,44 @@ def inline(function: F) -> F:
     return cast(F, _helper(function, forceinline=True))
 
 
-def _compile(function: Callable[..., Any], options: dict[str, Any], *, cached: bool = True) -> Any:
+@contextlib.contextmanager
+def _for_short_loops() -> Iterator[None]:
+    """Neither vectorise nor unroll loops while this lasts.
+
+    Most loops here run a handful of times, and the tests that pick a vector path cost more than
+    their work. Numba has only a process-wide switch, which would slow the user's other code.
+    """
+    codegen = cpu_target.target_context.codegen()
+
+    def pass_builder(opt: int = 3, **_: Any) -> Any:
+        options = binding.create_pipeline_tuning_options(speed_level=int(opt))
+        options.loop_vectorization = options.slp_vectorization = False
+        options.loop_unrolling = options.loop_interleaving = False
+        return binding.create_pass_builder(codegen._tm, options)
+
+    with global_compiler_lock:
+        codegen._pass_builder = pass_builder
+        try:
+            yield
+        finally:
+            codegen.__dict__.pop("_pass_builder", None)
+
+
+def _compile(
+    function: Callable[..., Any],
+    options: dict[str, Any],
+    *,
+    cached: bool = True,
+    long_loops: bool = False,
+) -> Any:
     annotations = inspect.get_annotations(function)
     returned = numba_type(annotations.pop("return"))
     arguments = tuple(numba_type(annotation) for annotation in annotations.values())
     dispatcher = numba.njit(**options)(function)
     if cached:
         dispatcher._cache = cache_for(function)
-    dispatcher.compile(returned(*arguments))
+    with contextlib.nullcontext() if long_loops else _for_short_loops():
+        dispatcher.compile(returned(*arguments))
     return dispatcher.overloads[arguments]
 
 
@@ -110,15 +142,22 @@ class Part(Struct):
 class PartFunction:
     """What `@part` makes of a function."""
 
-    def __init__(self, function: Callable[[Any, Any], None], *, allocates: bool = False) -> None:
-        self._function = function
-        self._allocates = allocates
+    def __init__(
+        self,
+        function: Callable[[Any, Any], None],
+        *,
+        allocates: bool = False,
+        long_loops: bool = False,
+    ) -> None:
+        self._function, self._allocates, self._long_loops = function, allocates, long_loops
 
     @functools.cached_property
     def _compiled(self) -> tuple[int, Any]:
         # Only users' functions allocate, and those have no file to be cached by.
         options = {**_INTERNAL, "_nrt": self._allocates}
-        result = _compile(self._function, options, cached=not self._allocates)
+        result = _compile(
+            self._function, options, cached=not self._allocates, long_loops=self._long_loops
+        )
         return result.library.get_pointer_to_function(result.fndesc.llvm_func_name), result
 
     def bind(self, own: Struct) -> Part:
@@ -131,6 +170,12 @@ def part(function: Callable[[Any, Any], None]) -> PartFunction:
     """Compile a swappable function of two structs."""
     note_source(function)
     return PartFunction(function)
+
+
+def long_part(function: Callable[[Any, Any], None]) -> PartFunction:
+    """As `part`, for one whose loops are long enough to gain by being vectorised."""
+    note_source(function)
+    return PartFunction(function, long_loops=True)
 
 
 @intrinsic

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from windvane import __version__
-from windvane.cli import console, replay, studies
+from windvane.cli import console, fitting, replay, studies
 
 app = typer.Typer(
     help="Active inference agents for worlds that change.",
@@ -25,6 +25,8 @@ _COMMANDS: list[Callable[..., None]] = [
     studies.run,
     studies.report,
     replay.replay,
+    fitting.fit,
+    fitting.recover,
 ]
 for _command in _COMMANDS:
     app.command()(console.guarded(_command))

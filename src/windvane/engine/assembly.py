@@ -86,6 +86,11 @@ class Assembly:
         return any(rule.needs_success for charge in self.charges for rule in charge.rules)
 
     @property
+    def needs_surprise(self) -> bool:
+        """Whether some rule reads the surprise."""
+        return any(rule.needs_surprise for charge in self.charges for rule in charge.rules)
+
+    @property
     def told(self) -> list[int]:
         """The tables whose counts a world is to set."""
         return [table for charge in self.charges if charge.is_told for table in charge.tables]
@@ -195,6 +200,7 @@ def _empty_mind(recipe: Recipe, tables: list[Table], order: list[int], rows: int
         habit_weight=by_step(recipe.habit_weight),
         moves=model.moves or 0,
         learning=True,
+        wants_surprise=True,
         prepare=[],
         after_action=[],
         outcomes=np.zeros((rows, len(model.modalities)), np.int64),

@@ -46,15 +46,19 @@ class Script(Struct):
 @entry
 def run_script(script: Script, values: Floats2, scores: Floats3) -> None:
     """For each vector `values[batch]`, put ln P(action) into `scores[batch, trial, move]`."""
-    trials, moves = script.actions.shape
     for batch in range(len(values)):
-        transfer(script.snapshot, script.snapshot.saved, True)
-        assign(script.targets, values[batch])
-        refresh_all(script.mind)
-        for trial in range(trials):
-            if script.actions[trial, 0] >= 0:
-                row = (batch * trials + trial) * (moves + 1)
-                _replay_trial(script, trial, scores[batch, trial], row)
+        _replay(script, values[batch], scores[batch], batch)
+
+
+@kernel
+def _replay(script: Script, values: Floats, scores: Floats2, batch: int) -> None:
+    trials, moves = script.actions.shape
+    transfer(script.snapshot, script.snapshot.saved, True)
+    assign(script.targets, values)
+    refresh_all(script.mind)
+    for trial in range(trials):
+        if script.actions[trial, 0] >= 0:
+            _replay_trial(script, trial, scores[trial], (batch * trials + trial) * (moves + 1))
 
 
 @inline
@@ -64,7 +68,7 @@ def _record(script: Script, row: int, action: int) -> None:
         call(script.write, script.mind)
 
 
-@kernel
+@inline
 def _replay_trial(script: Script, trial: int, scores: Floats, first_row: int) -> None:
     mind, move = script.mind, 0
     begin_trial(mind)

@@ -95,7 +95,8 @@ def act(mind: Mind, action: int) -> None:
     if len(mind.situation) and mind.learning and tables.learns[tables.first[E]]:
         first, actions = first_entry(tables, tables.first[E], 0) + action, len(mind.action_score)
         for column in range(len(mind.situation)):
-            tables.experience[tables.slot[first + column * actions]] += mind.situation[column]
+            if mind.situation[column] > 0.0:
+                tables.experience[tables.slot[first + column * actions]] += mind.situation[column]
     for i in range(len(mind.after_action)):
         call(mind.after_action[i], mind)
     mind.step += 1

@@ -44,7 +44,9 @@ class Contender(ABC):
         """Hidden variables `[trial, move]` by name, and anything that a user should be told."""
 
     @abstractmethod
-    def _play(self, world: World, x: Floats, trials: int, seed: int, episodes: range) -> list[Trials]:
+    def _play(
+        self, world: World, x: Floats, trials: int, seed: int, episodes: range
+    ) -> list[Trials]:
         """Simulated participants. The extra `state` is the world's first, as each trial starts."""
 
 
@@ -97,9 +99,13 @@ class Candidate(Contender):
         assert record is not None
         return regressors_of(record, self._agent.model), player.notices
 
-    def _play(self, world: World, x: Floats, trials: int, seed: int, episodes: range) -> list[Trials]:
+    def _play(
+        self, world: World, x: Floats, trials: int, seed: int, episodes: range
+    ) -> list[Trials]:
         settings = dict(zip(self._links.names, self._links(x[None])[0].tolist(), strict=True))
-        simulation = Simulation(self._agent, [Phase(world, trials, parameters=settings)], None, seed)
+        simulation = Simulation(
+            self._agent, [Phase(world, trials, parameters=settings)], None, seed
+        )
         run = simulation.run(episodes.start, len(episodes), threads=1, record="steps")
         record: Any = run.record
         success = None

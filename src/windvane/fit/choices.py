@@ -108,7 +108,9 @@ class Choices:
                 raise Error(f"Give one outcome per modality ({len(model.modalities)}), not "
                             f"{shown(entries)}.")  # fmt: skip
             for m, entry in enumerate(entries):
-                seen[step, m] = NONE if entry is None else model.modalities[m].index(entry, "outcome")
+                seen[step, m] = (
+                    NONE if entry is None else model.modalities[m].index(entry, "outcome")
+                )
 
     def _entries(self, given: Any) -> list[Any]:
         """Labels and whole numbers, with None for what is missing."""

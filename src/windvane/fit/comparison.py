@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.integrate import quad
 from scipy.special import digamma, gammainc, gammaincinv, gammaln, logsumexp, softmax, xlogy
 
 from windvane._jit import Floats, Floats2
@@ -47,6 +46,8 @@ def select(log_evidence: Floats2) -> Selection:
 
 
 def _exceedance(alpha: Floats, k: int) -> float:
-    """A Dirichlet is normalised gamma variates: integrate over the quantiles of the k-th."""
-    others = np.delete(alpha, k)
-    return quad(lambda q: gammainc(others, gammaincinv(alpha[k], q)).prod(), 0, 1, epsabs=1e-7)[0]
+    """A Dirichlet is normalised gamma variates: integrate over the log of the k-th."""
+    low, high = np.log(gammaincinv(alpha[k], [1e-14, 1 - 1e-14]))
+    logs = np.linspace(low, high, 4001)
+    density = softmax(alpha[k] * logs - np.exp(logs))
+    return float(density @ gammainc(np.delete(alpha, k), np.exp(logs)[:, None]).prod(axis=1))

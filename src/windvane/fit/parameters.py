@@ -51,7 +51,9 @@ class Prior:
 
     def cost(self, z: Floats2) -> Floats:
         """-ln p(z) for each row."""
-        terms = 0.5 * ((z - self.mean) / self.spread) ** 2 + np.log(self.spread * np.sqrt(2 * np.pi))
+        terms = 0.5 * ((z - self.mean) / self.spread) ** 2 + np.log(
+            self.spread * np.sqrt(2 * np.pi)
+        )
         return terms.sum(axis=-1)
 
     def draw(self, count: int, seed: Any) -> Floats2:

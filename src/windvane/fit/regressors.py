@@ -33,7 +33,11 @@ def regressors_of(record: Record, model: Model) -> dict[str, Floats2]:
         add("information", actions, information)
     if (habits := _habits(record, model, beliefs)) is not None:
         by_action = habits.shape[-1] == len(actions)
-        add("habit", actions if by_action else [f"policy{i}" for i in range(habits.shape[-1])], habits)
+        add(
+            "habit",
+            actions if by_action else [f"policy{i}" for i in range(habits.shape[-1])],
+            habits,
+        )
     for factor, marginal in zip(model.factors, beliefs, strict=True):
         if (marginal.max(axis=-1) < 1 - 1e-12).any():  # a state that is seen is no regressor
             add(f"belief.{factor.name}", factor.labels, marginal)

@@ -69,7 +69,9 @@ def replay(
     for notice in player.notices:
         notices.warn(notice)
     scores = scores if columns[0].ndim else scores[0]
-    return Replay(-scores.sum(axis=(-2, -1)), np.where(trials.actions == NONE, np.nan, scores), kept)
+    return Replay(
+        -scores.sum(axis=(-2, -1)), np.where(trials.actions == NONE, np.nan, scores), kept
+    )
 
 
 class Player:
@@ -82,6 +84,7 @@ class Player:
             raise Error("Only a world can tell an agent the truth, so it cannot be replayed.")
         if assembly.needs_success and trials.success is None:
             raise Error("A memory rule depends on success: give Choices(..., success=...).")
+        self._reads_surprise = assembly.needs_surprise
         self._assignment = Assignment(assembly.blueprint, names)
         self._script = Script(
             mind=assembly.mind,
@@ -95,6 +98,7 @@ class Player:
     def __call__(self, values: Floats2) -> Floats3:
         """ln P `[batch, trial, move]`, 0 where no choice was made, for `values[batch, name]`."""
         scores = np.zeros((len(values), *self._shape))
+        self._assembly.mind.wants_surprise = self._script.recording or self._reads_surprise
         run_script(self._script, np.ascontiguousarray(values, np.float64), scores)
         return scores
 
@@ -106,7 +110,10 @@ class Player:
             self._assignment.checked(values)
         if not parts:
             return self(values), None
-        script, tape = self._script, Tape(self._assembly, parts, (len(values), trials, moves + 1), 0)
+        script, tape = (
+            self._script,
+            Tape(self._assembly, parts, (len(values), trials, moves + 1), 0),
+        )
         script.recorder = tape.recorder(self._assembly, np.zeros(0, np.int64))
         script.write, script.recording = write.bind(script.recorder), True
         scores = self(values)
@@ -116,5 +123,4 @@ class Player:
     @property
     def notices(self) -> list[str]:
         """What a user should be told about all that has been replayed."""
-        seen = {notices.RULED_OUT: self._script.ruled_out, notices.UNSETTLED: self._script.unsettled}
-        return [notice for notice, steps in seen.items() if steps]
+        return [text for name, text in notices.TROUBLES.items() if getattr(self._script, name)]

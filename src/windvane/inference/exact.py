@@ -78,13 +78,15 @@ def _infer(own: _Filter, mind: Mind) -> None:
     elif evidence == 1.0:
         mind.surprise = 0.0
     else:
-        mind.surprise = -math.log(evidence)
+        mind.surprise = -math.log(evidence) if mind.wants_surprise else 0.0
         for state in range(joint.states):
-            belief[state] /= evidence
-    if len(mind.situation):
+            if belief[state] > 0.0:
+                belief[state] /= evidence
+    if len(mind.situation) and not 0 < mind.moves == mind.step:  # no choice follows the last step
         fill(mind.situation, 0.0)
         for state in range(joint.states):
-            mind.situation[joint.E_column[state]] += belief[state]
+            if belief[state] > 0.0:
+                mind.situation[joint.E_column[state]] += belief[state]
 
 
 @kernel

@@ -44,6 +44,11 @@ class Rule(Settings, ABC):
         """Whether the rule must be told if a trial succeeded."""
         return False
 
+    @property
+    def needs_surprise(self) -> bool:
+        """Whether the rule reads `memory.surprise`."""
+        return False
+
     def suited_to(self, model: Model, may_step: bool) -> "Rule":
         """The rule with any choices made that it leaves to the model and to its fellow rules."""
         return self

@@ -90,6 +90,10 @@ class Custom(Learning):
     def needs_success(self) -> bool:
         return "success" in self.__dict__["_used"]
 
+    @property
+    def needs_surprise(self) -> bool:
+        return "surprise" in self.__dict__["_used"]
+
     def build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
         values = dict(self.parameters or {})
         own = _Own(

@@ -6,7 +6,7 @@ the same regime are merged, as in an interacting multiple model filter (Blom and
 
 import numpy as np
 
-from windvane._jit import Floats, Floats2, Floats3, Struct, inline, kernel, part
+from windvane._jit import Floats, Floats2, Floats3, Struct, inline, kernel, long_part
 from windvane._maths import copy, fill, normalise
 from windvane.memory.account import Account
 from windvane.mind import Memory
@@ -134,7 +134,7 @@ def _mix(regimes: Regimes, held: Floats3) -> None:
                 held[new, regime, i] = value if value > 1e-30 else 0.0
 
 
-@part
+@long_part
 def _switch(regimes: Regimes, memory: Memory) -> None:
     account, library = regimes.account, regimes.library
     counts, first = account.rivals.counts, account.first

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from windvane._jit import Struct, call, inline, part
+from windvane._jit import Struct, call, inline, long_part
 from windvane._maths import dot, total
 from windvane.memory.account import Account, build_account, reweigh, sum_shares
 from windvane.memory.base import Hooks
@@ -129,7 +129,7 @@ def _allow_change(own: _Weighing, memory: Memory) -> None:
         sum_shares(account)
 
 
-@part
+@long_part
 def _update(own: _Weighing, memory: Memory) -> None:
     rivals, accounts = own.rivals, own.accounts
     if memory.updates == 0:

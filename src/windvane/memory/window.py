@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from windvane._jit import Floats, Floats2, Struct, part
+from windvane._jit import Floats, Floats2, Struct, long_part
 from windvane._maths import copy
 from windvane._settings import count, one_of, setting
 from windvane.memory.base import Hooks, Learning
@@ -47,7 +47,7 @@ class _Window(Struct):
     history: Floats2  # [update modulo size, slot]
 
 
-@part
+@long_part
 def _update(window: _Window, memory: Memory) -> None:
     counts, size = memory.counts, len(window.weights)
     copy(window.history[memory.updates % size], memory.experience)

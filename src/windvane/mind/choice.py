@@ -20,7 +20,8 @@ def log_action_habit(mind: Mind, action: int) -> float:
     first = tables.start[tables.first_column[tables.first[E]]] + action
     habit = 0.0
     for column in range(len(mind.situation)):
-        habit += mind.situation[column] * tables.value[first + column * len(mind.action_score)]
+        if mind.situation[column] > 0.0:
+            habit += mind.situation[column] * tables.value[first + column * len(mind.action_score)]
     return safe_log(habit)
 
 

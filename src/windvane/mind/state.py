@@ -81,6 +81,7 @@ class Mind(Struct):
     lapse: float
     moves: int  # 0 if the model has no last step
     learning: bool
+    wants_surprise: bool  # a replay that keeps no record can spare the logarithms
     explain: bool  # whether planners should fill `terms`
 
     prepare: list[Part]  # run after tables change, to update whatever derives from them

@@ -54,13 +54,13 @@ class Backward(Planner):
         horizon = min(self.horizon, mind.moves or self.horizon)
         afford(8.0 * horizon * joint.states, f"A horizon of {horizon:,}", "Shorten it.")
         schedule = max(len(mind.precision), len(mind.habit_weight)) if self.soft else 1
-        belief, flow, next_flow, target = np.zeros((4, joint.states))
+        belief, flow, next_flow = np.zeros((3, joint.states))
         own = _Recursion(
             joint=joint,
             horizon=horizon,
             soft=self.soft,
             steady_from=max(schedule, len(joint.utility)) - 1,
-            values=np.zeros((horizon, joint.states)),
+            onward=np.zeros((horizon, joint.states)),
             gain=np.zeros(joint.states * joint.actions),
             costs=np.zeros(joint.actions),
             shares=np.zeros(joint.actions),
@@ -68,7 +68,6 @@ class Backward(Planner):
             belief=belief,
             flow=flow,
             next_flow=next_flow,
-            target=target,
         )
         blueprint.adopt("planner", own, self)
         blueprint.on_change(_prepare.bind(own))
@@ -81,12 +80,11 @@ class _Recursion(Struct):
     soft: bool
     discount: float
     steady_from: int  # the time from which preferences and precisions stay as they are
-    values: Floats2  # [moves to go, state]: V
-    known: int  # how many rows of `values` hold for the present tables and `ending`
+    onward: Floats2  # [moves to follow, state]: the cost of arriving there, plus discount V
+    known: int  # how many of those rows hold for the present tables and `ending`
     ending: int
     revision: int
     gain: Floats  # [move]: weighted information gain plus novelty about B
-    target: Floats  # [state]: the cost of arriving there and going on
     costs: Floats  # [action]
     shares: Floats  # [action]
     chances: Floats  # [outcome]: zero between uses
@@ -129,31 +127,21 @@ def _prepare(own: _Recursion, mind: Mind) -> None:
 
 
 @inline
-def _aim(own: _Recursion, mind: Mind, to_go: int, time: int) -> None:
-    """Fill `target` for a move made at `time` with `to_go` moves to follow it."""
-    joint = own.joint
-    utility, values = joint.utility[min(time + 1, len(joint.utility) - 1)], own.values[to_go]
-    for state in range(joint.states):
-        novelty = mind.novelty * joint.state_novelty[state]
-        own.target[state] = own.discount * values[state] - utility[state] - novelty
-
-
-@inline
-def _move_cost(own: _Recursion, move: int) -> float:
+def _move_cost(own: _Recursion, move: int, onward: Floats) -> float:
     joint = own.joint
     cost = -own.gain[move]
     for i in range(joint.transition_start[move], joint.transition_start[move + 1]):
-        cost += joint.transition[i] * own.target[joint.next_state[i]]
+        cost += joint.transition[i] * onward[joint.next_state[i]]
     return float(cost)
 
 
 @kernel
-def _share_out(own: _Recursion, mind: Mind, state: int, time: int) -> float:
+def _share_out(own: _Recursion, mind: Mind, state: int, time: int, onward: Floats) -> float:
     """Fill `shares` with how the agent expects to act in a state, and return its value."""
     joint, tables, costs, shares = own.joint, mind.tables, own.costs, own.shares
     least = math.inf
     for action in range(joint.actions):
-        costs[action] = _move_cost(own, state * joint.actions + action)
+        costs[action] = _move_cost(own, state * joint.actions + action, onward)
         least = min(least, costs[action])
     for action in range(joint.actions):
         if own.soft:
@@ -168,33 +156,41 @@ def _share_out(own: _Recursion, mind: Mind, state: int, time: int) -> float:
     return dot(shares, costs)
 
 
+@inline
+def _step_back(own: _Recursion, mind: Mind, to_go: int, time: int) -> None:
+    """Fill `onward[to_go]`, for arriving at `time`."""
+    joint, later = own.joint, own.onward[max(to_go - 1, 0)]
+    utility, actions = joint.utility[min(time, len(joint.utility) - 1)], joint.actions
+    for state in range(joint.states):
+        if to_go == 0:
+            value = 0.0
+        elif own.soft:
+            value = _share_out(own, mind, state, time, later)
+        else:
+            value = math.inf
+            for move in range(state * actions, (state + 1) * actions):
+                cost = _move_cost(own, move, later)
+                value = cost if cost < value else value
+        novelty = mind.novelty * joint.state_novelty[state]
+        own.onward[to_go, state] = own.discount * value - utility[state] - novelty
+
+
 @part
 def _plan(own: _Recursion, mind: Mind) -> None:
     joint, depth = own.joint, moves_left(mind, own.horizon)
     ending = min(mind.step + depth, own.steady_from + own.horizon) if own.steady_from else 0
-    if own.known == 0 or ending != own.ending:
-        own.known, own.ending = 1, ending
+    if ending != own.ending:
+        own.known, own.ending = 0, ending
     for to_go in range(own.known, depth):
-        time = mind.step + depth - to_go
-        _aim(own, mind, to_go - 1, time)
-        values = own.values[to_go]
-        for state in range(joint.states):
-            if own.soft:
-                values[state] = _share_out(own, mind, state, time)
-            else:
-                least = math.inf
-                for move in range(state * joint.actions, (state + 1) * joint.actions):
-                    cost = _move_cost(own, move)
-                    least = cost if cost < least else least
-                values[state] = least
-    own.known = max(own.known, depth)
-    read_belief(joint, mind, own.belief)
-    _aim(own, mind, depth - 1, mind.step)
+        _step_back(own, mind, to_go, mind.step + depth - to_go)
+        own.known = to_go + 1
+    belief, onward = own.belief, own.onward[depth - 1]
+    read_belief(joint, mind, belief)
     for action in range(joint.actions):
         cost = 0.0
         for state in range(joint.states):
-            if own.belief[state] > 0.0:
-                cost += own.belief[state] * _move_cost(own, state * joint.actions + action)
+            if belief[state] > 0.0:
+                cost += belief[state] * _move_cost(own, state * joint.actions + action, onward)
         mind.cost[action] = cost
     weigh_actions(mind)
     if mind.explain:
@@ -211,13 +207,12 @@ def _explain(own: _Recursion, mind: Mind, first_action: int, depth: int) -> None
     copy(flow, own.belief)
     for ahead in range(depth):
         time = mind.step + ahead
-        _aim(own, mind, depth - 1 - ahead, time)
         fill(next_flow, 0.0)
         for state in range(joint.states):
             if flow[state] == 0.0:
                 continue
             if ahead:
-                _share_out(own, mind, state, time)
+                _share_out(own, mind, state, time, own.onward[depth - 1 - ahead])
             for action in range(joint.actions):
                 share = own.shares[action] if ahead else 1.0 * (action == first_action)
                 mass, move = flow[state] * share, state * joint.actions + action

@@ -48,6 +48,9 @@ class Viewer:
     episodes: Any
 
 
+Block = str | Heading | Table | Plot | Viewer
+
+
 @dataclass(frozen=True)
 class Page:
     """A report. A plain string among the blocks is a paragraph.
@@ -56,7 +59,7 @@ class Page:
     """
 
     title: str
-    blocks: Sequence[str | Heading | Table | Plot | Viewer]
+    blocks: Sequence[Block]
     summary: "pd.DataFrame | None" = None
 
 

@@ -4,7 +4,7 @@ import pandas as pd
 
 from windvane._results import Results
 from windvane.report import grid_figures, study_figures
-from windvane.report.page import Heading, Page, Plot, Table, Viewer, interval, p_value
+from windvane.report.page import Block, Heading, Page, Plot, Table, Viewer, interval, p_value
 
 MAX_PLOTTED = 60  # rows of the summary
 
@@ -17,7 +17,7 @@ def page(results: Results) -> Page:
     table = readable(summary, columns, measure)
     plotted = summary.head(MAX_PLOTTED)
     cut = f" The first {MAX_PLOTTED} rows of the table." if len(summary) > MAX_PLOTTED else ""
-    blocks: list[str | Heading | Table | Plot | Viewer] = [
+    blocks: list[Block] = [
         f"Conditions: {len(names):,}. Episodes of each: {about['episodes']:,}, from seed "
         f"{about['seed']}. Every trial is in trials.parquet, and all means in summary.csv.",
         Heading("Results"),

@@ -123,7 +123,7 @@ def _league(
 def _contributions(run: Runner, episodes: int, seed: int) -> pd.DataFrame:
     planners = {"four moves": Policies(4), "backward": Backward(20)}
     rules = {"never forget": memory.Accumulate(), "adaptive": memory.Adaptive()}
-    jobs = {}
+    jobs: dict[Any, Job] = {}
     for name in _MAPS:
         world = WindyGrid(name)
         models = {"per cell": world.model(), "shared": world.model(shared_effects=True)}

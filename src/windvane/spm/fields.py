@@ -23,9 +23,9 @@ _REFUSED = {
     "c": "learned preferences, on which spm_MDP_VB_X itself fails",
     "omega": "a forgetting rate, which spm_MDP_VB_X lacks (see memory.Constant)",
 }
-RESULTS = frozenset("F G H R P Q X w wn dn xn vn un rt v O Fa Fb Fd Fe".split())
+_RESULTS = (*"FGHRPQXOvw", "wn", "dn", "xn", "vn", "un", "rt", "Fa", "Fb", "Fd", "Fe")
 _LABELS = ("label", "Aname", "Bname", "Sname", "Uname")
-KNOWN = frozenset([*"ABCDEabdeTUVsou", *DEFAULTS, *_REFUSED, *RESULTS, *_LABELS, "chi"])
+KNOWN = frozenset([*"ABCDEabdeTUVsou", *DEFAULTS, *_REFUSED, *_RESULTS, *_LABELS, "chi"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,9 +73,9 @@ def fields_of(struct: Mapping[str, Any]) -> Fields:
     times = count(2, MAX_TIMES)("T", int(times) if float(times).is_integer() else times)
     tables["C"] = _preferences(struct, outcomes, times)
     tables["D"] = [np.ones(size) for size in states]
-    for name, sizes in dict(D=states, d=states, E=[len(policies)], e=[len(policies)]).items():
+    for name in "DdEe":
         if name in struct:
-            tables[name] = _vectors(struct, name, sizes)
+            tables[name] = _vectors(struct, name, states if name in "Dd" else [len(policies)])
     options = {n: _scalar(struct, n) if n in struct else value for n, value in DEFAULTS.items()}
     for name, value in options.items():
         (NON_NEGATIVE if name in ("alpha", "eta") else POSITIVE)(name, min(value, 1e100))
@@ -119,6 +119,7 @@ def _restored(array: Any, name: str, shape: tuple[int, ...], why: str) -> Any:
 
 def _likelihoods_and_transitions(struct: Mapping[str, Any]) -> dict[str, list[Any]]:
     tables: dict[str, list[Any]] = {}
+    shapes: list[tuple[int, ...]]
     for kind in "BA":
         if not (names := [name for name in (kind, kind.lower()) if name in struct]):
             raise Error(f"The struct has no field {kind}, nor counts {kind.lower()} in its place.")

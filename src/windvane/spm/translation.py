@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from windvane.agent import Agent
 from windvane.inference import SPM
 from windvane.inference.spm_sweeps import NO_COUNTS
@@ -46,7 +44,7 @@ def agent_of(fields: Fields, labels: Mapping[str, Any], **changes: Any) -> Agent
     memory = dict(changes.pop("memory", None) or {})
     keys = ["+".join(key) if isinstance(key, tuple) else str(key) for key in memory]
     replaced = {part.strip()[:1].upper() for key in keys for part in key.split("+")}
-    settings = {
+    settings: dict[str, Any] = {
         "planner": Policies(policies=fields.policies, replan=not fields.deep),
         "memory": {kind: rule for kind, rule in rules.items() if kind not in replaced} | memory,
         "inference": SPM(zeta=options["zeta"], tau=options["tau"], erp=options["erp"]),

@@ -14,7 +14,7 @@ from windvane.errors import Error, shown
 from windvane.model import Counts, Model, Table
 from windvane.worlds.arrays import TabularWorld
 from windvane.worlds.base import Interface, Port
-from windvane.worlds.schedule import TIMING, ChangingWorld, Schedule, advance
+from windvane.worlds.schedule import TIMING, ChangingWorld, Schedule, advance, period_or_never
 
 MAX_ARMS = 1_000
 _FEEDBACK = ("none", "reward", "loss")
@@ -111,7 +111,7 @@ class DriftingBandit(ChangingWorld):
     timing: str = setting(None, lambda _, timing: timing, kw_only=True)
 
     def __post_init__(self) -> None:
-        steps = self.period in (None, "never") or self.change_at is not None
+        steps = period_or_never("period", self.period) is None or self.change_at is not None
         default = "periodic" if steps else "gradual"
         object.__setattr__(self, "timing", TIMING("timing", self.timing or default))
         super().__post_init__()

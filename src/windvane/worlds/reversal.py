@@ -1,6 +1,7 @@
 """Probabilistic reversal learning, with the hints of Marković, Reiter and Kiebel (2022)."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -57,29 +58,35 @@ class Reversal(ChangingWorld):
                 expects to swap after one trial in twenty.
         """
         (actions,), (size,) = self.interface.actions, self.interface.outcomes
-        shared = {
-            "A": [np.eye(size)],
+        shared: dict[str, Any] = {
             "C": [[0, 0, 1, 0.5, 0.5][:size]],
             "E": Counts(np.ones(actions)),
-            "A_dependencies": [["feedback"]],
             "moves": 1,
             "outcomes": {"feedback": FEEDBACK[:size]},
-            "actions": {"feedback": OPTIONS[:actions]},
         }
-        if not hidden_state:
-            states = {"feedback": FEEDBACK[:size]}
-            return Model(B=[self._counts()], D=[np.eye(size)[START]], states=states, **shared)  # type: ignore[arg-type]
-        feedback = np.zeros((5, 2, 3))  # [feedback, better, action]
-        feedback[WIN, :, :HINT] = np.where(np.eye(2), self.reliability, 1 - self.reliability)
-        feedback[LOSS, :, :HINT] = 1 - feedback[WIN, :, :HINT]
-        feedback[HINTED:, :, HINT] = np.where(np.eye(2), 0.999, 0.001)
+        if not flag("hidden_state", hidden_state):
+            return Model(
+                A=[np.eye(size)],
+                B=[self._counts()],
+                D=[np.eye(size)[START]],
+                states={"feedback": FEEDBACK[:size]},
+                actions={"feedback": OPTIONS[:actions]},
+                **shared,
+            )
+        feedback = np.zeros((5, 4, 2))  # [feedback, chosen, better]
+        feedback[START, 0] = 1
+        feedback[WIN, 1:3] = np.where(np.eye(2), self.reliability, 1 - self.reliability)
+        feedback[LOSS, 1:3] = 1 - feedback[WIN, 1:3]
+        feedback[HINTED:, 3] = np.where(np.eye(2), 0.999, 0.001)
+        chosen = np.eye(actions + 1)
         return Model(
-            B=[feedback[:size, :, :actions], np.eye(2)],
-            D=[np.eye(size)[START], None],
-            B_dependencies=[["better"], ["better"]],
+            A=[feedback[:size, : actions + 1]],
+            B=[np.repeat(chosen[:, None, 1:], actions + 1, axis=1), np.eye(2)],
+            D=[chosen[0], None],
             persistent={"better": 0.9},
-            states={"feedback": FEEDBACK[:size], "better": OPTIONS[:HINT]},
-            **shared,  # type: ignore[arg-type]
+            states={"chosen": ("none", *OPTIONS[:actions]), "better": OPTIONS[:HINT]},
+            actions={"chosen": OPTIONS[:actions]},
+            **shared,
         )
 
     def _counts(self) -> Counts:

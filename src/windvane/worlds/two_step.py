@@ -6,7 +6,7 @@ import numpy as np
 
 from windvane._jit import Floats, Part, Struct, part
 from windvane._maths import normal, uniform
-from windvane._settings import FRACTION, Range, setting
+from windvane._settings import FRACTION, Range, flag, setting
 from windvane.errors import Error
 from windvane.model import Counts, Model
 from windvane.worlds.base import Interface, Port, World
@@ -76,7 +76,7 @@ class TwoStep(World):
             outcomes={"place": PLACES},
             actions={"place": OPTIONS},
         )
-        if not hidden_state:
+        if not flag("hidden_state", hidden_state):
             return counting
         by_best = np.repeat(moves[:, :, None], 4, axis=2)
         wins = 0.25 + 0.5 * np.eye(4).reshape(2, 2, 4).transpose(0, 2, 1)  # [place, best, option]

@@ -132,9 +132,19 @@ class Rival(Contender):
         free = [names.index(name) for name in self._links.names]
 
         def run(x: Floats2, seed: int = 0, episode: int = 0) -> Floats3:
-            settings, scores = np.tile(np.array(fixed, float), (len(x), 1)), np.empty((len(x), *shape))
+            settings, scores = (
+                np.tile(np.array(fixed, float), (len(x), 1)),
+                np.empty((len(x), *shape)),
+            )
             settings[:, free] = self._links(x)
-            _run(sitting, bound, own._reals[: len(names)], settings, scores, np.array([seed, episode]))
+            _run(
+                sitting,
+                bound,
+                own._reals[: len(names)],
+                settings,
+                scores,
+                np.array([seed, episode]),
+            )
             return scores
 
         return sitting, run
@@ -151,7 +161,9 @@ class Rival(Contender):
             columns |= {f"{name}.{label}": kept[..., i] for i, label in enumerate(self._actions)}
         return columns, []
 
-    def _play(self, world: World, x: Floats, trials: int, seed: int, episodes: range) -> list[Trials]:
+    def _play(
+        self, world: World, x: Floats, trials: int, seed: int, episodes: range
+    ) -> list[Trials]:
         port, played = world.interface.open_port(), []
         first, move = world.build(port)
         blank = np.zeros((trials, world.moves + 1, 1), np.int64)

@@ -12,6 +12,7 @@ A hint moves the values towards 1 and -1 at the rate `hint_trust`, or has the re
 """
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 
@@ -29,12 +30,13 @@ _MARKOV = {"reliability": Parameter(0.5, 0.999), "hazard": Parameter(0.001, 0.5,
 _HINTS = {"hint_bias": Parameter(-10, 10, -1, 0.5), "hint_trust": Parameter(0, 1, 0.75)}
 
 
-def rivals(world: Reversal) -> dict[str, Rival]:
-    """The rivals by name."""
+def rivals(world: Reversal) -> dict[str, Callable[[], Rival]]:
+    """What builds each rival, by name."""
     settings = dict.fromkeys([*_CHOICE, *_DUAL, *_MARKOV, *_HINTS], 0.0) | {"trace_forgetting": 1.0}
     single: dict[str, Link] = {"alpha_win": "alpha", "alpha_loss": "alpha"}
     return {
-        f"{name}-{ending}": Rival(
+        f"{name}-{ending}": functools.partial(
+            Rival,
             functools.partial(_kind, learning is _MARKOV),
             settings,
             OPTIONS[: 2 + world.hints],

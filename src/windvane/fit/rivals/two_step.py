@@ -13,6 +13,7 @@ gain 1 for each choice.
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -40,13 +41,13 @@ _STICKINESS = Parameter(-5, 5, 0.3, 0.4)
 _TRACES = {"stickiness_1": _STICKINESS, "stickiness_2": _STICKINESS, "trace_forgetting": _RATE}
 
 
-def rivals(world: TwoStep) -> dict[str, Rival]:
-    """The rivals by name."""
+def rivals(world: TwoStep) -> dict[str, Callable[[], Rival]]:
+    """What builds each rival, by name."""
 
-    def rival(parameters: dict[str, Parameter], cued: bool = True, **fixed: Any) -> Rival:
+    def rival(parameters: dict[str, Parameter], cued: bool = True, **fixed: float) -> Any:
         settings = dict.fromkeys([*_HYBRID, *_FORGETTING, *_TRACES], 0.0)
         settings |= {"trace_forgetting": 1.0, "common": world.common, **fixed}
-        return Rival(functools.partial(_kind, cued), settings, OPTIONS, parameters, {})
+        return lambda: Rival(functools.partial(_kind, cued), settings, OPTIONS, parameters, {})
 
     learning = {name: each for name, each in _HYBRID.items() if name != "perseveration"}
     planning = {name: _HYBRID[name] for name in ("alpha_2", "beta_1", "beta_2")}

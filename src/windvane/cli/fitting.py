@@ -1,0 +1,138 @@
+"""The commands that fit models to people's choices, and test whether fits can be trusted."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from windvane.cli import console
+from windvane.errors import Error
+
+Task = Annotated[str, typer.Option(metavar="two-step|reversal", help="The task.")]
+Models = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="A model; repeat for several, or 'all'. [default: five]"),
+]
+Method = Annotated[str, typer.Option(metavar="ml|map|empirical-bayes", help="How to estimate.")]
+Starts = Annotated[int, typer.Option(help="Starting points for each search.")]
+Common = Annotated[
+    float | None, typer.Option(help="The two-step task's usual transition. [default: 0.7]")
+]
+
+
+def fit(
+    files: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE...", help="CSV, TSV or xlsx files, or folders of them."),
+    ],
+    task: Task,
+    model: Models = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ROLE=NAME", help="What a column is called, such as choice=response."),
+    ] = None,
+    codes: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ROLE=A,B", help="A column's codes in order, such as outcome=-1,1."),
+    ] = None,
+    missing: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CODE", help="Marks a missed trial, besides blank and NaN."),
+    ] = None,
+    common: Common = None,
+    method: Method = "ml",
+    starts: Starts = 20,
+    holdout: Annotated[
+        float, typer.Option(help="Also refit without this share of the last trials, and score it.")
+    ] = 0.2,
+    seed: console.Seed = 0,
+    out: console.Out = None,
+    threads: console.Threads = None,
+    scheduler: console.Scheduler = None,
+    overwrite: console.Overwrite = False,
+) -> None:
+    """Fit models to participants' choices. If it is stopped, the same command resumes it."""
+    from windvane.fit.estimation import fit_people
+    from windvane.fit.group import Procedure
+    from windvane.fit.reading import read
+
+    procedure, folder = Procedure(method, starts, holdout, seed), out or Path("results", "fit")
+    data = read(
+        files,
+        _task(task, common),
+        columns=_by_role(column, "--column"),
+        codes={role: given.split(",") for role, given in _by_role(codes, "--codes").items()},
+        missing=missing or (),
+    )
+    print(data, flush=True)
+    with console.workers(threads, scheduler) as workers:
+        fits = fit_people(data, model or None, procedure, workers, folder, overwrite)
+        _report(folder, workers)
+    for row in fits.table[fits.table["error"] != ""].drop_duplicates("participant").itertuples():
+        console.remark(f"Participant {row.participant} was not fitted: {row.error}")
+    console.show_results(folder)
+
+
+def recover(
+    task: Task,
+    model: Models = None,
+    participants: Annotated[int, typer.Option(help="Simulated from each model.")] = 40,
+    trials: Annotated[int, typer.Option(help="For each participant.")] = 500,
+    like: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Use the parameters that `fit` found there. [default: the priors]"
+        ),
+    ] = None,
+    common: Common = None,
+    hints: Annotated[bool, typer.Option("--hints", help="Give the reversal task hints.")] = False,
+    method: Method = "ml",
+    starts: Starts = 10,
+    seed: console.Seed = 0,
+    out: console.Out = None,
+    threads: console.Threads = None,
+    scheduler: console.Scheduler = None,
+    overwrite: console.Overwrite = False,
+) -> None:
+    """Simulate participants, refit them, and show which parameters and models come back."""
+    from windvane._results import Results
+    from windvane.fit.group import Procedure
+    from windvane.fit.recovery import recover_with
+
+    procedure, folder = Procedure(method, starts, 0.0, seed), out or Path("results", "recovery")
+    earlier = Results(like) if like else None
+    if earlier and not (earlier.kind == "fit" and earlier.finished):
+        raise Error(f"{like} holds no finished fit. Run `windvane fit` first.")
+    fits, world = earlier.table("fits") if earlier else None, _task(task, common, hints)
+    with console.workers(threads, scheduler) as workers:
+        recover_with(
+            world, model or None, participants, trials, fits, procedure, workers, folder, overwrite
+        )
+        _report(folder, workers)
+    console.show_results(folder)
+
+
+def _task(name: str, common: float | None, hints: bool = False) -> Any:
+    from windvane.fit.tasks import task_of
+    from windvane.worlds import Reversal, TwoStep
+
+    name = task_of(name).name
+    if (common is not None and name != TwoStep.kind) or (hints and name != Reversal.kind):
+        raise Error("--common is for the two-step task, and --hints for the reversal task.")
+    return Reversal(hints=True) if hints else name if common is None else TwoStep(common)
+
+
+def _by_role(given: list[str] | None, flag: str) -> dict[str, str]:
+    parts = [item.partition("=") for item in given or ()]
+    if not all(sign for _, sign, _ in parts) or len({role for role, _, _ in parts}) < len(parts):
+        raise Error(f"{flag} takes ROLE=VALUE, once for each role, not {' '.join(given or ())}.")
+    return {role: value for role, _, value in parts}
+
+
+def _report(folder: Path, workers: Any) -> None:
+    from windvane import report
+    from windvane._results import REPORT
+
+    if not (folder / REPORT).exists():
+        workers.announce("Drawing the report")
+        report.write(folder)

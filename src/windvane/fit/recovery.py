@@ -1,0 +1,210 @@
+"""Whether a fit can be trusted: simulate participants, refit them, and see what comes back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from windvane._files import PathLike
+from windvane._results import CHUNKS
+from windvane._running import Workers
+from windvane._settings import SEED, count
+from windvane.errors import Error, match, shown
+from windvane.fit.candidates import Contender
+from windvane.fit.estimation import fit_all, indexed, kept_in
+from windvane.fit.group import Fitter, Procedure
+from windvane.fit.reading import Data
+from windvane.fit.sheets import MAX_ROWS
+from windvane.fit.tasks import chosen_models, task_of
+from windvane.worlds.base import World
+
+RECOVERS = 0.8  # the least correlation at which a parameter counts as recovered
+
+
+@dataclass(frozen=True, eq=False)
+class Recovery:
+    """What `recover` returns.
+
+    Attributes:
+        parameters: A row per model and parameter: how its estimates correlate with the truth.
+        confusion: For each model that made participants, the share that each fits best by BIC.
+        estimates: Each simulated participant's `true` and `estimated` parameters.
+    """
+
+    parameters: pd.DataFrame
+    confusion: pd.DataFrame
+    estimates: pd.DataFrame = field(repr=False)
+
+    def _repr_html_(self) -> str:
+        shown_tables = (self.parameters, self.confusion)
+        return "".join(table.round(3).to_html(index=False) for table in shown_tables)
+
+
+def simulate(
+    task: str | World,
+    model: Any = "active-inference",
+    participants: int = 20,
+    trials: int = 200,
+    *,
+    parameters: Mapping[str, Any] | None = None,
+    seed: int = 0,
+) -> Data:
+    """Simulated participants, whose parameters are in `.truth`.
+
+    Args:
+        task: "two-step", "reversal", or any world.
+        model: One of the task's models by name, or a `Candidate`.
+        parameters: Values by name, each one number or one per participant. The others are drawn
+            from their priors.
+    """
+    world = _world(task)
+    models = chosen_models(model, world)
+    if len(models) != 1:
+        raise Error(f"Simulate one model at a time, not {shown(model)}.")
+    return _simulate(world, models.popitem()[1], participants, trials, parameters or {}, seed, 0)
+
+
+def recover(
+    task: str | World,
+    models: Any = None,
+    participants: int = 40,
+    trials: int = 500,
+    *,
+    like: pd.DataFrame | None = None,
+    method: str = "ml",
+    starts: int = 10,
+    seed: int = 0,
+    out: PathLike | None = None,
+    overwrite: bool = False,
+    threads: int | None = None,
+    client: Any = None,
+) -> Recovery:
+    """Simulate participants from each model, and fit every model to them all.
+
+    Args:
+        task: "two-step", "reversal", or any world.
+        like: A table of fits, whose participants' parameters are used in turn. By default they
+            are drawn from their priors. The other arguments are as in `estimate`.
+    """
+    procedure, workers = Procedure(method, starts, 0.0, seed), Workers(threads, client)
+    return recover_with(
+        task, models, participants, trials, like, procedure, workers, out, overwrite
+    )
+
+
+def recover_with(
+    task: str | World,
+    models: Any,
+    participants: int,
+    trials: int,
+    like: pd.DataFrame | None,
+    procedure: Procedure,
+    workers: Workers,
+    out: PathLike | None,
+    overwrite: bool,
+) -> Recovery:
+    """The work of `recover`, for workers that may show their progress."""
+    world, participants = _world(task), count(3, 100_000)("participants", participants)
+    chosen = chosen_models(models, world)
+    workers.announce("Simulating participants")
+    made = {}
+    for number, (name, model) in enumerate(chosen.items()):
+        given = {} if like is None else _values_like(like, name, model, participants)
+        made[name] = _simulate(world, model, participants, trials, given, procedure.seed, number)
+    sets = {
+        name: indexed({f"{name} {person}": own for person, own in data.items()}, chosen)
+        for name, data in made.items()
+    }
+    everyone = {key: own for each in sets.values() for key, own in each.items()}
+    names = ("recovery", "confusion", "estimates")
+    files = [f"{name}.csv" for name in names]
+    with kept_in(out, "recovery", chosen, everyone, procedure, overwrite, files) as results:
+        if results and results.finished:
+            workers.announce("These results are already there, and stay as they are")
+            return Recovery(*map(results.table, names))
+        fits = {}
+        for number, (name, own) in enumerate(sets.items()):
+            folder = results.path / CHUNKS / str(number) if results else None
+            fits[name] = fit_all(Fitter(chosen, procedure, workers, folder), own)[0]
+        recovery = _summarise(made, fits)
+        if results:
+            for name, table in zip(names, vars(recovery).values(), strict=True):
+                results.save_table(name, table, csv=True)
+            results.save_note("data", {"participants": participants, "trials": trials})
+            results.finish()
+    return recovery
+
+
+def _world(task: Any) -> World:
+    return task if isinstance(task, World) else task_of(task).world_for([], {})
+
+
+def _simulate(
+    world: World,
+    model: Contender,
+    participants: int,
+    trials: int,
+    given: Mapping[str, Any],
+    seed: int,
+    number: int,
+) -> Data:
+    participants, space = count()("participants", participants), model._space
+    count(1, MAX_ROWS)("Participants times trials", participants * count()("trials", trials))
+    x = space.x_of_z(space.prior.draw(participants, [SEED("seed", seed), number]))
+    for name, values in given.items():
+        column = space.names.index(match("parameter", name, space.names))
+        try:
+            x[:, column] = values
+        except (TypeError, ValueError):
+            raise Error(
+                f"Give {name} one number, or {participants}, not {shown(values)}."
+            ) from None
+        low, high = space.low[column], space.high[column]
+        if not ((x[:, column] >= low) & (x[:, column] <= high)).all():
+            raise Error(f"{name} must be from {low:g} to {high:g}, not {shown(values)}.")
+    people = {}
+    for person in range(participants):
+        episode = number * participants + person
+        (people[str(person)],) = model._play(
+            world, x[person], trials, seed, range(episode, episode + 1)
+        )
+    truth = pd.DataFrame(x, pd.Index(people, name="participant"), space.names)
+    return Data(world, people, truth=truth)
+
+
+def _values_like(fits: Any, name: str, model: Contender, participants: int) -> dict[str, Any]:
+    columns = list(model.parameters)
+    if not isinstance(fits, pd.DataFrame) or not {"model", *columns} <= set(fits.columns):
+        raise Error(f"The fits to simulate from need the columns model, {', '.join(columns)}.")
+    rows = fits.loc[fits["model"] == name, columns].dropna()
+    if rows.empty:
+        raise Error(f"The fits to simulate from have none of the model {name}. Fit it too.")
+    return {column: np.resize(rows[column].to_numpy(), participants) for column in columns}
+
+
+def _summarise(made: Mapping[str, Data], fits: Mapping[str, pd.DataFrame]) -> Recovery:
+    estimates, rows, confusion = [], [], []
+    for name, table in fits.items():
+        truth, own = made[name].truth, table[table["model"] == name]
+        assert truth is not None
+        for parameter in truth:
+            pair = pd.DataFrame(
+                {"true": truth[parameter].to_numpy(), "estimated": own[parameter].to_numpy()}
+            )
+            estimates.append(pair.assign(model=name, parameter=parameter, participant=truth.index))
+            linear, ranked = (pair.corr(method).iloc[0, 1] for method in ("pearson", "spearman"))
+            rows.append((name, parameter, linear, ranked, bool(linear >= RECOVERS)))
+        best = table.dropna(subset="bic").sort_values("bic").groupby("participant")["model"].first()
+        shares = best.value_counts(normalize=True)
+        confusion += [(name, fitted, shares.get(fitted, 0.0)) for fitted in fits]
+    return Recovery(
+        pd.DataFrame(
+            rows, columns=["model", "parameter", "correlation", "rank_correlation", "recovers"]
+        ),
+        pd.DataFrame(confusion, columns=["simulated", "best_fit", "share"]),
+        pd.concat(estimates, ignore_index=True)[
+            ["model", "participant", "parameter", "true", "estimated"]
+        ],
+    )

@@ -1,0 +1,92 @@
+"""Estimates as tables: a row for each participant and model, and a row for each model."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from windvane.errors import Error
+from windvane.fit.candidates import Contender
+from windvane.fit.choices import NONE, Trials
+from windvane.fit.comparison import select
+from windvane.fit.group import GroupPrior, Key
+from windvane.fit.optimising import Estimate
+
+LEADING = ("participant", "model", "n_choices", "n_parameters", "nll", "bic", "log_evidence")
+HELD_OUT = ("held_out_choices", "held_out_nll")
+FLAGS = ("converged", "at_bound", "ridge", "error")
+
+
+def parameter_columns(models: Mapping[str, Contender]) -> tuple[list[str], list[str]]:
+    """The columns of the estimates, and those of their intervals."""
+    names = list(dict.fromkeys(name for model in models.values() for name in model.parameters))
+    ends = [f"{name}_{end}" for name in names for end in ("low", "high")]
+    if taken := set(names) & {*LEADING, *HELD_OUT, *FLAGS, *ends}:
+        raise Error(
+            f"The table of fits has a column {taken.pop()!r} already. Rename that parameter."
+        )
+    return names, ends
+
+
+def fits_table(
+    models: Mapping[str, Contender],
+    trials: Mapping[Key, Trials | str],
+    found: Mapping[Key, Estimate],
+    held_out: Mapping[Key, tuple[int, float]],
+) -> pd.DataFrame:
+    """BIC is 2 nll + k ln n, with k parameters and n scored choices."""
+    rows = []
+    for key, estimate in found.items():
+        names, own = list(models[key[1]].parameters), trials[key]
+        choices = 0 if isinstance(own, str) else own.choices
+        bic = 2 * estimate.nll + len(names) * math.log(max(choices, 1))
+        leading = (*key, choices, len(names), estimate.nll, bic, estimate.log_evidence)
+        row: dict[str, Any] = dict(zip(LEADING, leading, strict=True))
+        row |= zip(HELD_OUT, held_out.get(key, ()), strict=False)
+        for ending, values in ("", estimate.x), ("_low", estimate.low), ("_high", estimate.high):
+            row |= zip((name + ending for name in names), values, strict=False)
+        flags = (estimate.converged, " ".join(estimate.at_bound), " ".join(estimate.ridge))
+        rows.append(row | dict(zip(FLAGS, (*flags, estimate.error), strict=True)))
+    names, ends = parameter_columns(models)
+    return pd.DataFrame(rows, columns=[*LEADING, *names, *HELD_OUT * bool(held_out), *FLAGS, *ends])
+
+
+def held_out_score(model: Contender, trials: Trials, first: int, x: Any) -> tuple[int, float]:
+    """The choices from trial `first` on, and their nll, each predicted from all before it."""
+    scores = model._scorer(trials)(np.array([x]))[0, first:]
+    return int((trials.actions[first:] != NONE).sum()), -float(scores.sum())
+
+
+def comparison_table(fits: pd.DataFrame) -> pd.DataFrame:
+    """Totals over the participants whom every model could fit, best BIC first."""
+    usable = fits[fits["nll"].notna().groupby(fits["participant"]).transform("all")]
+    by_model = usable.groupby("model", sort=False)
+    table = by_model.agg(n_parameters=("n_parameters", "first"), participants=("nll", "size"))
+    table = table.join(by_model[["n_choices", "nll", "bic", "log_evidence"]].sum())
+    if HELD_OUT[0] in fits:
+        scored = usable[usable[HELD_OUT[1]].notna().groupby(usable["participant"]).transform("all")]
+        table = table.join(scored.groupby("model")[list(HELD_OUT)].sum())
+    if len(table) > 1:
+        wide = usable.pivot(index="participant", columns="model", values=["bic", "log_evidence"])
+        selection = select(wide["log_evidence"][table.index].to_numpy())
+        best = wide["bic"][table.index].idxmin(axis=1).value_counts()
+        table["best_by_bic"] = best.reindex(table.index, fill_value=0)
+        table["frequency"], table["protected_exceedance"] = selection.frequency, selection.protected
+    return table.sort_values("bic", kind="stable").reset_index()
+
+
+def group_table(models: Mapping[str, Contender], priors: Mapping[str, GroupPrior]) -> pd.DataFrame:
+    """Each parameter's median in the population, and the range that holds 95% of it."""
+    tables = []
+    for name, found in priors.items():
+        space, prior = models[name]._space, found.prior
+        places = {"median": 0.0, "low": -1.96, "high": 1.96}
+        columns = {key: space.x_of_z(prior.mean + z * prior.spread) for key, z in places.items()}
+        tables.append(
+            pd.DataFrame(
+                {"model": name, "parameter": space.names, **columns, "settled": found.settled}
+            )
+        )
+    return pd.concat(tables, ignore_index=True)

@@ -1,0 +1,171 @@
+"""Reversal learning: its files, its models and its curves."""
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from windvane.errors import Error
+from windvane.fit.candidates import Contender
+from windvane.fit.choices import Trials
+from windvane.fit.coding import Layout, Role
+from windvane.fit.parameters import Link, Parameter
+from windvane.fit.rivals.reversal import rivals
+from windvane.fit.tasks.agents import (
+    HABITS,
+    Piece,
+    candidate,
+    counting_agents,
+    hazard,
+    information,
+)
+from windvane.fit.tasks.base import Behaviour, Columns, Task, Where, blanked, indices, mean_where
+from windvane.worlds.reversal import HINT, HINTED, LOSS, START, WIN, Reversal
+
+AROUND = range(-4, 12)  # trials since a reversal
+_RELIABILITY = Piece(
+    {"reliability": Parameter(0.5, 0.999, 0.8, 1)},
+    {
+        f"A.feedback.win.{chosen}.{better}": (
+            "reliability" if chosen == better else lambda reliability: 1 - reliability
+        )
+        for chosen in "01"
+        for better in "01"
+    },
+)
+
+
+class ReversalTask(Task):
+    """The published layout is that of Marković, Reiter and Kiebel (2019)."""
+
+    name = "reversal"
+    roles: ClassVar[Mapping[str, Role]] = {
+        "choice": Role(("choice", "response", "action"), (0.0, 1.0, 2.0), True, (2, 3)),
+        "outcome": Role(("outcome", "reward", "feedback"), (0.0, 1.0, 2.0, 3.0), True, (2, 4)),
+        "better": Role(("better",), (0.0, 1.0)),
+        "correct": Role(("correct",), (0.0, 1.0)),
+        "missed": Role(("missed", "slow"), (0.0, 1.0)),
+    }
+    layouts = (
+        Layout(
+            "Reiter",
+            (("S", "A", "R"),),
+            columns={"choice": "A", "outcome": "R", "better": "S"},
+            codes={"choice": (1.0, 2.0), "outcome": (-1.0, 1.0), "better": (1.0, 2.0)},
+        ),
+    )
+    usual_models = (
+        "active-inference",
+        "no-forgetting",
+        "no-habits",
+        "hidden-state",
+        "dual-rw-trace",
+    )
+
+    def world_for(self, people: Sequence[Columns], codes: Mapping[str, Sequence[Any]]) -> Reversal:
+        used = any((own["choice"] == HINT).any() for own in people)
+        return Reversal(hints=used or len(codes.get("choice", ())) > HINT)
+
+    def trials(
+        self, columns: Columns, world: Reversal, where: Where, remark: Callable[[str], None]
+    ) -> Trials:
+        choice, outcome = columns["choice"], columns["outcome"]
+        complete = ~np.isnan(choice + outcome) & (columns.get("missed", 0 * choice) != 1)
+        hinted, told = choice == HINT, outcome >= HINTED - LOSS
+        for role, wrong in (
+            ("choice", hinted & (~told | (not world.hints))),
+            ("outcome", told & ~hinted),
+        ):
+            if len(rows := columns["row"][wrong & complete]):
+                raise Error(
+                    f"{where(role, rows[0])}: this code stands for a hint, but the rest of the "
+                    f"trial is not one. Declare the codes in order, such as --codes {role}=1,2."
+                )
+        seen = indices([np.full(len(choice), START), LOSS + outcome], complete)
+        better = columns.get("better")
+        if better is None and "correct" in columns:
+            better = np.where(hinted, outcome + LOSS - HINTED, 1.0 * (choice == columns["correct"]))
+            better[~complete | (~hinted & np.isnan(columns["correct"]))] = np.nan
+        extras = {}
+        if better is not None and not np.isnan(better).all():
+            extras["state"] = pd.Series(better).ffill().bfill().to_numpy(np.int64)
+        return Trials(
+            seen[..., None], indices([choice], complete), 1.0 * (seen[:, 1] == WIN), extras
+        )
+
+    def columns(self, trials: Trials) -> dict[str, Any]:
+        missed = trials.actions[:, 0] < 0
+        columns = {"choice": trials.actions[:, 0], "outcome": trials.outcomes[:, 1, 0] - LOSS}
+        return {
+            **blanked(columns, missed),
+            **({"better": trials.extras["state"]} if "state" in trials.extras else {}),
+        }
+
+    def models(self, world: Reversal) -> dict[str, Callable[[], Contender]]:
+        base = Piece({"precision": Parameter(0, 100, 10, 0.8)})
+        if world.hints:
+            worth: dict[str, Link] = {f"C.feedback.hint{i}": "hint_value" for i in range(2)}
+            base += Piece({"hint_value": Parameter(-3, 2, 0.3, 0.4)}, worth)
+        inferring = base + hazard("better", 2) + HABITS
+        family = {"hidden-state": inferring + _RELIABILITY, "hidden-state-known": inferring}
+        if world.hints:
+            family["hidden-state-information"] = family["hidden-state"] + information(
+                "information_gain"
+            )
+
+        def builder(pieces: Piece) -> Callable[[], Contender]:
+            return lambda: candidate(world.model(hidden_state=True), pieces)
+
+        return {
+            **counting_agents(world.model(), base + _optimism(world), HABITS),
+            **{name: builder(pieces) for name, pieces in family.items()},
+            **rivals(world),
+        }
+
+    def behaviour(self, trials: Trials) -> Behaviour:
+        """Staying after a win and a loss, and choosing the newly better option around reversals."""
+        choice, seen = trials.actions[:, 0], trials.outcomes[:, 1, 0]
+        chose = (choice >= 0) & (choice != HINT)
+        stayed, paired = choice[1:] == choice[:-1], chose[1:] & chose[:-1]
+        found = {
+            ("stay", result): mean_where(stayed, paired & (seen[:-1] == outcome))
+            for result, outcome in (("win", WIN), ("loss", LOSS))
+        }
+        if (better := trials.extras.get("state")) is not None:
+            reversals = np.flatnonzero(np.diff(better)) + 1
+            for since in AROUND:
+                kept = reversals[(reversals + since >= 0) & (reversals + since < len(choice))]
+                right = choice[kept + since] == better[kept]
+                found["reversal", str(since)] = mean_where(right, chose[kept + since])
+        return found
+
+    def world_of(self, trials: Trials, world: Reversal) -> Reversal:
+        if (better := trials.extras.get("state")) is None:
+            return world
+        choice, won = trials.actions[:, 0], trials.outcomes[:, 1, 0] == WIN
+        reliability = mean_where(won == (choice == better), (choice >= 0) & (choice != HINT))
+        return dataclasses.replace(
+            world,
+            reliability=world.reliability if np.isnan(reliability) else reliability,
+            first=int(better[0]),
+            change_at=(np.flatnonzero(np.diff(better)) + 1).tolist(),
+            timing="periodic",
+        )
+
+
+def _optimism(world: Reversal) -> Piece:
+    """Prior counts of 2 optimism on a win and the rest of 2 on a loss, for each option."""
+    links: dict[str, Link] = {
+        "B.feedback.win.start": lambda optimism: 2 * optimism,
+        "B.feedback.loss.start": lambda optimism: 2 - 2 * optimism,
+    }
+    if world.hints:  # by what a trial holds in store: two losses, one win, or two
+        by_wins: list[Link] = [
+            lambda optimism: (1 - optimism) ** 2,
+            lambda optimism: 2 * optimism * (1 - optimism),
+            lambda optimism: optimism**2,
+        ]
+        links = {f"B.feedback.{effect}": by_wins[effect // 2] for effect in range(6)}
+    return Piece({"optimism": Parameter(0.001, 0.999, 0.6, 0.7)}, links)

@@ -1,0 +1,112 @@
+"""The report of a fit."""
+
+import functools
+
+import pandas as pd
+
+from windvane._results import Results
+from windvane.report import fit_figures
+from windvane.report.page import Block, Heading, Page, Plot, Table, interval
+
+METHODS = {
+    "ml": "maximum likelihood",
+    "map": "the posterior's mode under each parameter's prior",
+    "empirical-bayes": "the posterior's mode under a prior that is fitted to the group",
+}
+_HEADINGS = {
+    "n_parameters": "parameters",
+    "n_choices": "choices",
+    "nll": "NLL",
+    "bic": "BIC",
+    "held_out_nll": "held-out NLL",
+    "best_by_bic": "best for",
+}
+
+
+def page(results: Results) -> Page:
+    """What was read, the comparison, the parameters, their troubles, and behaviour."""
+    settings, fits = results.settings, results.table("fits")
+    models, comparison = settings["models"], results.table("comparison")
+    totals = _totals(comparison)
+    caption = "Totals over the participants whom every model could fit. Lower is better, but for "
+    caption += "the log evidence, which is Laplace's."
+    if settings["holdout"]:
+        caption += f" Held out: refitted without the last {settings['holdout']:.0%} of trials."
+    if len(comparison) > 1:
+        caption += " Frequency and protected exceedance are from random-effects selection."
+    blocks: list[Block] = [
+        *results.note("data"),
+        f"Estimates are by {METHODS[settings['method']]}, from {settings['starts']} starts. They "
+        "are in fits.csv with their intervals, and hidden variables in regressors.csv.",
+        Heading("Comparison"),
+        Table(totals, caption),
+    ]
+    if len(comparison) > 1:
+        draw = functools.partial(fit_figures.comparison, fits, comparison)
+        blocks.append(Plot("comparison", draw, "Each dot is a participant. Bars are medians."))
+    if results.has("behaviour"):
+        blocks += [
+            Heading("Real and simulated behaviour"),
+            Plot(
+                "behaviour",
+                lambda: fit_figures.behaviour(results.table("behaviour")),
+                "Means over participants, with one standard error for the real ones. Each fitted "
+                "model played the task afresh, ten times for each participant.",
+            ),
+        ]
+    blocks += [Heading("Can the estimates be trusted?"), *_troubles(fits), Heading("Parameters")]
+    if results.has("group"):
+        blocks.append(Table(results.table("group"), "The population, and the range of 95% of it."))
+    for number, (name, declared) in enumerate(models.items()):
+        own = fits[(fits["model"] == name) & fits["nll"].notna()]
+        if len(own):
+            draw = functools.partial(fit_figures.parameters, own, name, list(declared))
+            blocks += [
+                Plot(f"parameters-{number}", draw, "Participants in order, with 95% intervals."),
+                Table(_parameters(own, declared), f"The parameters of {name}."),
+            ]
+    return Page("Models of participants' choices", blocks, totals)
+
+
+def _totals(comparison: pd.DataFrame) -> pd.DataFrame:
+    table = comparison.drop(columns="held_out_choices", errors="ignore")
+    for name in table.select_dtypes(float):
+        style = "{:.3f}" if name in ("frequency", "protected_exceedance") else "{:,.1f}"
+        table[name] = table[name].map(style.format)
+    return table.rename(columns=lambda name: _HEADINGS.get(name, name.replace("_", " ")))
+
+
+def _troubles(fits: pd.DataFrame) -> list[Block]:
+    failed = fits["error"] != ""
+    flags = {
+        "fitted": ~failed,
+        "not converged": ~fits["converged"] & ~failed,
+        "with a parameter at a bound": fits["at_bound"] != "",
+        "on a ridge": fits["ridge"] != "",
+    }
+    blocks: list[Block] = [
+        Table(
+            pd.DataFrame(flags).groupby(fits["model"], sort=False).sum().reset_index(),
+            "Participants. On a ridge, a parameter has no effect, or one that others can mimic. "
+            "A prior (--method map) steadies such estimates, and `windvane recover` tests them.",
+        )
+    ]
+    if failed.any():
+        blocks.append(Table(fits.loc[failed, ["participant", "model", "error"]], "Not fitted."))
+    return blocks
+
+
+def _parameters(fits: pd.DataFrame, declared: dict[str, dict[str, float]]) -> pd.DataFrame:
+    def flagged(column: str, name: str) -> int:
+        return sum(f" {name} " in f" {names} " for names in fits[column])
+
+    return pd.DataFrame(
+        {
+            "parameter": name,
+            "median [quartiles]": interval(*fits[name].quantile([0.5, 0.25, 0.75])),
+            "bounds": f"{bounds['low']:g} to {bounds['high']:g}",
+            "at a bound": flagged("at_bound", name),
+            "on a ridge": flagged("ridge", name),
+        }
+        for name, bounds in declared.items()
+    )

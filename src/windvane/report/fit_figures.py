@@ -1,0 +1,110 @@
+"""The figures of fits and of their recovery."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from windvane.report.style import COLOURS, GREY, legend, line, panels, styled
+
+_ACROSS = 4
+_AXES = {
+    "stay": ("the last trial", "share of choices repeated"),
+    "reversal": ("trials since a reversal", "share choosing the newly better option"),
+}
+
+
+def _grid(count: int, title: str) -> tuple[Figure, list[Any]]:
+    figure, axes = panels(-(-count // _ACROSS), _ACROSS, height=2.1)
+    figure.suptitle(title)
+    for unused in axes.flat[count:]:
+        unused.set_visible(False)
+    return figure, list(axes.flat[:count])
+
+
+@styled
+def comparison(fits: pd.DataFrame, totals: pd.DataFrame) -> Figure:
+    """Each participant's BIC against the best model's, and how common each model is."""
+    models = list(totals["model"])
+    wide = fits.pivot(index="participant", columns="model", values="bic").dropna()
+    figure, ((gaps, shares),) = panels(
+        1, 2, height=1.2 + 0.32 * len(models), sharey=True, width_ratios=[2, 1]
+    )
+    for place, model in enumerate(models):
+        gap = wide[model] - wide[models[0]]
+        gaps.plot(gap, place + np.linspace(-0.2, 0.2, len(gap)), ".", color=COLOURS[0], alpha=0.6)
+        gaps.plot([gap.median()] * 2, [place - 0.35, place + 0.35], color="black")
+    gaps.axvline(0, color=GREY, linewidth=0.5)
+    gaps.set_yticks(range(len(models)), models)
+    gaps.set(xlabel=f"BIC, less that of {models[0]}", ylim=(len(models) - 0.5, -0.5))
+    shares.barh(range(len(models)), totals["frequency"], height=0.6)
+    shares.set(xlabel="frequency in the population", xlim=(0, 1))
+    return figure
+
+
+@styled
+def behaviour(table: pd.DataFrame) -> Figure:
+    """A panel for each measure: the participants, and each fitted model's simulations."""
+    real = table[table["model"].isna()]
+    measures = real.dropna(subset="value")["measure"].unique()
+    figure, (axes,) = panels(1, max(len(measures), 1), height=3.6)
+    for panel, measure in zip(axes, measures, strict=False):
+        people = real[real["measure"] == measure].groupby("condition", sort=False)["value"]
+        means, curve = people.mean(), measure == "reversal"
+        places = means.index.astype(int) if curve else np.arange(len(means))
+        look: dict[str, Any] = {"marker": "o", "linestyle": "-" if curve else "", "markersize": 4}
+        panel.errorbar(places, means, people.sem(), color="black", label="participants", **look)
+        models = table[table["measure"] == measure].groupby("model", sort=False)
+        for number, (model, own) in enumerate(models):
+            simulated = own.groupby("condition")["value"].mean().reindex(means.index)
+            shift = 0 if curve else 0.5 * (number + 1) / len(models)
+            style = line(number) | (
+                {} if curve else {"marker": "Ds^"[number // 8 % 3], "linestyle": ""}
+            )
+            panel.plot(places + shift, simulated, label=model, markersize=4, **style)
+        if not curve:
+            panel.set_xticks(places + 0.25, means.index)
+        panel.set(xlabel=_AXES[measure][0], ylabel=_AXES[measure][1])
+    legend(figure, axes)
+    return figure
+
+
+@styled
+def parameters(fits: pd.DataFrame, model: str, names: Sequence[str]) -> Figure:
+    """A panel for each parameter, with every participant's estimate."""
+    figure, axes = _grid(len(names), model)
+    for panel, name in zip(axes, names, strict=True):
+        ordered, places = fits.sort_values(name), np.arange(len(fits))
+        panel.vlines(places, ordered[f"{name}_low"], ordered[f"{name}_high"], GREY, linewidth=0.6)
+        panel.plot(places, ordered[name], ".")
+        panel.set(title=name, xticks=[])
+    return figure
+
+
+@styled
+def recovered(estimates: pd.DataFrame, model: str) -> Figure:
+    """A panel for each parameter, with estimates against the truth."""
+    by_name = estimates.groupby("parameter", sort=False)
+    figure, axes = _grid(len(by_name), model)
+    for panel, (name, own) in zip(axes, by_name, strict=True):
+        panel.plot(own["true"], own["estimated"], ".")
+        panel.axline((own["true"].mean(),) * 2, slope=1, color=GREY, linewidth=0.6)
+        panel.set(title=name, xlabel="true", ylabel="estimated")
+    return figure
+
+
+@styled
+def confusion(shares: pd.DataFrame) -> Figure:
+    """Models that made the data down, and models that fit best across."""
+    table = shares.pivot_table("share", "simulated", "best_fit", sort=False)
+    figure, ((axes,),) = panels(height=1.8 + 0.45 * len(table), width=3 + 0.6 * len(table))
+    axes.imshow(table, vmin=0, vmax=1, aspect="auto")
+    for (row, column), share in np.ndenumerate(table.to_numpy()):
+        colour = "black" if share > 0.5 else "white"
+        axes.text(column, row, f"{share:.2f}", ha="center", va="center", color=colour)
+    axes.set_xticks(range(len(table)), table.columns, rotation=30, ha="right")
+    axes.set_yticks(range(len(table)), table.index)
+    axes.set(xlabel="fits best", ylabel="simulated")
+    return figure
