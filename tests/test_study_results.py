@@ -122,7 +122,15 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_tables(undisturbed, tmp_pa
         cluster.workers[0].process.process._process.kill()
         assert not run.done()
         assert run.result().exit_code == 0
+        data = wv.fit.simulate("reversal", participants=3, trials=40)
+        options = {"models": ["no-habits", "rw-sticky"], "starts": 2}
+        with cluster.get_client() as client:
+            fits = wv.fit.estimate(data, **options, client=client).table
+        recover = ["--task", "reversal", "--model", "rw-sticky", "--participants", 3]
+        recover += ["--out", tmp_path / "recovery", "--scheduler", scheduler]
+        assert windvane("recover", *recover).exit_code == 0
     assert_same_tables(tmp_path, expected)
+    assert fits.equals(wv.fit.estimate(data, **options).table)
 
 
 def test_other_results_are_never_mixed_in_or_overwritten_unasked(tmp_path):

@@ -205,7 +205,7 @@ class Decoder:
                 f"{listed(codes)}. Declare the codes in order (--codes {role}=A,B), or declare "
                 "that it marks a missed trial (--missing CODE)."
             )
-        if isinstance(code, str):
+        if isinstance(code, str) or np.isinf(code):
             raise Error(
                 f"{self.where(role, number)}: {shown(cell)} is not a number. Mend it, or leave "
                 f"the column unread: --column {role}="

@@ -156,7 +156,7 @@ def _trials(
         columns = _in_order(columns, decoder)
         if (np.diff(columns["row"]) < 0).any():
             remarks.add("Rows were put in the order of their trial numbers", name)
-        whole = (columns["trial"] % 1 == 0).all() and (np.abs(columns["trial"]) < 1e15).all()
+        whole = (np.abs(columns["trial"]) < 1e15).all() and (columns["trial"] % 1 == 0).all()
         extras["trial"] = columns["trial"].astype(np.int64 if whole else float)
     trials = task.trials(columns, world, decoder.where, lambda remark: remarks.add(remark, name))
     return Trials(trials.outcomes, trials.actions, trials.success, {**trials.extras, **extras})

@@ -15,7 +15,6 @@ METHODS = {
 }
 _HEADINGS = {
     "n_parameters": "parameters",
-    "n_choices": "choices",
     "nll": "NLL",
     "bic": "BIC",
     "held_out_nll": "held-out NLL",
@@ -28,8 +27,10 @@ def page(results: Results) -> Page:
     settings, fits = results.settings, results.table("fits")
     models, comparison = settings["models"], results.table("comparison")
     totals = _totals(comparison)
-    caption = "Totals over the participants whom every model could fit. Lower is better, but for "
-    caption += "the log evidence, which is Laplace's."
+    caption = (
+        f"Totals over the {comparison['participants'].min():,} participants whom every model could "
+        "fit. Lower is better, but for the log evidence, which is Laplace's."
+    )
     if settings["holdout"]:
         caption += f" Held out: refitted without the last {settings['holdout']:.0%} of trials."
     if len(comparison) > 1:
@@ -69,7 +70,9 @@ def page(results: Results) -> Page:
 
 
 def _totals(comparison: pd.DataFrame) -> pd.DataFrame:
-    table = comparison.drop(columns="held_out_choices", errors="ignore")
+    table = comparison.drop(
+        columns=["participants", "n_choices", "held_out_choices"], errors="ignore"
+    )
     for name in table.select_dtypes(float):
         style = "{:.3f}" if name in ("frequency", "protected_exceedance") else "{:,.1f}"
         table[name] = table[name].map(style.format)

@@ -1,0 +1,107 @@
+"""Beside pymdp 1.0.4"""
+
+import os
+import pickle
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+import windvane as wv
+from benchmarks import peer, workloads
+from benchmarks.common import Row, cpu_seconds, in_new_process
+
+# A workload; (trials, episodes) for us, and for pymdp at a batch size that suits it; the target.
+_RUNS = {
+    "Windy grid, horizon 4": (workloads.grid(4), (128, 64), (32, 32), 15),
+    "Windy grid, horizon 6": (workloads.grid(6), (128, 8), (8, 8), 40),
+    "Windy grid, horizon 8": (workloads.grid(8), (64, 1), (2, 1), 3),
+    "T-maze, one agent": (workloads.t_maze(), (50_000, 1), (2000, 1), 20),
+    "T-maze, 1,024 agents": (workloads.t_maze(), (128, 1024), (16, 1024), 5),
+    "Dense random model, learning": (workloads.dense(), (64, 64), (8, 64), 3),
+    "Ten factors, mean field": (workloads.factors(10), (16, 64), (4, 64), 3),
+}
+
+
+def _check_posteriors(workload: workloads.Workload) -> None:
+    agent = workload.agent()
+    seen = wv.simulate(agent, workload.world, 1, record="steps").record.outcomes[0, 0, 0].tolist()
+    agent.observe(seen)
+    theirs = peer.first_posterior(peer.arrays_of(workload), seen)
+    np.testing.assert_allclose(agent.plan().probabilities, theirs, rtol=1e-3, atol=1e-6)
+
+
+def _speeds(name: str, ours: float, theirs: float, target: float) -> Row:
+    ratio = f"{ours / theirs:,.1f}×"
+    return Row(name, f"{ours:,.0f} steps/s", f"{theirs:,.0f} steps/s", ratio, f"≥ {target}×")
+
+
+def _simulations() -> Iterator[Row]:
+    for name, (workload, own, other, target) in _RUNS.items():
+        _check_posteriors(workload)
+        agent, world = workload.agent(), workload.world
+        ours = cpu_seconds(lambda: wv.simulate(agent, world, *own, threads=1))  # noqa: B023
+        theirs = cpu_seconds(peer.simulation(peer.arrays_of(workload), *other))
+        steps = world.moves * np.prod(own), world.moves * np.prod(other)
+        yield _speeds(name, steps[0] / ours, steps[1] / theirs, target)
+
+
+def _stepping() -> Row:
+    workload, steps = workloads.grid(4), 1000
+    agent, arrays = workload.agent(), peer.arrays_of(workload)
+
+    def act(outcomes: list[int]) -> list[int]:
+        agent.observe(outcomes)
+        return agent.act()
+
+    def speed(act: Callable[[list[int]], list[int]]) -> float:
+        return steps / cpu_seconds(lambda: [act([arrays["start"]]) for _ in range(steps)])
+
+    return _speeds(
+        "`Agent` in a Python loop, horizon 4", speed(act), speed(peer.stepper(arrays)), 3
+    )
+
+
+def _search() -> Row:
+    workload, steps = workloads.grid(4), 1000
+    agent = wv.Agent(workload.model, wv.planning.Sophisticated(4))
+
+    def decide() -> None:
+        for _ in range(steps):
+            agent.observe(["start"])
+            agent.act()
+
+    ours = cpu_seconds(decide) / steps
+    theirs = cpu_seconds(peer.tree_search(peer.arrays_of(workload)), 1)
+    name = "One sophisticated decision, depth 4"
+    return Row(name, f"{ours * 1e6:.0f} µs", f"{theirs:.2f} s", f"{theirs / ours:,.0f}×", "≥ 100×")
+
+
+def _starting() -> Iterator[Row]:
+    own = "import windvane as wv; from benchmarks.workloads import grid; w = grid(4)\n"
+    own += "wv.simulate(w.agent(), w.world, 128, 8)"
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "arrays")
+        path.write_bytes(pickle.dumps(peer.arrays_of(workloads.grid(4))))
+        theirs, their_memory = in_new_process(
+            "import pickle; from benchmarks.peer import simulation\n"
+            f"simulation(pickle.load(open({str(path)!r}, 'rb')), 128, 8)()"
+        )
+        fresh = os.environ | {"NUMBA_CACHE_DIR": folder}
+        (cold, _), (warm, memory) = in_new_process(own, fresh), in_new_process(own, fresh)
+    for name, ours, target in (
+        ("once compiled", warm, "≥ 5×"),
+        ("the first time ever", cold, "≥ 0.33×"),
+    ):
+        ratio = f"{theirs / ours:.2f}×"
+        yield Row(f"A script's result, {name}", f"{ours:.1f} s", f"{theirs:.1f} s", ratio, target)
+    ratio = f"{their_memory / memory:.1f}×"
+    yield Row("That script's peak memory", f"{memory:.0f} MB", f"{their_memory:.0f} MB", ratio)
+
+
+def measure() -> Iterator[Row]:
+    yield from _simulations()
+    yield _stepping()
+    yield _search()
+    yield from _starting()

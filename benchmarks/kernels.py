@@ -1,0 +1,83 @@
+"""Fitting, message passing, and the arithmetic limit"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+import windvane as wv
+from benchmarks import workloads
+from benchmarks.common import Row, cpu_seconds
+from benchmarks.two_step_loop import negative_log_likelihoods
+from windvane._jit import Floats2, entry
+from windvane._jit.lanes import WIDTH, load, store
+from windvane.fit.tasks import chosen_models
+
+_LOG_OPERATIONS = 23  # vector instructions in `lanes.log`
+
+
+def _fitting() -> Iterator[Row]:
+    data = wv.fit.simulate("two-step", participants=1, trials=500)
+    (model,) = chosen_models("active-inference", data.world).values()
+    x, score = model._space.x_of_z(model._space.prior.draw(256, 0)), model._scorer(data["0"])
+    trials = data.table()[["choice1", "state", "choice2", "reward"]].to_numpy(np.int64).copy()
+    np.testing.assert_allclose(-score(x).sum(axis=(1, 2)), negative_log_likelihoods(x, trials))
+    ours = cpu_seconds(lambda: score(x), 9) / (256 * 500)
+    loop = cpu_seconds(lambda: negative_log_likelihoods(x, trials), 9) / (256 * 500)
+    name = "A two-step trial's likelihood, against a loop for that one model"
+    yield Row(name, f"{ours * 1e9:.0f} ns", f"{loop * 1e9:.0f} ns", f"{ours / loop:.1f}×", "≤ 5×")
+    few = wv.fit.simulate("two-step", participants=3, trials=200).table()
+    people = [few.assign(participant=few.participant + f"/{copy}") for copy in range(10)]
+
+    def seconds(copies: int) -> float:
+        data = wv.fit.read(pd.concat(people[:copies]), "two-step")
+        return cpu_seconds(
+            lambda: wv.fit.estimate(data, "active-inference", holdout=0, threads=1), 1
+        )
+
+    many, some = seconds(10), seconds(1)
+    name = "Fitting 30 participants, against 3"
+    yield Row(name, f"{many:.1f} s", f"{some:.2f} s", f"{many / some:.1f}×", "≤ 11×")
+
+
+def _message_passing() -> Iterator[Row]:
+    maze, grid = wv.worlds.TMaze(), wv.worlds.WindyGrid()
+    for name, world, scheme, trials in (
+        ("A T-maze trial under SPM's scheme", maze, wv.inference.SPM(), 1000),
+        ("A 256-policy grid trial under SPM's scheme", grid, wv.inference.SPM(), 64),
+    ):
+        agent = wv.Agent(world.model(), wv.planning.Policies(world.moves), inference=scheme)
+        seconds = cpu_seconds(lambda: wv.simulate(agent, world, trials, threads=1))  # noqa: B023
+        yield Row(name, f"{seconds / trials * 1e3:.2f} ms")
+
+
+@entry
+def _multiply_and_add(rows: Floats2, turns: int) -> None:
+    """Eight chains that do not wait for each other, which keep the arithmetic units full."""
+    a, b, c = load(rows, 0), load(rows, 1), load(rows, 2)
+    d, e, f = load(rows, 3), load(rows, 4), load(rows, 5)
+    g, h = load(rows, 6), load(rows, 7)
+    for _ in range(turns):
+        a, b, c, d = a * 0.5 + 0.5, b * 0.5 + 0.5, c * 0.5 + 0.5, d * 0.5 + 0.5
+        e, f, g, h = e * 0.5 + 0.5, f * 0.5 + 0.5, g * 0.5 + 0.5, h * 0.5 + 0.5
+    store(rows, 0, a + b + c + d + e + f + g + h)
+
+
+def _limit() -> Row:
+    turns, workload = 20_000_000, workloads.grid(6)
+    peak = 8 * turns / cpu_seconds(lambda: _multiply_and_add(np.ones((8, WIDTH)), turns))
+    agent, states = workload.agent(), 9
+    steps = 4 * 512 / cpu_seconds(lambda: wv.simulate(agent, workload.world, 512, threads=1))
+    transitions = np.count_nonzero(workload.model.B[0]) / 4
+    per_block = transitions + states * (1 + 2 + _LOG_OPERATIONS)  # utility; outcome and entropy
+    done = steps * per_block * sum(4**level for level in range(1, 7)) / WIDTH
+    name = "Eight-lane operations at horizon 6, against bare multiply-adds"
+    return Row(
+        name, f"{done / 1e9:.2f} billion/s", f"{peak / 1e9:.2f} billion/s", f"{done / peak:.0%}"
+    )
+
+
+def measure() -> Iterator[Row]:
+    yield from _fitting()
+    yield from _message_passing()
+    yield _limit()

@@ -1,0 +1,113 @@
+"""How the cost grows"""
+
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+import windvane as wv
+from benchmarks import workloads
+from benchmarks.common import Row, cpu_seconds, in_new_process
+
+
+def _growth(name: str, large: float, small: float, target: str) -> Row:
+    return Row(
+        name, f"{large * 1e3:,.2f} ms", f"{small * 1e3:,.2f} ms", f"{large / small:.1f}×", target
+    )
+
+
+def maze(rows: int, horizon: int) -> Callable[[], object]:
+    """Trials of one move in a maze 100 cells wide. Learning makes each plan start afresh."""
+    cells = np.full((rows, 100), ".")
+    cells[2::4, 1:], cells[4::4, :-1] = "#", "#"
+    cells[0, 0], cells[-1, 0] = "S", "G"
+    world = wv.worlds.WindyGrid(["".join(row) for row in cells], moves=1)
+    agent = wv.Agent(world.model(shared_effects=True), wv.planning.Backward(horizon))
+
+    def plan() -> None:
+        agent.observe(["start"])
+        agent.act()
+        agent.observe(["start"])
+        agent.end_trial()
+
+    return plan
+
+
+def _planning() -> Iterator[Row]:
+    large = cpu_seconds(maze(100, 400))
+    name = "One backward plan in a 100×100 maze at horizon 400, against"
+    yield _growth(f"{name} a tenth of the states", large, cpu_seconds(maze(10, 400)), "≤ 15×")
+    yield _growth("The same, against horizon 40", large, cpu_seconds(maze(100, 40)), "≤ 15×")
+    _, memory = in_new_process("from benchmarks.scaling import maze; maze(100, 400)()")
+    yield Row("Its peak memory", f"{memory:.0f} MB", target="< 1 GB")
+
+
+def _factors() -> Row:
+    def seconds(number: int) -> float:
+        workload = workloads.factors(number)
+        agent = workload.agent()
+        return cpu_seconds(lambda: wv.simulate(agent, workload.world, 256, threads=1))
+
+    return _growth("Mean field: 40 factors against 10", seconds(40), seconds(10), "about 4×")
+
+
+def night(policies: int) -> Callable[[], object]:
+    rng = np.random.default_rng(0)
+    prior = rng.uniform(1, 8, policies)
+    posterior = prior + rng.dirichlet(np.ones(policies)) * 8
+    return lambda: np.testing.assert_array_less(wv.habits.sleep(prior, posterior), np.inf)
+
+
+def _habits() -> Iterator[Row]:
+    name = "Sleep over 4,096 policies, against 1,024"
+    yield _growth(name, cpu_seconds(night(4096)), cpu_seconds(night(1024)), "≤ 16×")
+    _, memory = in_new_process("from benchmarks.scaling import night; night(4096)()")
+    yield Row("Its peak memory, Python and Numba included", f"{memory:.0f} MB", target="≤ 200 MB")
+    world, habits = wv.worlds.WindyGrid("map2", moves=6), np.ones(4096)
+    habits[np.random.default_rng(0).choice(4096, 16, replace=False)] = 1e4
+
+    def seconds(skip_below: float) -> float:
+        planner = wv.planning.Policies(6, commit=True, skip_below=skip_below)
+        agent = wv.Agent(world.model().replace(E=habits / habits.sum()), planner)
+        return cpu_seconds(lambda: wv.simulate(agent, world, 1000, threads=1)) / 1000
+
+    every, few = seconds(0), seconds(1e-3)
+    name = "A trial of an expert who skips all but 16 of 4,096 policies, against none"
+    yield Row(name, f"{few * 1e6:.0f} µs", f"{every * 1e6:.0f} µs", f"{few / every:.2f}×")
+
+
+def _episodes() -> Iterator[Row]:
+    workload = workloads.grid(4)
+    agent = workload.agent()
+
+    def run(episodes: int, threads: int = 1) -> Callable[[], object]:
+        return lambda: wv.simulate(agent, workload.world, 128, episodes, threads=threads)
+
+    def wall(threads: int) -> float:
+        start = time.perf_counter()
+        run(320, threads)()
+        return time.perf_counter() - start
+
+    yield _growth("320 episodes against 32", cpu_seconds(run(320)), cpu_seconds(run(32)), "≤ 11×")
+    one, two = np.min([(wall(1), wall(2)) for _ in range(5)], axis=0)
+    yield _growth("One thread against two, by the clock", one, two, "≥ 1.7×")
+
+
+def _long_study() -> Row:
+    with tempfile.TemporaryDirectory() as folder:
+        study = Path(folder, "study.toml")
+        study.write_text('trials = 1000\nepisodes = 10000\n[world]\nkind = "windy-grid"\n')
+        code = f"import windvane as wv; wv.study.run({str(study)!r}, {folder + '/out'!r})"
+        seconds, memory = in_new_process(code)
+    name = "A study of ten million trials, with its report"
+    return Row(name, f"{memory:.0f} MB, {seconds:.0f} s", target="< 1 GB")
+
+
+def measure() -> Iterator[Row]:
+    yield from _planning()
+    yield _factors()
+    yield from _habits()
+    yield from _episodes()
+    yield _long_study()
