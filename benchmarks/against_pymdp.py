@@ -65,15 +65,17 @@ def _stepping() -> Row:
 
 def _search() -> Row:
     workload, steps = workloads.grid(4), 1000
-    agent = wv.Agent(workload.model, wv.planning.Sophisticated(4))
+    arrays = peer.arrays_of(workload)
+    agent = wv.Agent(workload.model.replace(B=[arrays["winds"][0]]), wv.planning.Sophisticated(4))
 
     def decide() -> None:
         for _ in range(steps):
             agent.observe(["start"])
             agent.act()
+            agent.end_trial()
 
     ours = cpu_seconds(decide) / steps
-    theirs = cpu_seconds(peer.tree_search(peer.arrays_of(workload)), 1)
+    theirs = cpu_seconds(peer.tree_search(arrays), 1)
     name = "One sophisticated decision, depth 4"
     return Row(name, f"{ours * 1e6:.0f} µs", f"{theirs:.2f} s", f"{theirs / ours:,.0f}×", "≥ 100×")
 

@@ -176,18 +176,18 @@ def stepper(arrays: Arrays) -> Callable[[list[int]], list[int]]:
 
 
 def tree_search(arrays: Arrays) -> Callable[[], Any]:
-    """One decision from the start by pymdp's sophisticated inference, with nothing pruned."""
+    """One decision from the start, in a known east wind, by pymdp's unpruned tree search."""
     from pymdp.planning.si import si_policy_search
 
-    agent = agent_of(arrays | {"horizon": 1, "counts": {}}, 1)
+    tables = arrays["tables"] | {"B": [arrays["winds"][0]]}
+    agent = agent_of(arrays | {"horizon": 1, "counts": {}, "tables": tables}, 1)
     beliefs = agent.infer_states([jnp.array([[arrays["start"]]])], agent.D)
-    thresholds = ("policy_prune", "observation_prune", "entropy_stop")
     search = jax.jit(
         si_policy_search(
             horizon=arrays["horizon"],
-            max_nodes=20_000,
-            max_branching=16,
-            **{f"{name}_threshold": 0.0 for name in thresholds},
+            policy_prune_threshold=0.0,
+            observation_prune_threshold=1e-6,  # only what cannot happen
+            entropy_stop_threshold=0.0,
         )
     )
     return lambda: search(agent, beliefs, random.PRNGKey(0))[0].block_until_ready()

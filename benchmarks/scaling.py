@@ -69,12 +69,12 @@ def _habits() -> Iterator[Row]:
     habits[np.random.default_rng(0).choice(4096, 16, replace=False)] = 1e4
 
     def seconds(skip_below: float) -> float:
-        planner = wv.planning.Policies(6, commit=True, skip_below=skip_below)
+        planner = wv.planning.Policies(6, skip_below=skip_below)
         agent = wv.Agent(world.model().replace(E=habits / habits.sum()), planner)
-        return cpu_seconds(lambda: wv.simulate(agent, world, 1000, threads=1)) / 1000
+        return cpu_seconds(lambda: wv.simulate(agent, world, 500, threads=1)) / 3000
 
     every, few = seconds(0), seconds(1e-3)
-    name = "A trial of an expert who skips all but 16 of 4,096 policies, against none"
+    name = "A step of an expert who skips all but 16 of 4,096 policies, against none"
     yield Row(name, f"{few * 1e6:.0f} µs", f"{every * 1e6:.0f} µs", f"{few / every:.2f}×")
 
 

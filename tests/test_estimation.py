@@ -25,7 +25,9 @@ def test_a_coin_has_its_textbook_estimate_interval_bic_and_evidence():
     half = 1.96 / np.sqrt(200 * 0.75 * 0.25)
     assert (fit.liking, fit.nll) == pytest.approx((np.log(3), nll), abs=1e-4)
     assert fit.bic == pytest.approx(2 * nll + np.log(200))
-    assert (fit.liking_low, fit.liking_high) == pytest.approx(np.log(3) + [-half, half], abs=0.01)
+    assert (fit.liking_low, fit.liking_high) == pytest.approx(
+        np.log(3) + half * np.array([-1, 1]), abs=0.01
+    )
     z = np.linspace(-6, 6, 20_001)
     x = 12 * special.expit(z) - 6
     joint = 150 * special.log_expit(x) + 50 * special.log_expit(-x) + stats.norm.logpdf(z, 0, 1.5)

@@ -108,3 +108,24 @@ def test_a_context_seen_late_in_a_trial_still_teaches_d():
     agent.observe(["cue", "none", "left"])
     agent.end_trial()
     assert_allclose(agent.counts["D"][1], [2, 1], atol=1e-9)
+
+
+def test_factors_beyond_control_are_planned_as_if_their_actions_were_all_alike():
+    rng = np.random.default_rng(0)
+    a = [wv.Counts(rng.gamma(1, 1, shape)) for shape in [(3, 2), (2, 3, 2), (4, 3), (2, 2, 2)]]
+    b = [rng.gamma(1, 1, shape) for shape in [(3, 3, 2, 3), (2, 2, 2, 1), (2, 2, 1)]]
+    parents = {
+        "A_dependencies": [[1], [0, 2], [0], [1, 2]],
+        "B_dependencies": [[0, 1], [1, 2], [2]],
+    }
+    preferences, costs = [rng.normal(size=len(each.array)) for each in a], []
+    for copies in 1, 2:
+        tables = [*b[:2], np.repeat(b[2], copies, axis=-1)]
+        model = wv.Model(a, list(map(wv.Counts, tables)), preferences, **parents)
+        policies = np.zeros((81, 4, 3), int)
+        policies[..., 0] = np.indices([3] * 4).reshape(4, -1).T
+        planner = wv.planning.Policies(policies=policies, replan=True)
+        agent = wv.Agent(model, planner, inference=wv.inference.MeanField(), novelty=1)
+        agent.observe([1, 0, 2, 1])
+        costs.append(agent.plan().expected_free_energy)
+    np.testing.assert_allclose(*costs, atol=1e-10)

@@ -41,8 +41,8 @@ class Dream(Struct):
     by_size: Floats  # [|S|]: the rest of L
     included: Floats2  # [scale, entry]: P(entry in S | scale)
     evidence: Floats  # [scale]
-    ahead: Floats  # [k (k + 1) / 2 + m]: ln of the sum over ways to go on from entry k with m in S
-    reach: Floats  # [m]
+    sums: Floats  # [|S|]: ln e_m
+    sizes: Floats  # [|S|]: its probability
     order: Ints  # entries by falling gain
     best_from: Floats  # [k]: the sum of the first k gains in that order
     chosen: Ints
@@ -75,25 +75,34 @@ def _weigh(dream: Dream, scale: float) -> None:
 
 @kernel
 def _average(dream: Dream, included: Floats) -> float:
-    """Inclusion probabilities over all subsets, by a backward and a forward pass. Returns ln Z."""
-    size, ahead, reach = dream.size, dream.ahead, dream.reach
-    for m in range(size + 1):
-        ahead[size * (size + 1) // 2 + m] = dream.by_size[m]
-    for k in range(size - 1, -1, -1):
-        here, following = ahead[k * (k + 1) // 2 :], ahead[(k + 1) * (k + 2) // 2 :]
-        for m in range(k + 1):
-            here[m] = _log_add(following[m], dream.gain[k] + following[m + 1])
-    fill(reach, 0.0)
-    reach[0] = 1.0
+    """Inclusion probabilities over all subsets. Returns ln Z.
+
+    With e_m the sum of exp(gains) over the subsets of size m, and t = exp(gain_k) e_{m-1} / e_m,
+
+        P(k in S | m) = t (1 - P(k in S | m - 1)),   which is 0 at m = 0 and 1 at m = K.
+
+    t rises with m. Going up while it is below 1, and down while it is above, shrinks any error.
+    """
+    size, sums, sizes = dream.size, dream.sums, dream.sizes[: dream.size + 1]
+    sums[0] = 0.0
     for k in range(size):
-        here, following = ahead[k * (k + 1) // 2 :], ahead[(k + 1) * (k + 2) // 2 :]
-        included[k] = 0.0
-        for m in range(k, -1, -1):
-            joins = reach[m] * min(math.exp(dream.gain[k] + following[m + 1] - here[m]), 1.0)
-            included[k] += joins
-            reach[m + 1] += joins
-            reach[m] -= joins
-    return float(ahead[0])
+        sums[k + 1] = sums[k] + dream.gain[k]
+        for m in range(k, 0, -1):
+            sums[m] = _log_add(sums[m], dream.gain[k] + sums[m - 1])
+    for m in range(size + 1):
+        sizes[m] = sums[m] + dream.by_size[m]
+    evidence = softmax(sizes)
+    for k in range(size):
+        included[k], chance, turn = sizes[size], 0.0, 1
+        while turn < size and dream.gain[k] + sums[turn - 1] <= sums[turn]:
+            chance = math.exp(dream.gain[k] + sums[turn - 1] - sums[turn]) * (1.0 - chance)
+            included[k] += sizes[turn] * chance
+            turn += 1
+        chance = 1.0
+        for m in range(size, turn, -1):
+            chance = 1.0 - chance * math.exp(sums[m] - sums[m - 1] - dream.gain[k])
+            included[k] += sizes[m - 1] * chance
+    return evidence
 
 
 @kernel

@@ -11,13 +11,13 @@ from windvane._jit import Floats, Struct, entry, kernel, offsets, part
 from windvane._maths import TINY, copy
 from windvane._settings import NON_NEGATIVE, POSITIVE, Range, count, one_of, setting
 from windvane.errors import Error, shown
-from windvane.habits.averaging import AVERAGE, Dream, dream_prior
+from windvane.habits.averaging import Dream, dream_prior
 from windvane.habits.reduction import checked_counts
 from windvane.memory.base import Hooks, Rule
 from windvane.mind import Blueprint, Memory, Night
-from windvane.mind.blueprint import afford
 from windvane.model import Table
 
+MAX_ENTRIES = 32_768  # a night then takes about half a minute
 METHODS = ("average", "select", "window")
 
 
@@ -68,9 +68,18 @@ class Sleep(Rule):
 
     def _dream(self, memory: Memory) -> Dream:
         size, method = int(np.diff(memory.group_start).max()), METHODS.index(self.method)
-        triangle = (size + 1) * (size + 2) // 2
-        afford(8.0 * triangle, f"Sleep over {size:,} entries", "List fewer policies.")
-        vectors = ("prior", "seen", "result", "gain", "by_size", "reach", "best_from", "score")
+        count(1, MAX_ENTRIES)("The entries of a distribution that sleeps", size)
+        vectors = (
+            "prior",
+            "seen",
+            "result",
+            "gain",
+            "by_size",
+            "sums",
+            "sizes",
+            "best_from",
+            "score",
+        )
         return Dream(
             method=method,
             scales=np.array(self.scales, np.float64),
@@ -79,7 +88,6 @@ class Sleep(Rule):
             window=3.0 if self.window is None else self.window,
             included=np.zeros((len(self.scales), size)),
             evidence=np.zeros(len(self.scales)),
-            ahead=np.zeros(triangle if method == AVERAGE else 0),
             order=np.zeros(size, np.int64),
             chosen=np.zeros(size + 1, np.int64),
             **{name: np.zeros(size + 1) for name in vectors},

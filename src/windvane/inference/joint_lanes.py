@@ -25,6 +25,7 @@ class JointLanes(Struct):
     joint: Joint
     transitions: Rows  # row: action * states + next state
     emissions: Rows  # row: joint outcome
+    noisy: bool  # whether some state can give several outcomes
 
 
 def build_joint_lanes(blueprint: Blueprint) -> JointLanes:
@@ -38,6 +39,7 @@ def build_joint_lanes(blueprint: Blueprint) -> JointLanes:
         joint=joint,
         transitions=_by_rows(action * joint.states + joint.next_state, state, moves),
         emissions=_by_rows(joint.outcome, emitter, joint.outcomes),
+        noisy=len(emitter) > joint.states,
     )
     blueprint.on_change(_prepare.bind(lanes))
     return lanes
@@ -68,6 +70,19 @@ def _prepare(lanes: JointLanes, mind: Mind) -> None:
 
 
 @inline
+def _times(rows: Rows, first: int, end: int, beliefs: Floats2) -> Lanes:
+    """One row times the beliefs, in two sums so that each addition need not wait for the last."""
+    even, odd = splat(0.0), splat(0.0)
+    while first + 1 < end:
+        even += rows.value[first] * load(beliefs, rows.column[first])
+        odd += rows.value[first + 1] * load(beliefs, rows.column[first + 1])
+        first += 2
+    if first < end:
+        even += rows.value[first] * load(beliefs, rows.column[first])
+    return even + odd
+
+
+@inline
 def score(lanes: JointLanes, block: Block, beliefs: Floats2, novelty: Lanes) -> None:
     """Add the terms of beliefs `[state, lane]` about one time to those of the block's source.
 
@@ -80,15 +95,15 @@ def score(lanes: JointLanes, block: Block, beliefs: Floats2, novelty: Lanes) -> 
     preferences = joint.utility[min(block.time, len(joint.utility) - 1)]
     utility, ambiguity, entropy = splat(0.0), splat(0.0), splat(0.0)
     for state in range(joint.states):
-        belief = load(beliefs, state)
-        utility += preferences[state] * belief
-        ambiguity += joint.ambiguity[state] * belief
-        novelty += joint.state_novelty[state] * belief
+        utility += preferences[state] * load(beliefs, state)
+    for state in range(joint.states * lanes.noisy):
+        ambiguity += joint.ambiguity[state] * load(beliefs, state)
+        novelty += joint.state_novelty[state] * load(beliefs, state)
     if block.information_gain != 0.0:
         for outcome in range(joint.outcomes):
-            chance = splat(0.0)
-            for entry in range(emissions.start[outcome], emissions.start[outcome + 1]):
-                chance += emissions.value[entry] * load(beliefs, emissions.column[entry])
+            chance = _times(
+                emissions, emissions.start[outcome], emissions.start[outcome + 1], beliefs
+            )
             if any_positive(chance):
                 entropy -= chance * log(chance)
     add_terms(block, utility, entropy, ambiguity, novelty)
@@ -102,10 +117,7 @@ def expand(lanes: JointLanes, block: Block) -> None:
     states = joint.states
     start = transitions.start[block.action * states :]
     for state in range(states):
-        belief = splat(0.0)
-        for entry in range(start[state], start[state + 1]):
-            belief += transitions.value[entry] * load(before, transitions.column[entry])
-        store(after, state, belief)
+        store(after, state, _times(transitions, start[state], start[state + 1], before))
     novelty = splat(0.0)
     if block.novelty != 0.0:
         for state in range(states):

@@ -3,7 +3,7 @@
 Marginals lie end to end, followed by a 1. In lanes they are `[place, lane]`.
 """
 
-from windvane._jit import Floats, Floats2, inline, kernel
+from windvane._jit import Floats, Floats2, Indices, inline, kernel
 from windvane._jit.lanes import Lanes, any_positive, load, log, splat, store
 from windvane.mind import Mind, Tables
 from windvane.mind.tables import A, B, C, column_weight, credit_row, first_entry
@@ -64,14 +64,20 @@ def outcome_count(tables: Tables, modality: int) -> int:
 
 @inline
 def score_outcomes(
-    tables: Tables, beliefs: Floats2, chances: Floats2, time: int, curious: bool, novel: bool
+    tables: Tables,
+    modalities: Indices,
+    beliefs: Floats2,
+    chances: Floats2,
+    time: int,
+    curious: bool,
+    novel: bool,
 ) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """Utility, outcome entropy, ambiguity and the novelty of A, each summed over modalities.
+    """Utility, outcome entropy, ambiguity and the novelty of A, summed over some modalities.
 
     `chances[outcome, lane]` is scratch. Entropy needs `curious`, and novelty `novel`.
     """
     utility, ambiguity, novelty, entropy = splat(0.0), splat(0.0), splat(0.0), splat(0.0)
-    for modality in range(tables.first[B]):
+    for modality in modalities:
         preferences = first_entry(tables, tables.first[C] + modality, time)
         outcomes = outcome_count(tables, modality)
         for outcome in range(outcomes):

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from windvane._jit import Floats, Floats2, Indices, Struct, as_indices, inline, kernel, part
-from windvane._jit.lanes import WIDTH, aligned_zeros, splat, store
+from windvane._jit import Floats, Indices, Struct, as_indices, inline, kernel, part
 from windvane._maths import EPSILON, copy, fill, normalise, softmax
 from windvane._settings import POSITIVE, count, setting
 from windvane.inference.base import RULED_OUT_SURPRISE, Inference
@@ -14,12 +13,9 @@ from windvane.inference.marginals import (
     columns_under,
     credit_move,
     credit_outcomes,
-    lane_weight,
-    row_gain,
-    score_outcomes,
-    spread,
 )
-from windvane.mind import BY_STEP, Block, Blueprint, Mind, PolicyList, Tables, add_terms
+from windvane.inference.mean_field_lanes import build_expansion
+from windvane.mind import BY_STEP, Blueprint, Mind, PolicyList, Tables
 from windvane.mind.tables import E, column_weight, likelihood
 
 
@@ -50,7 +46,7 @@ class MeanField(Inference):
         if mind.credits:
             mind.credit = _credit.bind(own)
         if policies is not None:
-            blueprint.expand = _expand.bind(own)
+            blueprint.expand = build_expansion(blueprint)
 
 
 class Filter(Struct):
@@ -67,7 +63,6 @@ class Filter(Struct):
     log_prior: Floats
     message: Floats
     log_likelihood: Floats  # [column of A]: of what was just seen
-    chances: Floats2  # [outcome, lane]
 
 
 def build_filter(blueprint: Blueprint, settings: MeanField) -> Filter:
@@ -96,7 +91,6 @@ def build_filter(blueprint: Blueprint, settings: MeanField) -> Filter:
         log_prior=np.zeros(size),
         message=np.zeros(size),
         log_likelihood=np.zeros(mind.tables.first_column[len(model.modalities)]),
-        chances=aligned_zeros(max(map(len, model.modalities)), WIDTH),
     )
 
 
@@ -265,24 +259,3 @@ def _first_in_hindsight(own: Filter, mind: Mind) -> None:
                         mass += pair
             for i in range(first, end):
                 later[i] = earlier[i] / mass if mass > 0.0 else filtered[i]
-
-
-@part
-def _expand(own: Filter, block: Block) -> None:
-    """Predict one move for each factor, and score each modality on its own."""
-    tables, novelty = own.tables, splat(0.0)
-    before, after = block.beliefs[block.source], block.beliefs[block.belief_target]
-    for i in range(len(after)):
-        store(after, i, splat(1.0 if i == len(after) - 1 else 0.0))
-    for factor in range(len(tables.action_count)):
-        following = after[tables.marginal_start[factor] :]
-        for column in columns_under(tables, factor, block.action):
-            spread(tables, column, lane_weight(tables, column, before), following)
-        if block.novelty != 0.0:
-            for column in columns_under(tables, factor, block.action):
-                gain = row_gain(tables, tables.gain, column, following)
-                novelty += lane_weight(tables, column, before) * gain
-    utility, entropy, ambiguity, novelty_of_A = score_outcomes(
-        tables, after, own.chances, block.time, block.information_gain != 0.0, block.novelty != 0.0
-    )
-    add_terms(block, utility, entropy, ambiguity, novelty + novelty_of_A)

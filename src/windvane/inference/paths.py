@@ -13,6 +13,7 @@ from windvane._jit import (
     Floats,
     Floats2,
     Floats3,
+    Indices,
     Ints,
     Ints2,
     Part,
@@ -85,6 +86,7 @@ class Paths(Struct):
     lanes: Floats3  # [time, place, lane]: the batch's beliefs
     terms: Floats2  # [term, lane]: the batch's G
     message: Floats2  # [place, lane]
+    modalities: Indices  # all of them
     chances: Floats2  # [outcome, lane]
     forward: Links
     backward: Links
@@ -124,7 +126,8 @@ def build_paths(blueprint: Blueprint, policies: PolicyList, filter: Filter, name
         lanes=aligned_zeros(moves + 1, size, WIDTH),
         terms=aligned_zeros(TERMS, WIDTH),
         message=aligned_zeros(size, WIDTH),
-        chances=filter.chances,
+        modalities=np.arange(len(model.modalities), dtype=np.uint32),
+        chances=aligned_zeros(max(map(len, model.modalities)), WIDTH),
         forward=build_links(blueprint, moves, backward=False),
         backward=build_links(blueprint, moves, backward=True),
     )

@@ -3,7 +3,7 @@
 import math
 
 from windvane._jit import Floats, inline, kernel
-from windvane._jit.lanes import WIDTH, exp, largest, load, maximum, splat, store
+from windvane._jit.lanes import WIDTH, exp, largest, load, maximum, splat, store, total
 from windvane._maths import fill, peak, safe_log
 from windvane.mind.state import Mind, at_step
 from windvane.mind.tables import E
@@ -62,27 +62,30 @@ def pool(mind: Mind, scratch: Floats) -> None:
     for block in range(blocks):
         store(scratch, block, exp(load(weights, block) - top))
     fill(score, 0.0)
-    action, mass = mind.option_action[0], 0.0
-    for option in range(mind.options):  # neighbours mostly share an action: sum them in a register
-        if mind.option_action[option] != action:
-            score[action] += mass
-            action, mass = mind.option_action[option], 0.0
-        mass += scratch[option]
-    score[action] += mass
+    for block in range(blocks):
+        first, end = block * WIDTH, min((block + 1) * WIDTH, mind.options)
+        action = mind.option_action[first]
+        if mind.sorted_options and mind.option_action[end - 1] == action:
+            score[action] += total(load(scratch, block))
+        else:
+            for option in range(first, end):
+                score[mind.option_action[option]] += scratch[option]
     for action in range(len(score)):
         if score[action] > 1e-280:
             score[action] = math.log(score[action])
         else:
-            score[action] = _pool_in_logs(mind, action, top, 1.0)
+            score[action] = _pool_in_logs(mind, 0, mind.options, action, top, 1.0)
     mind.sharpened = False
 
 
 @kernel
-def _pool_in_logs(mind: Mind, action: int, top: float, precision: float) -> float:
+def _pool_in_logs(
+    mind: Mind, first: int, end: int, action: int, top: float, precision: float
+) -> float:
     """ln sum_{pi takes action} (q(pi) / q_top)^precision, however small that is."""
     best, mass = -math.inf, 0.0
-    for option in range(mind.options):
-        if mind.option_action[option] == action:
+    for option in range(first, end):
+        if mind.log_weight[option] > -math.inf and mind.option_action[option] == action:
             weight = sharpen(mind.log_weight[option] - top, precision)
             if weight > best:
                 best, mass = weight, mass * math.exp(best - weight) + 1.0
@@ -98,9 +101,15 @@ def pool_committed(mind: Mind) -> None:
     Drawing each action given the earlier ones is the same as drawing the policy once, and it
     lets a replay score the actions.
     """
-    top = peak(mind.log_weight[: mind.options])
+    first, end = 0, mind.options  # all else is ruled out
+    while first + 1 < end and mind.log_weight[first] == -math.inf:
+        first += 1
+    while first + 1 < end and mind.log_weight[end - 1] == -math.inf:
+        end -= 1
+    top = peak(mind.log_weight[first:end])
     for action in range(len(mind.action_score)):
-        mind.action_score[action] = _pool_in_logs(mind, action, top, mind.action_precision)
+        score = _pool_in_logs(mind, first, end, action, top, mind.action_precision)
+        mind.action_score[action] = score
     mind.sharpened = True
 
 

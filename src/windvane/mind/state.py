@@ -56,6 +56,8 @@ class Block(Struct):
     belief_target: int  # for beliefs: leaves of a policy tree share one
     action: int
     time: int  # of the predicted outcome
+    first: bool  # whether it is the first block of this time in the present plan
+    from_root: bool  # whether the source is the present belief
     information_gain: float
     novelty: float
 
@@ -124,6 +126,7 @@ class Mind(Struct):
     cost: Floats  # [option]: G, or infinity if not scored
     log_weight: Floats  # [option]: the log posterior, up to a constant
     option_action: Indices  # [option]: the action that it takes now
+    sorted_options: bool  # whether those never fall
     terms: Floats2  # [term, option]
     action_score: Floats  # [action]: the log action posterior, up to a constant
     sharpened: bool  # whether the planner applied action precision itself

@@ -16,7 +16,7 @@ from windvane._jit import (
     kernel,
     part,
 )
-from windvane._jit.lanes import WIDTH, aligned_zeros, load, splat, store
+from windvane._jit.lanes import WIDTH, aligned_zeros, load, splat, store, where_positive
 from windvane._maths import fill, peak, safe_log, softmax
 from windvane.mind import (
     INFORMATION,
@@ -48,6 +48,7 @@ class Search(Struct):
     replan: bool
     commit: bool
     skip_below: float
+    listed: int  # stands for the level and the number of options that `option_action` holds
     stride: Indices  # [depth - 1]: policies per option
     agrees: Bytes  # [policy]: with the moves made
     needed: Bytes  # [block]
@@ -70,7 +71,7 @@ def build_search(blueprint: Blueprint, policies: PolicyList, tree: Tree) -> Sear
         "Shorten the horizon, or use the Backward planner, which lists none.",
     )
     blueprint.hold_options(count)
-    cuts = policies.complete and policies.replan
+    mind.sorted_options = cuts = policies.complete and policies.replan
     branching = len(mind.action_score) if cuts else 1
     committed = len(mind.cost) * policies.commit
     search = Search(
@@ -109,8 +110,11 @@ def _plan(search: Search, mind: Mind) -> None:
     mind.options = len(search.agrees) // stride
     if level == 0 and not search.replan:
         fill(search.agrees, 1)
-    for option in range(mind.options):
-        mind.option_action[option] = tree.action[level, option * stride]
+    listing = (level + 1) * len(search.agrees) + mind.options
+    if search.listed != listing:
+        search.listed = listing
+        for option in range(mind.options):
+            mind.option_action[option] = tree.action[level, option * stride]
     if search.commit and level > 0:
         _recall_commitment(search, mind)
     else:
@@ -183,7 +187,8 @@ def _expand_levels(search: Search, mind: Mind, first: int, end: int, selective: 
         store(block.beliefs[ROOT], i, splat(belief[i]))
     gathered = -1
     for level in range(first, end):
-        block.time = mind.step + level - first + 1
+        block.time, block.first = mind.step + level - first + 1, True
+        block.from_root = level == first
         for target in range(tree.level_start[level], tree.level_start[level + 1]):
             if selective and not search.needed[target]:
                 continue
@@ -195,6 +200,7 @@ def _expand_levels(search: Search, mind: Mind, first: int, end: int, selective: 
             block.target, block.action = target, tree.block_action[target]
             block.belief_target = target if level < end - 1 else DISCARDED
             call(search.expand, block)
+            block.first = False
 
 
 @inline
@@ -216,9 +222,12 @@ def _add_costs(search: Search, mind: Mind, end: int, stride: int) -> None:
     precision = at_step(mind.precision, mind.step)
     cost, weights = mind.cost, mind.log_weight
     for option in range(mind.options):
-        scored = weights[option] > -math.inf
-        cost[option] = search.block_cost[nodes[option * stride]] if scored else math.inf
-        weights[option] -= precision * cost[option] if scored else 0.0
+        cost[option] = search.block_cost[nodes[option * stride]]
+    for row in range((mind.options + WIDTH - 1) // WIDTH):
+        weight, own = load(weights, row), load(cost, row)
+        scored = weight + math.inf  # positive, or else NaN
+        store(cost, row, where_positive(scored, own, splat(math.inf)))
+        store(weights, row, where_positive(scored, weight - precision * own, weight))
     if mind.explain or search.commit:  # a commitment's terms may be asked for at a later step
         for option in range(mind.options):
             node = nodes[option * stride]
