@@ -122,6 +122,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_tables(undisturbed, tmp_pa
         cluster.workers[0].process.process._process.kill()
         assert not run.done()
         assert run.result().exit_code == 0
+        assert_same_tables(tmp_path, expected)
         data = wv.fit.simulate("reversal", participants=3, trials=40)
         options = {"models": ["no-habits", "rw-sticky"], "starts": 2}
         with cluster.get_client() as client:
@@ -129,7 +130,6 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_tables(undisturbed, tmp_pa
         recover = ["--task", "reversal", "--model", "rw-sticky", "--participants", 3]
         recover += ["--out", tmp_path / "recovery", "--scheduler", scheduler]
         assert windvane("recover", *recover).exit_code == 0
-    assert_same_tables(tmp_path, expected)
     assert fits.equals(wv.fit.estimate(data, **options).table)
 
 
