@@ -97,7 +97,7 @@ def test_adaptive_follows_a_change_in_a_trial_that_never_ends():
 
 def test_adaptive_waits_for_hindsight_where_states_are_hidden():
     def chosen(world):
-        return Adaptive().suited_to(world.model(), True).every
+        return Adaptive()._suited_to(world.model(), True).every
 
     assert chosen(wv.worlds.WindyGrid()) == "step"
     assert chosen(wv.worlds.TMaze()) == "trial"

@@ -94,7 +94,7 @@ def test_every_built_in_model_plays_its_task_and_is_fitted(task, tmp_path):
     data = wv.fit.simulate(task, participants=2, trials=40)
     fits = estimate(data, "all", starts=1, holdout=0, out=tmp_path)
     assert not fits.table.error.any()
-    chance = np.log(data.world.interface.actions[0]) * fits.table.n_choices
+    chance = np.log(data.world._interface.actions[0]) * fits.table.n_choices
     assert (fits.table.nll <= chance + 1e-6).all()
     totals = fits.regressors.groupby(["participant", "model"], sort=False).log_probability.sum()
     assert_allclose(-totals, fits.table.nll)

@@ -47,7 +47,7 @@ def from_data(base: type[S], data: Any, what: str) -> S:
 
 def to_data(settings: Settings) -> dict[str, Any]:
     """The inverse of `from_data`."""
-    options = settings.options().items()
+    options = settings._options().items()
     return {"kind": settings.kind} | {
         k: to_data(v) if isinstance(v, Settings) else v for k, v in options
     }

@@ -92,11 +92,11 @@ class Settings:
                 checked = field.metadata["check"](f"{type(self).__name__}'s {field.name}", value)
                 object.__setattr__(self, field.name, checked)
 
-    def options(self) -> dict[str, Any]:
+    def _options(self) -> dict[str, Any]:
         """The arguments that build an equal object."""
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
-    def ranges(self) -> dict[str, Range]:
+    def _ranges(self) -> dict[str, Range]:
         """The real-valued settings, which a fit may vary, with their valid ranges."""
         checks = {field.name: field.metadata.get("check") for field in dataclasses.fields(self)}
         return {

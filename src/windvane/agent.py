@@ -303,7 +303,7 @@ class Agent:
 
 def _revive(recipe: Recipe, memento: State) -> Agent:
     state = dict(memento)
-    agent = Agent(**recipe.options(), seed=int(state.pop("seed")[0]))
+    agent = Agent(**recipe._options(), seed=int(state.pop("seed")[0]))
     if state:
         agent._resumed = True
         agent._progress = _OBSERVED if state.pop("observed")[0] else _WAITING

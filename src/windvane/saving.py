@@ -29,7 +29,7 @@ MAX_BYTES = 2**32
 def save_agent(recipe: Recipe, state: State, path: PathLike, *, overwrite: bool) -> None:
     """Write an agent's settings and state."""
     arrays: dict[str, Any] = {}
-    body = {"recipe": _encoded(recipe.options(), arrays), "state": _encoded(state, arrays)}
+    body = {"recipe": _encoded(recipe._options(), arrays), "state": _encoded(state, arrays)}
     head = {"format": FORMAT, "version": VERSION, "digest": _digest(body, arrays)}
     arrays["agent"] = np.frombuffer(json.dumps(head | body).encode(), np.uint8)
     with atomically(path, overwrite=overwrite) as temporary, temporary.open("wb") as file:
@@ -85,7 +85,7 @@ def _encoded(value: Any, arrays: dict[str, Any]) -> Any:
     if isinstance(value, Model):
         return tagged("model", value._arguments)
     if isinstance(value, Counts):
-        return tagged("counts", value.options())
+        return tagged("counts", value._options())
     if isinstance(value, Settings):
         return tagged("part", to_data(value))
     if is_sparse(value):

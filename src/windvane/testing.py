@@ -70,7 +70,7 @@ def check_world(world: World, model: Model | None = None) -> None:
     """
     if not isinstance(world, World):
         raise Error(f"Expected a world from windvane.worlds, not {shown(world)}.")
-    sizes = world.interface
+    sizes = world._interface
     blank = Model(
         A=[Counts(np.ones((size, 1))) for size in sizes.outcomes],
         B=[np.ones((1, 1, size)) for size in sizes.actions or (1,)],

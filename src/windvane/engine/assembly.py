@@ -37,8 +37,8 @@ class Assembly:
         self, recipe: Recipe, moves: int | None = None, state: Mapping[str, Any] | None = None
     ) -> None:
         model, self.recipe = recipe.model, recipe
-        listed = recipe.planner.listed(model)
-        self.policies = recipe.inference.reading_of(listed) if listed else None
+        listed = recipe.planner._listed(model)
+        self.policies = recipe.inference._reading_of(listed) if listed else None
         tables = _with_policy_habits(model, self.policies)
         self.charges = share_out(model, tables, recipe.memory)
         self.longest_trial = _longest_trial(recipe, self.policies)
@@ -47,17 +47,17 @@ class Assembly:
                 f"A trial here has {moves} moves, but the agent's model or policies end after "
                 f"{self.longest_trial}. Give both the same length."
             )
-        if recipe.inference.passes_messages:  # its history cannot wrap
+        if recipe.inference._passes_messages:  # its history cannot wrap
             self.longest_trial = self.longest_trial or moves or OPEN_MESSAGES
         rows = (self.longest_trial or moves or OPEN_ROWS - 1) + 1
         self.mind = _empty_mind(recipe, tables, [t for c in self.charges for t in c.tables], rows)
         self.blueprint = blueprint = Blueprint(model, tables, self.mind, rows)
         self._name_parameters()
         self.diagnostics = build_memories(blueprint, self.charges, self.policies)
-        self.mind.credits |= BY_TRIAL * (recipe.inference.passes_messages and bool(self.charges))
-        recipe.inference.build(blueprint, self.policies)
-        if not recipe.inference.passes_messages:
-            recipe.planner.build(blueprint, self.policies)
+        self.mind.credits |= BY_TRIAL * (recipe.inference._passes_messages and bool(self.charges))
+        recipe.inference._build(blueprint, self.policies)
+        if not recipe.inference._passes_messages:
+            recipe.planner._build(blueprint, self.policies)
         self.diagnostics |= blueprint.diagnostics
         if recipe.parameters:
             Assignment(blueprint, list(recipe.parameters)).apply(list(recipe.parameters.values()))
@@ -68,7 +68,7 @@ class Assembly:
         blueprint, mind = self.blueprint, self.mind
         blueprint.adopt("mind", mind)
         blueprint.adopt("tables", mind.tables)
-        for name, valid in self.recipe.ranges().items():
+        for name, valid in self.recipe._ranges().items():
             setattr(mind, name, getattr(self.recipe, name))
             blueprint.parameters[name] = (mind.view(name), valid)
         for name, valid in BY_STEP_RANGES.items():
@@ -83,12 +83,12 @@ class Assembly:
     @property
     def needs_success(self) -> bool:
         """Whether some rule must be told if a trial succeeded."""
-        return any(rule.needs_success for charge in self.charges for rule in charge.rules)
+        return any(rule._needs_success for charge in self.charges for rule in charge.rules)
 
     @property
     def needs_surprise(self) -> bool:
         """Whether some rule reads the surprise."""
-        return any(rule.needs_surprise for charge in self.charges for rule in charge.rules)
+        return any(rule._needs_surprise for charge in self.charges for rule in charge.rules)
 
     @property
     def told(self) -> list[int]:
@@ -161,7 +161,7 @@ def transfer(snapshot: Snapshot, buffer: Bytes, to_agent: bool) -> None:
 
 def _longest_trial(recipe: Recipe, policies: PolicyList | None) -> int | None:
     spans_trial = policies and not policies.replan
-    if policies and spans_trial and (not policies.complete or recipe.inference.passes_messages):
+    if policies and spans_trial and (not policies.complete or recipe.inference._passes_messages):
         return min(policies.actions.shape[1], recipe.model.moves or policies.actions.shape[1])
     return recipe.model.moves
 

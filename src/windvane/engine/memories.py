@@ -45,8 +45,8 @@ def share_out(
                     raise Error(f"{tables[t].name} has two memory rules. Give it one, or a list.")
                 free.remove(t)
             governed += learned
-        may_step = not any(rule.needs_success for rule in rules)
-        suited = tuple(rule.suited_to(model, may_step) for rule in rules)
+        may_step = not any(rule._needs_success for rule in rules)
+        suited = tuple(rule._suited_to(model, may_step) for rule in rules)
         charges.append(Charge(name, governed, _completed(name, suited)))
     for kind in "ABCDE":
         if left := [t for t in free if tables[t].kind == kind]:
@@ -59,23 +59,23 @@ def share_out(
 def _completed(name: str, rules: tuple[Rule, ...]) -> tuple[Rule, ...]:
     """The rules in the order in which they run, with exactly one that adds experience."""
     names = [type(rule).__name__ for rule in rules]
-    adding = [rule for rule in rules if rule.adds_experience]
+    adding = [rule for rule in rules if rule._adds_experience]
     if len(adding) > 1 or len(set(names)) < len(names):
         raise Error(f"The rules for {name} ({', '.join(names)}) would count experience twice.")
     learner = adding[0] if adding else Accumulate()
     others = [rule for rule in rules if rule is not learner]
     for other in others:
-        if (learner.overwrites and other.alters_counts) or isinstance(learner, Truth):
+        if (learner._overwrites and other._alters_counts) or isinstance(learner, Truth):
             raise Error(
                 f"{type(learner).__name__} rebuilds the counts of {name} at every update, which "
                 f"would undo {type(other).__name__}. Pair that with Accumulate, Constant or Decay."
             )
     ordered = (
-        *(r for r in others if not r.alters_counts),
+        *(r for r in others if not r._alters_counts),
         learner,
-        *(r for r in others if r.alters_counts),
+        *(r for r in others if r._alters_counts),
     )
-    if learner.by_step and any(rule.needs_success for rule in ordered):
+    if learner._by_step and any(rule._needs_success for rule in ordered):
         raise Error(f"Success is known only when a trial ends, so {name} cannot learn every step.")
     return ordered
 
@@ -92,17 +92,17 @@ def build_memories(
         memory = _memory(blueprint, charge, policies)
         blueprint.adopt(f"memory.{charge.name}.clock", memory)
         tables = [blueprint.tables[t] for t in charge.tables]
-        built = [rule.build(blueprint, memory, tables) for rule in charge.rules]
+        built = [rule._build(blueprint, memory, tables) for rule in charge.rules]
         for rule, hooks in zip(charge.rules, built, strict=True):
-            name = f"memory.{charge.name}" + ("" if rule.adds_experience else f".{rule.kind}")
+            name = f"memory.{charge.name}" + ("" if rule._adds_experience else f".{rule.kind}")
             blueprint.adopt(name, hooks.own, rule)
             blueprint.parameters |= {
                 f"{name}.{k}": (v, FINITE) for k, v in hooks.parameters.items()
             }
-            for option in hooks.cells.keys() & rule.ranges():
+            for option in hooks.cells.keys() & rule._ranges():
                 blueprint.parameters[f"{name}.{option}"] = (
                     hooks.cells[option],
-                    rule.ranges()[option],
+                    rule._ranges()[option],
                 )
             diagnostics |= {f"{charge.name}.{k}": v for k, v in hooks.diagnostics.items()}
         memory.rules = [hooks.update for hooks in built if hooks.update]
@@ -125,7 +125,7 @@ def slots_of(blueprint: Blueprint, table: int) -> slice:
 
 def _memory(blueprint: Blueprint, charge: Charge, policies: PolicyList | None) -> Memory:
     packed = blueprint.mind.tables
-    by_step = any(rule.by_step for rule in charge.rules)
+    by_step = any(rule._by_step for rule in charge.rules)
     tables = [blueprint.tables[t] for t in charge.tables]
     spans_trial = bool(len(blueprint.mind.log_habit) and policies and not policies.replan)
     waits = [table.kind == "D" or (table.kind == "E" and spans_trial) for table in tables]

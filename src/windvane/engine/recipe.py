@@ -48,7 +48,7 @@ class Recipe(Settings):
     lapse: float = setting(0.0, FRACTION)
 
     def __post_init__(self) -> None:
-        for name, valid in self.ranges().items():
+        for name, valid in self._ranges().items():
             self.__dict__[name] = valid(name, getattr(self, name))
         _expect(self.model, Model, "model", "windvane.Model(...) or world.model()")
         affordable = joint_entries(self.model) <= EXACT_UP_TO or len(self.model._tables) == 4
@@ -60,7 +60,7 @@ class Recipe(Settings):
         )
         _expect(self.planner, Planner, "planner", "windvane.planning.Policies(horizon=2)")
         _expect(self.inference, Inference, "inference", "windvane.inference.Exact()")
-        if self.inference.passes_messages:
+        if self.inference._passes_messages:
             _check_planner(self.planner, type(self.inference).__name__)
         for name, valid in BY_STEP_RANGES.items():
             self.__dict__[name] = _by_step(name, getattr(self, name), valid, self.model.moves)

@@ -49,8 +49,8 @@ class Cast:
             outline.restore(first.state())
         self.columns: dict[str, type] = {}
         for world in self._worlds:
-            for name, kind in world.interface.measures.items():
-                everywhere = all(name in other.interface.measures for other in self._worlds)
+            for name, kind in world._interface.measures.items():
+                everywhere = all(name in other._interface.measures for other in self._worlds)
                 self.columns[name] = kind if everywhere else float
         own = {name: int if name in TROUBLES else float for name in _cells(first)}
         if taken := self.columns.keys() & {*own, *_INDICES}:
@@ -71,19 +71,21 @@ class Cast:
         if any(_form(other) != _form(first) for other in others):
             raise Error("To be recorded, the phases' models need the same states and actions.")
         shape = (episodes, sum(scene.trials for scene in self._scenes), self._moves + 1)
-        return Tape(first, parts, shape, max(world.interface.states for world in self._worlds))
+        return Tape(first, parts, shape, max(world._interface.states for world in self._worlds))
 
     def programme(self, tape: Tape | None, shared: Mapping[str, Any]) -> Programme:
         """The episode in compiled form, for one thread. `shared` holds fields for all threads."""
         assemblies = self._assemble()
         snapshots = {recipe: assembly.snapshot() for recipe, assembly in assemblies.items()}
-        ports = [world.interface.open_port() for world in self._worlds]
-        parts = [world.build(port) for world, port in zip(self._worlds, ports, strict=True)]
+        ports = [world._interface.open_port() for world in self._worlds]
+        parts = [world._build(port) for world, port in zip(self._worlds, ports, strict=True)]
         stages = {}
         for scene in dict.fromkeys(self._scenes):
             number = [world is scene.world for world in self._worlds].index(True)
             assembly, port, world = assemblies[scene.recipe], ports[number], scene.world
-            measures = {n: port.measures[i : i + 1] for i, n in enumerate(world.interface.measures)}
+            measures = {
+                n: port.measures[i : i + 1] for i, n in enumerate(world._interface.measures)
+            }
             cells = measures | _cells(assembly)
             slots, sources = _truth(world, assembly)
             stages[scene] = stage = Stage(
@@ -134,14 +136,14 @@ def _truth(world: World, assembly: Assembly) -> tuple[Ints, Ints]:
     """The slots that the world is to set, and where in its truth it finds them."""
     blueprint, none = assembly.blueprint, np.zeros(0, np.int64)
     slots = [np.r_[slots_of(blueprint, table)] for table in assembly.told]
-    sources = [world.truth_of(blueprint.tables[table]) for table in assembly.told]
+    sources = [world._truth_of(blueprint.tables[table]) for table in assembly.told]
     if any(len(own) != len(source) for own, source in zip(slots, sources, strict=True)):
         raise Error("The world's truth does not fit the model's counts. Use the world's own model.")
     return np.concatenate([none, *slots]), np.concatenate([none, *sources])
 
 
 def _check(scene: Scene, assembly: Assembly) -> None:
-    interface = scene.world.interface
+    interface = scene.world._interface
     interface.check(scene.recipe.model)
     _truth(scene.world, assembly)
     if scene.learn and assembly.needs_success and not interface.has_success:

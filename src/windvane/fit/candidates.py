@@ -87,7 +87,7 @@ class Candidate(Contender):
         return f"Candidate({self._agent!r}, free: {', '.join(self.parameters)})"
 
     def _indexed(self, choices: Choices | Trials) -> Trials:
-        return choices.indexed(self._agent.model)
+        return choices._indexed(self._agent.model)
 
     def _scorer(self, trials: Trials) -> Scorer:
         player = Player(self._agent, trials, self._links.names)
@@ -109,14 +109,14 @@ class Candidate(Contender):
         run = simulation.run(episodes.start, len(episodes), threads=1, record="steps")
         record: Any = run.record
         success = None
-        if world.interface.has_success and world.interface.headline:
-            success = run.trials[world.interface.headline].to_numpy(float).reshape(-1, trials)
+        if world._interface.has_success and world._interface.headline:
+            success = run.trials[world._interface.headline].to_numpy(float).reshape(-1, trials)
         return [
             Trials(
                 record.outcomes[e],
                 np.ascontiguousarray(record.joint_actions[e]),
                 None if success is None else success[e].copy(),
-                {"state": record.states[e, :, 0, 0]} if world.interface.states else {},
+                {"state": record.states[e, :, 0, 0]} if world._interface.states else {},
             )
             for e in range(len(episodes))
         ]

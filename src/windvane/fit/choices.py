@@ -39,7 +39,7 @@ class Trials:
             extras={name: values[:trials] for name, values in self.extras.items()},
         )
 
-    def indexed(self, model: Model) -> "Trials":
+    def _indexed(self, model: Model) -> "Trials":
         """The trials, if the model has their outcomes and actions."""
         sizes = [len(modality) for modality in model.modalities]
         if (
@@ -70,7 +70,7 @@ class Choices:
     success: Any = None
     missing: Any = None
 
-    def indexed(self, model: Model) -> Trials:
+    def _indexed(self, model: Model) -> Trials:
         """The trials in a model's terms, or an `Error` that says where they do not fit it."""
         outcomes, actions = _trials(self.outcomes, "outcomes"), _trials(self.actions, "actions")
         if len(outcomes) != len(actions):

@@ -193,7 +193,7 @@ def kept_in(
                 scores = models[key[1]]._scorer(own)(space.x_of_z(space.prior.draw(3, 0)))
                 probes[key[1]] = [f"{total:.8g}" for total in scores.sum(axis=(1, 2))]
     settings = {
-        **procedure.options(),
+        **procedure._options(),
         "models": {name: model._space.declared for name, model in models.items()},
         "probes": probes,
         "data": digest.hexdigest(),

@@ -78,7 +78,7 @@ class Space:
         if not 0 < len(parameters) <= MAX_PARAMETERS:
             raise Error(f"Free from 1 to {MAX_PARAMETERS} parameters, not {len(parameters)}.")
         self.names = list(parameters)
-        self.declared = {name: each.options() for name, each in parameters.items()}
+        self.declared = {name: each._options() for name, each in parameters.items()}
         table = np.array([list(options.values()) for options in self.declared.values()])
         self.low, self.high, self.typical, spread = table.T
         self.prior = Prior(self.z_of_x(self.typical), spread)

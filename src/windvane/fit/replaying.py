@@ -62,7 +62,7 @@ def replay(
     if not columns or columns[0].ndim > 1 or not columns[0].size:
         raise Error("parameters must map names to numbers, or to lists of one length, not "
                     f"{shown(parameters)}.")  # fmt: skip
-    trials = choices.indexed(agent.model)
+    trials = choices._indexed(agent.model)
     player = Player(agent, trials, list(parameters))
     values = np.column_stack(columns)[:, 1:]
     scores, kept = player.watch(values, parts_to_record(record))

@@ -30,12 +30,12 @@ class Environment(gymnasium.Env[Any, Any]):
     def __init__(self, world: World) -> None:
         if not isinstance(world, World):
             raise Error(f"Expected a world from windvane.worlds, not {shown(world)}.")
-        self.world, self._interface = world, world.interface
+        self.world, self._interface = world, world._interface
         self.action_space = _space(self._interface.actions or (1,))
         self._seen = len(self._interface.outcomes) - self._interface.optional_outcomes
         self.observation_space = _space(self._interface.outcomes[: self._seen])
         port = self._interface.open_port()
-        begin, move = world.build(port)
+        begin, move = world._build(port)
         self._driver = _Driver(port=port, begin=begin, move=move)
         self._started = False
 

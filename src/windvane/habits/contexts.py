@@ -36,8 +36,8 @@ class Contexts(Rule):
     """
 
     kind = "habit-contexts"
-    adds_experience = True
-    overwrites = True
+    _adds_experience = True
+    _overwrites = True
     size: int = setting(4, count(1, 1_000))
     _: KW_ONLY
     hazard: float = setting(1 / 32, Range(0, 1, above=True), kw_only=True)
@@ -51,7 +51,7 @@ class Contexts(Rule):
                 f"Contexts' sleep must be a windvane.habits.Sleep, not {shown(self.sleep)}."
             )
 
-    def build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+    def _build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
         mind, slots = blueprint.mind, len(memory.counts)
         if any(table.kind == "D" for table in tables):
             raise Error("Contexts tells contexts apart by D, so it cannot also govern D.")
@@ -71,7 +71,7 @@ class Contexts(Rule):
             own.dream = self.sleep._dream(memory)
             hooks.night = Night(rule=_night.bind(own), every=self.sleep.day or 0)
             hooks.parameters = {
-                f"sleep.{name}": own.dream.view(name) for name in self.sleep.ranges()
+                f"sleep.{name}": own.dream.view(name) for name in self.sleep._ranges()
             }
         return hooks
 

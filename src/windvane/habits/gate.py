@@ -20,14 +20,14 @@ class Gate(Rule):
     """
 
     kind = "gate"
-    alters_counts = False
+    _alters_counts = False
     leak: float = setting(0.0, FRACTION)
 
     @property
-    def needs_success(self) -> bool:
+    def _needs_success(self) -> bool:
         return True
 
-    def build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+    def _build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
         own = _Gate()
         return Hooks(own, _filter.bind(own))
 

@@ -60,10 +60,10 @@ class Sleep(Rule):
         if self.window is not None and self.method != "window":
             raise Error(f"Sleep's window is for the method 'window', not {self.method!r}.")
 
-    def build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+    def _build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
         own = _Sleeper(dream=self._dream(memory), morning=np.zeros(len(memory.counts)))
         night = Night(rule=_night.bind(own), every=self.day or 0)
-        tunable = {name: own.dream.view(name) for name in self.ranges()}
+        tunable = {name: own.dream.view(name) for name in self._ranges()}
         return Hooks(own, night=night, parameters=tunable)
 
     def _dream(self, memory: Memory) -> Dream:

@@ -32,12 +32,12 @@ class Prune(Rule):
     """
 
     kind = "prune"
-    alters_counts = False  # a pruned count is pinned, which no other rule can undo
+    _alters_counts = False  # a pruned count is pinned, which no other rule can undo
     day: int | None = setting(None, count())
     _: KW_ONLY
     threshold: float = setting(3.0, FINITE, kw_only=True)
 
-    def build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+    def _build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
         if any(table.kind == "C" for table in tables):
             raise Error("Pruning C would make an outcome infinitely bad. Prune A, B, D or E.")
         own = _Pruner()

@@ -19,12 +19,12 @@ class Inference(Settings, ABC):
     `plan`, makes room for the options, and credits habits over policies.
     """
 
-    passes_messages: ClassVar[bool] = False
+    _passes_messages: ClassVar[bool] = False
 
-    def reading_of(self, policies: PolicyList) -> PolicyList:
+    def _reading_of(self, policies: PolicyList) -> PolicyList:
         """The planner's policies as this scheme follows them."""
         return policies
 
     @abstractmethod
-    def build(self, blueprint: Blueprint, policies: PolicyList | None) -> None:
+    def _build(self, blueprint: Blueprint, policies: PolicyList | None) -> None:
         """Put the scheme into an agent. `policies` are the planner's, if it lists any."""

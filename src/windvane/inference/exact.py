@@ -27,7 +27,7 @@ class Exact(Inference):
 
     kind = "exact"
 
-    def build(self, blueprint: Blueprint, policies: PolicyList | None) -> None:
+    def _build(self, blueprint: Blueprint, policies: PolicyList | None) -> None:
         joint = blueprint.shared(build_joint)
         blueprint.hold_beliefs(joint.states)
         predicted, later, earlier = np.zeros((3, joint.states))

@@ -40,7 +40,7 @@ class MeanField(Inference):
     sweeps: int = setting(256, count(1, 100_000))
     tolerance: float = setting(1e-12, POSITIVE)
 
-    def build(self, blueprint: Blueprint, policies: PolicyList | None) -> None:
+    def _build(self, blueprint: Blueprint, policies: PolicyList | None) -> None:
         own, mind = build_filter(blueprint, self), blueprint.mind
         mind.infer, mind.summarise = filter_step.bind(own), _summarise.bind(own)
         if mind.credits:

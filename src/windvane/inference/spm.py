@@ -74,14 +74,14 @@ class SPM(Inference):
     """
 
     kind = "spm"
-    passes_messages = True
+    _passes_messages = True
     _: KW_ONLY
     zeta: float = setting(3.0, Range(0, math.inf, above=True), kw_only=True)
     tau: float = setting(4.0, _DIVISOR, kw_only=True)
     erp: float = setting(4.0, _DIVISOR, kw_only=True)
     update_precision: bool = setting(True, flag, kw_only=True)
 
-    def reading_of(self, policies: PolicyList) -> PolicyList:
+    def _reading_of(self, policies: PolicyList) -> PolicyList:
         deep = policies.actions.shape[1] > 1
         if policies.commit:
             raise Error("SPM's scheme chooses afresh at every step. Drop the planner's commit.")
@@ -89,7 +89,7 @@ class SPM(Inference):
             raise Error("Under SPM's scheme only policies of one move can replan. Drop replan.")
         return dataclasses.replace(policies, replan=False) if deep else policies
 
-    def build(self, blueprint: Blueprint, policies: PolicyList | None) -> None:
+    def _build(self, blueprint: Blueprint, policies: PolicyList | None) -> None:
         assert policies is not None
         paths = build_paths(blueprint, policies, build_filter(blueprint, MeanField()), "SPM")
         scores = build_scores(blueprint)

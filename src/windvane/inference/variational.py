@@ -79,7 +79,7 @@ class Variational(Inference):
     """
 
     kind = "variational"
-    passes_messages = True
+    _passes_messages = True
     _: KW_ONLY
     credit: str = setting("policies", one_of("policies", "actions"), kw_only=True)
     update_precision: bool = setting(True, flag, kw_only=True)
@@ -88,7 +88,7 @@ class Variational(Inference):
     sweeps: int = setting(4096, count(1, 1_000_000), kw_only=True)
     tolerance: float = setting(1e-6, POSITIVE, kw_only=True)
 
-    def build(self, blueprint: Blueprint, policies: PolicyList | None) -> None:
+    def _build(self, blueprint: Blueprint, policies: PolicyList | None) -> None:
         assert policies is not None
         filter = build_filter(blueprint, MeanField())
         paths = build_paths(blueprint, policies, filter, "Variational")

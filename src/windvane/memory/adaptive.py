@@ -44,11 +44,11 @@ class ChangePoint(Learning):
     """
 
     kind = "change-point"
-    overwrites = True
+    _overwrites = True
     hazard: float | None = setting(None, HAZARD)
     size: int = setting(24, count(2, 10_000), kw_only=True)
 
-    def build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+    def _build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
         hazards = _HAZARDS if self.hazard is None else [self.hazard]
         return build_weighing(blueprint, memory, tables, [Theory(False, self.size, hazards)])
 
@@ -66,11 +66,11 @@ class Contexts(Learning):
     """
 
     kind = "contexts"
-    overwrites = True
+    _overwrites = True
     hazard: float | None = setting(None, HAZARD)
     size: int = setting(5, count(1, 64), kw_only=True)
 
-    def build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+    def _build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
         hazards = _HAZARDS if self.hazard is None else [self.hazard]
         return build_weighing(blueprint, memory, tables, [Theory(True, self.size + 1, hazards)])
 
@@ -89,14 +89,14 @@ class Adaptive(Learning):
     """
 
     kind = "adaptive"
-    overwrites = True
+    _overwrites = True
     every: str | None = setting(None, one_of("trial", "step"), kw_only=True)  # type: ignore[assignment]
 
-    def suited_to(self, model: Model, may_step: bool) -> "Adaptive":
+    def _suited_to(self, model: Model, may_step: bool) -> "Adaptive":
         steps = may_step and model.moves != 1 and _sees_states(model)
         return dataclasses.replace(self, every=self.every or ("step" if steps else "trial"))
 
-    def build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+    def _build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
         return build_weighing(blueprint, memory, tables, _THEORIES, **_ADAPTIVE)
 
 

@@ -30,31 +30,31 @@ class Hooks:
 class Rule(Settings, ABC):
     """Something done to counts. Several rules given as a list run in order on the same counts."""
 
-    adds_experience: ClassVar[bool] = False  # a list needs just one such; Accumulate by default
-    overwrites: ClassVar[bool] = False  # it rebuilds the counts, undoing what other rules did
-    alters_counts: ClassVar[bool] = True
+    _adds_experience: ClassVar[bool] = False  # a list needs just one such; Accumulate by default
+    _overwrites: ClassVar[bool] = False  # it rebuilds the counts, undoing what other rules did
+    _alters_counts: ClassVar[bool] = True
 
     @property
-    def by_step(self) -> bool:
+    def _by_step(self) -> bool:
         """Whether the rule acts after every step, and not only after a trial."""
         return False
 
     @property
-    def needs_success(self) -> bool:
+    def _needs_success(self) -> bool:
         """Whether the rule must be told if a trial succeeded."""
         return False
 
     @property
-    def needs_surprise(self) -> bool:
+    def _needs_surprise(self) -> bool:
         """Whether the rule reads `memory.surprise`."""
         return False
 
-    def suited_to(self, model: Model, may_step: bool) -> "Rule":
+    def _suited_to(self, model: Model, may_step: bool) -> "Rule":
         """The rule with any choices made that it leaves to the model and to its fellow rules."""
         return self
 
     @abstractmethod
-    def build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+    def _build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
         """The rule for the counts of `tables`. It sets up its state when `memory.updates` is 0."""
 
 
@@ -66,11 +66,11 @@ class Learning(Rule):
     over policies, always wait for the end of the trial.
     """
 
-    adds_experience = True
+    _adds_experience = True
     _: KW_ONLY
     rate: float = setting(1.0, NON_NEGATIVE, kw_only=True)
     every: str = setting("trial", one_of("trial", "step"), kw_only=True)
 
     @property
-    def by_step(self) -> bool:
+    def _by_step(self) -> bool:
         return self.every == "step"

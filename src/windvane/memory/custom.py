@@ -84,17 +84,17 @@ class Custom(Learning):
     __eq__, __hash__ = object.__eq__, object.__hash__  # not those of the base dataclass
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuild, (self.options(),)
+        return _rebuild, (self._options(),)
 
     @property
-    def needs_success(self) -> bool:
+    def _needs_success(self) -> bool:
         return "success" in self.__dict__["_used"]
 
     @property
-    def needs_surprise(self) -> bool:
+    def _needs_surprise(self) -> bool:
         return "surprise" in self.__dict__["_used"]
 
-    def build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+    def _build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
         values = dict(self.parameters or {})
         own = _Own(
             experience=np.zeros(len(memory.counts)),

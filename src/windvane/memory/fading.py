@@ -15,7 +15,7 @@ class Accumulate(Learning):
 
     kind = "accumulate"
 
-    def build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+    def _build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
         own = _Fading()
         return Hooks(own, _forget.bind(own))
 
@@ -34,7 +34,7 @@ class Constant(Learning):
     forget: float = setting(0.1, FRACTION)
     lower_bound: float = setting(0.0, NON_NEGATIVE, kw_only=True)
 
-    def build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+    def _build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
         own = _Fading()
         return Hooks(own, _forget.bind(own))
 
@@ -46,7 +46,7 @@ class Decay(Learning):
     kind = "decay"
     keep: float = setting(0.9, FRACTION)
 
-    def build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+    def _build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
         own = _Fading()
         return Hooks(own, _decay.bind(own))
 

@@ -26,7 +26,7 @@ class LSTM(Learning):
     kind = "lstm"
     tanh: bool = setting(True, flag)
 
-    def build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+    def _build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
         own = _Cell(tanh=self.tanh, hidden=np.zeros(len(memory.counts)))
         return Hooks(own, _update.bind(own))
 

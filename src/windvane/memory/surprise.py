@@ -28,7 +28,7 @@ class Surprise(Learning):
     kind = "surprise"
     hazard: float = setting(0.05, HAZARD)
 
-    def build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+    def _build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
         own = _Surprise(rivals=build_rivals(memory, 2))
         return Hooks(own, _update.bind(own), diagnostics={"change": own.view("change")})
 

@@ -16,8 +16,8 @@ class Truth(Rule):
     """
 
     kind = "truth"
-    adds_experience = True
-    overwrites = True
+    _adds_experience = True
+    _overwrites = True
 
-    def build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+    def _build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
         return Hooks(Struct())

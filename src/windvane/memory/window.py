@@ -26,11 +26,11 @@ class Window(Learning):
     """
 
     kind = "window"
-    overwrites = True
+    _overwrites = True
     size: int = setting(8, count(1, 1_000_000))
     shape: str = setting("flat", one_of("flat", "linear", "cosine"), kw_only=True)
 
-    def build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+    def _build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
         afford(8.0 * self.size * len(memory.counts), f"A window of {self.size:,}", "Shorten it.")
         age = np.arange(self.size) / self.size
         weights = {"flat": age**0, "linear": 1 - age, "cosine": (1 + np.cos(np.pi * age)) / 2}

@@ -50,7 +50,7 @@ class Blueprint:
         becomes the parameter `name.setting`.
         """
         self.structs[name] = struct
-        for option, valid in (settings.ranges() if settings else {}).items():
+        for option, valid in (settings._ranges() if settings else {}).items():
             if option in struct._layout:
                 setattr(struct, option, getattr(settings, option))
                 self.parameters[f"{name}.{option}"] = (struct.view(option), valid)

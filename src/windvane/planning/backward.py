@@ -49,7 +49,7 @@ class Backward(Planner):
     soft: bool = setting(False, flag, kw_only=True)
     discount: float = setting(1.0, FRACTION, kw_only=True)
 
-    def build(self, blueprint: Blueprint, policies: PolicyList | None) -> None:
+    def _build(self, blueprint: Blueprint, policies: PolicyList | None) -> None:
         mind, joint = blueprint.mind, blueprint.shared(build_joint)
         horizon = min(self.horizon, mind.moves or self.horizon)
         afford(8.0 * horizon * joint.states, f"A horizon of {horizon:,}", "Shorten it.")

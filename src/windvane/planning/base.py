@@ -14,12 +14,12 @@ from windvane.model import Model
 class Planner(Settings, ABC):
     """A planner sets the mind's `plan`: a part that fills the options and `action_score`."""
 
-    def listed(self, model: Model) -> PolicyList | None:
+    def _listed(self, model: Model) -> PolicyList | None:
         """The policies that it scores, or None if its options are simply the next actions."""
         return None
 
     @abstractmethod
-    def build(self, blueprint: Blueprint, policies: PolicyList | None) -> None:
+    def _build(self, blueprint: Blueprint, policies: PolicyList | None) -> None:
         """Put the planner into an agent whose filter is in place."""
 
 

@@ -54,7 +54,7 @@ class Policies(Planner):
         if self.replan and (self.commit or self.policies is None):
             raise Error("Policies' replan is for a list of policies, and excludes commit.")
 
-    def listed(self, model: Model) -> PolicyList:
+    def _listed(self, model: Model) -> PolicyList:
         if self.policies is None:
             horizon = min(self.horizon or 1, model.moves or math.inf)
             actions = _all_sequences(len(model._joint_actions), int(horizon))
@@ -67,7 +67,7 @@ class Policies(Planner):
             )
         return PolicyList(actions, self.replan, self.commit, complete=False)
 
-    def build(self, blueprint: Blueprint, policies: PolicyList | None) -> None:
+    def _build(self, blueprint: Blueprint, policies: PolicyList | None) -> None:
         assert policies is not None
         if self.skip_below and not len(blueprint.mind.log_habit) + len(blueprint.mind.situation):
             raise Error("Policies' skip_below needs a model with habits, E, to skip by.")

@@ -52,7 +52,7 @@ class Sophisticated(Planner):
     prune_outcomes: float = setting(0.0, FRACTION, kw_only=True)
     budget: int = setting(20_000, count(1, 10_000_000), kw_only=True)
 
-    def build(self, blueprint: Blueprint, policies: PolicyList | None) -> None:
+    def _build(self, blueprint: Blueprint, policies: PolicyList | None) -> None:
         joint = blueprint.shared(build_joint)
         belief, scratch = np.zeros((2, joint.states))
         own = _Search(

@@ -67,7 +67,7 @@ def _successes(job: Job) -> Any:
     """`[episode, trial]`."""
     agent, world, trials, episodes, seed = job
     table = Simulation(agent, world, trials, seed).run(0, episodes, threads=1).trials
-    return table[world.interface.headline].to_numpy().reshape(episodes, trials)
+    return table[world._interface.headline].to_numpy().reshape(episodes, trials)
 
 
 def _tune(run: Runner, episodes: int, seed: int) -> pd.DataFrame:

@@ -35,7 +35,7 @@ class Arena:
 
     def untuned(self) -> dict[str, Rule]:
         """The rules that are used as they come, learning as often as `Adaptive` chooses to."""
-        every = memory.Adaptive().suited_to(self.world.model(**self.options), True).every
+        every = memory.Adaptive()._suited_to(self.world.model(**self.options), True).every
         assert every is not None
         return {
             "never forget": memory.Accumulate(every=every),

@@ -128,9 +128,9 @@ def _assign_memory(memory: dict[str, Any], path: list[str], value: Any) -> None:
     if path[0].lower() in (names := [built.kind for built in classes]) and len(path) > 1:
         chosen, path = names.index(path[0].lower()), path[1:]
     else:
-        if not any(built.adds_experience for built in classes):
+        if not any(built._adds_experience for built in classes):
             rules.append({"kind": "accumulate"})
-        chosen = [*(built.adds_experience for built in classes), True].index(True)
+        chosen = [*(built._adds_experience for built in classes), True].index(True)
     if path[0].lower() != "kind":
         _require_option(Rule, rules[chosen], path[0], "memory rule")
     _set(rules[chosen], path, value)

@@ -90,7 +90,7 @@ def _study(given: Mapping[str, Any], sources: Sources) -> Study:
     measures = {name for simulation in simulations for name in simulation.columns}
     if taken := axes.keys() & {*measures, *_COLUMNS}:
         raise Error(f"The results have a column {taken.pop()!r} already. Rename that variant.")
-    headline = simulations[0].phases[-1].world.interface.headline or "surprise"
+    headline = simulations[0].phases[-1].world._interface.headline or "surprise"
     return Study(
         title=str(given["title"]),
         episodes=episodes,

@@ -81,7 +81,7 @@ class TabularWorld(ChangingWorld):
         return keys, np.hstack(values)
 
     @property
-    def interface(self) -> Interface:
+    def _interface(self) -> Interface:
         model, has_success = self._regimes[0], bool((self._wanted >= 0).any())
         return Interface(
             actions=tuple(len(model.actions[f]) for f in model.controlled),
@@ -96,11 +96,11 @@ class TabularWorld(ChangingWorld):
             has_success=has_success,
         )
 
-    def truth_of(self, table: Table) -> Ints:
+    def _truth_of(self, table: Table) -> Ints:
         keys, _ = self._entries
         forms = [(own.name, own.shape) for own in _drawn_tables(self._regimes[0])]
         if (table.name, table.shape) not in forms:
-            return super().truth_of(table)
+            return super()._truth_of(table)
         position = forms.index((table.name, table.shape))
         # A count is read off an entry that it alone makes, which with effects not all entries are.
         _, place, repeats = np.unique(table.keys, return_inverse=True, return_counts=True)
@@ -108,11 +108,11 @@ class TabularWorld(ChangingWorld):
         wanted = np.full(len(table.prior), -1)
         wanted[table.slot[alone]] = table.keys[alone]
         if (wanted < 0).any():
-            return super().truth_of(table)
+            return super()._truth_of(table)
         found = np.searchsorted(keys[position], wanted) + sum(map(len, keys[:position]))
         return np.where(np.isin(wanted, keys[position]), found, sum(map(len, keys)))
 
-    def build(self, port: Port) -> tuple[Part, Part]:
+    def _build(self, port: Port) -> tuple[Part, Part]:
         model, (keys, regimes) = self._regimes[0], self._entries
         tables = _drawn_tables(model)
         columns, rows = zip(

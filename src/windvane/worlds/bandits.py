@@ -119,7 +119,7 @@ class DriftingBandit(ChangingWorld):
             raise Error(f"DriftingBandit's low ({self.low}) must be below its high ({self.high}).")
 
     @property
-    def interface(self) -> Interface:
+    def _interface(self) -> Interface:
         return Interface(
             actions=(self.arms,),
             outcomes=(len(_FEEDBACK),),
@@ -133,13 +133,13 @@ class DriftingBandit(ChangingWorld):
         """A model that learns A, from `prior` counts on each arm's reward and on its loss."""
         return _learner(self.arms, prior, reward, loss)
 
-    def truth_of(self, table: Table) -> Any:
+    def _truth_of(self, table: Table) -> Any:
         own = self.model()._tables[0]
         if table.kind != "A" or not np.array_equal(table.slot, own.slot):
             raise Error("DriftingBandit tells the truth about A only, in its own model().")
         return np.arange(2 * self.arms)
 
-    def build(self, port: Port) -> tuple[Part, Part]:
+    def _build(self, port: Port) -> tuple[Part, Part]:
         port.truth = np.zeros(2 * self.arms)  # [arm, (reward, loss)]
         now, then = np.zeros((2, self.arms))
         own = _Walk(

@@ -72,11 +72,11 @@ class World(Settings, ABC):
 
     @property
     @abstractmethod
-    def interface(self) -> Interface:
+    def _interface(self) -> Interface:
         """What the world takes and gives."""
 
     @abstractmethod
-    def build(self, port: Port) -> tuple[Part, Part]:
+    def _build(self, port: Port) -> tuple[Part, Part]:
         """Two parts that take the port: one starts a trial and one makes a move.
 
         Both fill in the outcomes. The first resets all state when `port.trial` is 0.
@@ -86,6 +86,6 @@ class World(Settings, ABC):
         """A model with which an agent can act in this world."""
         raise Error(f"{type(self).__name__} comes with no model. Give the agent one of your own.")
 
-    def truth_of(self, table: Table) -> Ints:
+    def _truth_of(self, table: Table) -> Ints:
         """For each count of a learned table, where `port.truth` holds its true probability."""
         raise Error(f"{type(self).__name__} cannot tell an agent the truth about {table.name}.")

@@ -71,7 +71,7 @@ class Custom(World):
                 raise unknown(f"argument of {function.__name__}:", name, _OFFERED)
 
     @property
-    def interface(self) -> Interface:
+    def _interface(self) -> Interface:
         names = list(self.measures)
         return Interface(
             actions=tuple(self.actions),
@@ -81,7 +81,7 @@ class Custom(World):
             has_success="success" in names,
         )
 
-    def build(self, port: Port) -> tuple[Part, Part]:
+    def _build(self, port: Port) -> tuple[Part, Part]:
         first_state = numeric(self.state, "A world's state").ravel()
         own = _Own(
             first_state=first_state,

@@ -39,7 +39,7 @@ class Reversal(ChangingWorld):
     period: int | None = setting(20, period_or_never, kw_only=True)
 
     @property
-    def interface(self) -> Interface:
+    def _interface(self) -> Interface:
         return Interface(
             actions=(2 + self.hints,),
             outcomes=(3 + 2 * self.hints,),
@@ -57,7 +57,7 @@ class Reversal(ChangingWorld):
                 With this it knows the reliability, and infers which option is `better`, which it
                 expects to swap after one trial in twenty.
         """
-        (actions,), (size,) = self.interface.actions, self.interface.outcomes
+        (actions,), (size,) = self._interface.actions, self._interface.outcomes
         shared: dict[str, Any] = {
             "C": [[0, 0, 1, 0.5, 0.5][:size]],
             "E": Counts(np.ones(actions)),
@@ -105,7 +105,7 @@ class Reversal(ChangingWorld):
         prior = np.array([[0.25], [0.25], [0.5], [0.5], [0.25], [0.25]])
         return Counts(prior, effects=effects, tie=np.zeros((5, 3)))
 
-    def build(self, port: Port) -> tuple[Part, Part]:
+    def _build(self, port: Port) -> tuple[Part, Part]:
         own = _Options(schedule=self._schedule(), reliability=self.reliability, first=self.first)
         return _begin.bind(own), _move.bind(own)
 

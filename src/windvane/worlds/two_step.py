@@ -42,7 +42,7 @@ class TwoStep(World):
             raise Error(f"TwoStep's lowest ({self.lowest:g}) must be below its highest.")
 
     @property
-    def interface(self) -> Interface:
+    def _interface(self) -> Interface:
         return Interface(
             actions=(2,),
             outcomes=(len(PLACES),),
@@ -92,8 +92,8 @@ class TwoStep(World):
             states={"place": PLACES, "best": best},
         )
 
-    def build(self, port: Port) -> tuple[Part, Part]:
-        own = _Walks(**self.options(), chances=np.zeros(4))
+    def _build(self, port: Port) -> tuple[Part, Part]:
+        own = _Walks(**self._options(), chances=np.zeros(4))
         return _begin.bind(own), _move.bind(own)
 
 

@@ -73,7 +73,7 @@ class WindyGrid(ChangingWorld):
         return GridMap.read(self.map)
 
     @property
-    def interface(self) -> Interface:
+    def _interface(self) -> Interface:
         return Interface(
             actions=(4,),
             outcomes=(len(self._grid.symbols), len(COMPASS)),
@@ -130,12 +130,12 @@ class WindyGrid(ChangingWorld):
         _effects_from_python(self.strength, angle, effects)
         return effects.reshape(4, 5)
 
-    def truth_of(self, table: Table) -> Ints:
+    def _truth_of(self, table: Table) -> Ints:
         if table.kind != "B" or not table.counts or np.shape(table.counts.effects)[:1] != (5,):
             raise Error("WindyGrid tells the truth about B only, in model(shared_effects=True).")
         return np.arange(4 * 5)
 
-    def build(self, port: Port) -> tuple[Part, Part]:
+    def _build(self, port: Port) -> tuple[Part, Part]:
         port.truth = np.zeros(4 * 5)  # [action, effect]
         own = _Grid(
             schedule=self._schedule(),

@@ -164,8 +164,8 @@ class Rival(Contender):
     def _play(
         self, world: World, x: Floats, trials: int, seed: int, episodes: range
     ) -> list[Trials]:
-        port, played = world.interface.open_port(), []
-        first, move = world.build(port)
+        port, played = world._interface.open_port(), []
+        first, move = world._build(port)
         blank = np.zeros((trials, world.moves + 1, 1), np.int64)
         for episode in episodes:
             sitting, run = self._open(
