@@ -94,19 +94,10 @@ def test_a_mangled_file_gives_only_our_own_errors(tmp_path, task):
 
 
 def wide(folder):
-    def long(file, name):
-        table = pd.read_csv(
-            DATA / f"reversal_markovic2022/{folder}/{file}.csv", index_col="subject"
-        )
-        return table.filter(regex=r"^\d+$").melt(
-            var_name="trial", value_name=name, ignore_index=False
-        )
-
-    return (
-        long("responses", "choice")
-        .assign(outcome=long("outcomes", "outcome").outcome)
-        .reset_index()
-    )
+    """The manual's recipe."""
+    page, names = (Path(__file__).parents[1] / "docs/fitting.md").read_text(encoding="utf-8"), {}
+    exec(page.partition("# widen.py")[2].partition("```")[0], names)
+    return names["long_table"](DATA / "reversal_markovic2022" / folder)
 
 
 SETS = {

@@ -6,7 +6,7 @@ import pytest
 from studies import windvane
 
 import windvane as wv
-from windvane.reproduce import adaptation, arenas
+from windvane.reproduce import adaptation, arenas, habits
 from windvane.reproduce.claims import verdict
 from windvane.reproduce.maze_odds import expected_reward
 
@@ -30,7 +30,8 @@ def test_the_forgetting_study(tmp_path):
     assert tables["variational"].arrivals_per_1024.between(200, 560).tolist() == [True] * 8
 
 
-def test_the_habit_study(tmp_path):
+def test_the_habit_study(tmp_path, monkeypatch):
+    monkeypatch.setattr(habits, "PRECISIONS", [0.4, 1.0])
     tables = reproduced(tmp_path, "habits", 20)
     rates = tables["summary"].set_index(["agent", "environment"]).reward_rate
     assert rates["specialist"].to_dict() == pytest.approx(

@@ -7,6 +7,8 @@ import pytest
 from studies import GRID, windvane, written
 
 import windvane as wv
+from windvane._kinds import from_data
+from windvane.memory.base import Rule
 from windvane.study.reading import read_study
 
 SIMPLE = 'trials = 8\nepisodes = 2\n[world]\nkind = "windy-grid"\n'
@@ -175,3 +177,11 @@ def test_a_mangled_map_gives_only_our_own_errors():
         except wv.Error:
             pass
     assert 0 < accepted < 1000
+
+
+@pytest.mark.parametrize(
+    ("given", "day"), [("sleep", None), ({"day": 4}, 4), ({"kind": "Sleep", "day": 4}, 4)]
+)
+def test_a_rule_within_a_rule_is_written_like_any_other(given, day):
+    built = from_data(Rule, {"kind": "habit-contexts", "sleep": given}, "memory rule")
+    assert built == wv.habits.Contexts(sleep=wv.habits.Sleep(day))

@@ -36,11 +36,12 @@ def class_of(base: type[S], kind: Any, what: str) -> type[S]:
 
 
 def from_data(base: type[S], data: Any, what: str) -> S:
-    """The object that data describes. An option that has a kind of its own is built too."""
+    """The object that data describes. An option that is named after a kind is built too."""
     kind, options = split_kind(data, what)
     for key, value in options.items():
-        if isinstance(value, Mapping) and split_kind(value, key)[0] is not None:
-            options[key] = from_data(base, value, key)
+        if key.lower() in kinds(base) and isinstance(value, str | Mapping):
+            own_kind, own = split_kind(value, key)
+            options[key] = from_data(base, {"kind": own_kind or key, **own}, what)
     built = class_of(base, kind, what)
     return call_with_options(built, options, f"{built.kind} {what}")
 

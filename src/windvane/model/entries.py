@@ -12,6 +12,7 @@ from windvane.errors import Error, shown
 
 MAX_ENTRIES = 50_000_000
 MAX_COLUMNS = 20_000_000
+MAX_ARRAY = 500_000_000  # numbers in a dense array, zeros included
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,15 @@ def numeric(array: Any, name: str) -> NDArray[np.float64]:
     """A dense array of floats, or an error that names the table."""
     try:
         dense = np.asarray(array)
-        if dense.dtype.kind in "biufO" and array is not None:
+        too_large = dense.size > MAX_ARRAY
+        if dense.dtype.kind in "biufO" and array is not None and not too_large:
             return dense.astype(np.float64)
     except (TypeError, ValueError):
-        pass
+        too_large = False
+    if too_large:
+        raise Error(
+            f"{name} has {dense.size:,} numbers; the limit is {MAX_ARRAY:,}. Give it sparse."
+        )
     raise Error(f"{name} must be a rectangular array of real numbers, not {shown(array)}.")
 
 
@@ -65,10 +71,12 @@ def read_entries(array: Any, name: str) -> Entries:
     else:
         dense = numeric(array, name)
         _check_shape(dense.shape, name)
+        _check_entries(np.count_nonzero(dense), name)
         by_column = np.moveaxis(dense, 0, -1).ravel()
         keys = np.flatnonzero(by_column)
         return Entries(dense.shape, keys, by_column[keys])
     _check_shape(shape, name)
+    _check_entries(len(values), name)
     scattered = np.ravel_multi_index((*coordinates[1:], coordinates[0]), (*shape[1:], shape[0]))
     keys, place = np.unique(scattered, return_inverse=True)
     summed = np.bincount(place, values, len(keys)).astype(np.float64)
@@ -77,12 +85,16 @@ def read_entries(array: Any, name: str) -> Entries:
 
 def all_keys(shape: tuple[int, ...], name: str) -> Ints:
     """The key of every entry of a table, if that is within the limit."""
-    if math.prod(shape) > MAX_ENTRIES:
-        raise Error(
-            f"{name} would have {math.prod(shape):,} possible entries; the limit is "
-            f"{MAX_ENTRIES:,}. Narrow its support, or split the states into factors."
-        )
+    _check_entries(math.prod(shape), name)
     return np.arange(math.prod(shape))
+
+
+def _check_entries(entries: int, name: str) -> None:
+    if entries > MAX_ENTRIES:
+        raise Error(
+            f"{name} would have {entries:,} possible entries; the limit is {MAX_ENTRIES:,}. "
+            "Narrow its support, or split the states into factors."
+        )
 
 
 def _check_shape(shape: tuple[int, ...], name: str) -> None:

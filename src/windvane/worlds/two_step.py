@@ -26,20 +26,20 @@ class TwoStep(World):
     Args:
         common: The probability of the usual transition.
         drift: The standard deviation of each walk's step.
-        lowest, highest: The limits of the chance of a win.
+        low, high: The limits of the chance of a win.
     """
 
     kind = "two-step"
     moves = 2
     common: float = setting(0.7, Range(0.5, 1))
     drift: float = setting(0.025, FRACTION, kw_only=True)
-    lowest: float = setting(0.25, FRACTION, kw_only=True)
-    highest: float = setting(0.75, FRACTION, kw_only=True)
+    low: float = setting(0.25, FRACTION, kw_only=True)
+    high: float = setting(0.75, FRACTION, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.lowest >= self.highest:
-            raise Error(f"TwoStep's lowest ({self.lowest:g}) must be below its highest.")
+        if self.low >= self.high:
+            raise Error(f"TwoStep's low ({self.low:g}) must be below its high.")
 
     @property
     def _interface(self) -> Interface:
@@ -100,20 +100,20 @@ class TwoStep(World):
 class _Walks(Struct):
     common: float
     drift: float
-    lowest: float
-    highest: float
+    low: float
+    high: float
     chances: Floats  # [2 * second place + option]
 
 
 @part
 def _begin(own: _Walks, port: Port) -> None:
-    span = own.highest - own.lowest
+    span = own.high - own.low
     for i in range(4):
         if port.trial == 0:
             height = span * uniform(port.changes)
         else:
-            height = (own.chances[i] - own.lowest + own.drift * normal(port.changes)) % (2 * span)
-        own.chances[i] = own.lowest + min(height, 2 * span - height)
+            height = (own.chances[i] - own.low + own.drift * normal(port.changes)) % (2 * span)
+        own.chances[i] = own.low + min(height, 2 * span - height)
     port.outcomes[0] = port.states[0] = START
 
 
