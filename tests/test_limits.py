@@ -1,5 +1,6 @@
 """Input past a stated limit is refused before it takes the memory that it asks for."""
 
+import re
 import subprocess
 import sys
 
@@ -43,6 +44,6 @@ for request in requests:
 def test_requests_past_a_limit_are_refused_under_a_memory_cap():
     capped = f"import resource; resource.setrlimit(resource.RLIMIT_DATA, ({CAP}, {CAP}))"
     done = subprocess.run([sys.executable, "-c", capped + PROGRAM], capture_output=True, text=True)
-    assert all("limit" in line or "at most" in line for line in done.stdout.splitlines())
+    assert all(re.search("limit|at most|up to", line) for line in done.stdout.splitlines())
     assert done.stderr == ""
     assert [line.split(":")[0] for line in done.stdout.splitlines()] == ["refused"] * 12

@@ -1,6 +1,9 @@
 """Reading study files: what they can say, and what they are told when it is wrong."""
 
+import os
 import random
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -185,3 +188,12 @@ def test_a_mangled_map_gives_only_our_own_errors():
 def test_a_rule_within_a_rule_is_written_like_any_other(given, day):
     built = from_data(Rule, {"kind": "habit-contexts", "sleep": given}, "memory rule")
     assert built == wv.habits.Contexts(sleep=wv.habits.Sleep(day))
+
+
+def test_a_title_that_the_terminal_cannot_show_is_escaped(tmp_path):
+    study = written(tmp_path, 'title = "Zo\u00eb"\n' + SIMPLE)
+    command = [sys.executable, "-m", "windvane", "check", study]
+    done = subprocess.run(
+        command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "ascii"}
+    )
+    assert done.stdout.startswith(rb"Zo\xeb: no faults")

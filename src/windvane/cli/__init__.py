@@ -49,6 +49,8 @@ def _options(
 
 def main() -> None:
     """The entry point."""
+    # A label that the terminal cannot show must not end the run.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()
     except SystemExit as leaving:
