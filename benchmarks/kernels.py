@@ -52,7 +52,7 @@ def _message_passing() -> Iterator[Row]:
 
 
 @entry
-def _multiply_and_add(rows: Floats2, turns: int) -> None:
+def multiply_and_add(rows: Floats2, turns: int) -> None:
     """Eight chains that do not wait for each other, which keep the arithmetic units full."""
     a, b, c = load(rows, 0), load(rows, 1), load(rows, 2)
     d, e, f = load(rows, 3), load(rows, 4), load(rows, 5)
@@ -65,7 +65,7 @@ def _multiply_and_add(rows: Floats2, turns: int) -> None:
 
 def _limit() -> Row:
     turns, workload = 20_000_000, workloads.grid(6)
-    peak = 8 * turns / cpu_seconds(lambda: _multiply_and_add(np.ones((8, WIDTH)), turns))
+    peak = 8 * turns / cpu_seconds(lambda: multiply_and_add(np.ones((8, WIDTH)), turns))
     agent, states = workload.agent(), 9
     steps = 4 * 512 / cpu_seconds(lambda: wv.simulate(agent, workload.world, 512, threads=1))
     transitions = np.count_nonzero(workload.model.B[0]) / 4

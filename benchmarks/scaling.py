@@ -1,8 +1,9 @@
 """How the cost grows"""
 
 import tempfile
-import time
+import timeit
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,8 @@ import numpy as np
 import windvane as wv
 from benchmarks import workloads
 from benchmarks.common import Row, cpu_seconds, in_new_process
+from benchmarks.kernels import multiply_and_add
+from windvane._jit.lanes import WIDTH
 
 
 def _growth(name: str, large: float, small: float, target: str) -> Row:
@@ -85,14 +88,18 @@ def _episodes() -> Iterator[Row]:
     def run(episodes: int, threads: int = 1) -> Callable[[], object]:
         return lambda: wv.simulate(agent, workload.world, 128, episodes, threads=threads)
 
-    def wall(threads: int) -> float:
-        start = time.perf_counter()
-        run(320, threads)()
-        return time.perf_counter() - start
+    def arithmetic(threads: int) -> Callable[[], object]:
+        rows = [np.ones((8, WIDTH)) for _ in range(8)]
+        pool = ThreadPoolExecutor(threads)
+        return lambda: list(pool.map(multiply_and_add, rows, [20_000_000] * 8))
+
+    def by_the_clock(*jobs: Callable[[], object]) -> np.ndarray:
+        return np.min([[timeit.timeit(job, number=1) for job in jobs] for _ in range(7)], axis=0)
 
     yield _growth("320 episodes against 32", cpu_seconds(run(320)), cpu_seconds(run(32)), "≤ 11×")
-    one, two = np.min([(wall(1), wall(2)) for _ in range(5)], axis=0)
+    one, two, *bare = by_the_clock(run(320), run(320, 2), arithmetic(1), arithmetic(2))
     yield _growth("One thread against two, by the clock", one, two, "≥ 1.7×")
+    yield _growth("The same for bare arithmetic, which is all that the machine allows", *bare, "")
 
 
 def _long_study() -> Row:

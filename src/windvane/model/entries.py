@@ -71,7 +71,7 @@ def read_entries(array: Any, name: str) -> Entries:
     else:
         dense = numeric(array, name)
         _check_shape(dense.shape, name)
-        _check_entries(np.count_nonzero(dense), name)
+        _check_entries(int(np.count_nonzero(dense)), name)
         by_column = np.moveaxis(dense, 0, -1).ravel()
         keys = np.flatnonzero(by_column)
         return Entries(dense.shape, keys, by_column[keys])
