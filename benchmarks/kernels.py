@@ -7,10 +7,10 @@ import pandas as pd
 
 import windvane as wv
 from benchmarks import workloads
+from benchmarks.arithmetic import multiply_and_add
 from benchmarks.common import Row, cpu_seconds
 from benchmarks.two_step_loop import negative_log_likelihoods
-from windvane._jit import Floats2, entry
-from windvane._jit.lanes import WIDTH, load, store
+from windvane._jit.lanes import WIDTH
 from windvane.fit.tasks import chosen_models
 
 _LOG_OPERATIONS = 23  # vector instructions in `lanes.log`
@@ -49,18 +49,6 @@ def _message_passing() -> Iterator[Row]:
         agent = wv.Agent(world.model(), wv.planning.Policies(world.moves), inference=scheme)
         seconds = cpu_seconds(lambda: wv.simulate(agent, world, trials, threads=1))  # noqa: B023
         yield Row(name, f"{seconds / trials * 1e3:.2f} ms")
-
-
-@entry
-def multiply_and_add(rows: Floats2, turns: int) -> None:
-    """Eight chains that do not wait for each other, which keep the arithmetic units full."""
-    a, b, c = load(rows, 0), load(rows, 1), load(rows, 2)
-    d, e, f = load(rows, 3), load(rows, 4), load(rows, 5)
-    g, h = load(rows, 6), load(rows, 7)
-    for _ in range(turns):
-        a, b, c, d = a * 0.5 + 0.5, b * 0.5 + 0.5, c * 0.5 + 0.5, d * 0.5 + 0.5
-        e, f, g, h = e * 0.5 + 0.5, f * 0.5 + 0.5, g * 0.5 + 0.5, h * 0.5 + 0.5
-    store(rows, 0, a + b + c + d + e + f + g + h)
 
 
 def _limit() -> Row:

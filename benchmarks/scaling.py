@@ -10,8 +10,8 @@ import numpy as np
 
 import windvane as wv
 from benchmarks import workloads
+from benchmarks.arithmetic import multiply_and_add
 from benchmarks.common import Row, cpu_seconds, in_new_process
-from benchmarks.kernels import multiply_and_add
 from windvane._jit.lanes import WIDTH
 
 

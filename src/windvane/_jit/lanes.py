@@ -18,6 +18,7 @@ from numba.core.typing.templates import ConcreteTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
 from windvane._jit.arrays import Floats
+from windvane._jit.compiler import inline
 
 WIDTH = 8
 Lanes = Any  # exists only in compiled code
@@ -224,3 +225,9 @@ def exp(builder: Any, x: Any) -> Any:
     scale = builder.shl(builder.bitcast(rounded, _BITS), _bits(52))
     result = builder.bitcast(builder.add(builder.bitcast(series, _BITS), scale), _REALS)
     return builder.select(builder.fcmp_ordered(">", x, _reals(-708.0)), result, _reals(0.0))
+
+
+@inline
+def times_log(chances: Lanes) -> Lanes:
+    """p ln p, without the work where every lane is zero."""
+    return chances * log(chances) if any_positive(chances) else chances

@@ -2,7 +2,7 @@
 
 from windvane._maths.random import Stream, draw, normal, reseed, uniform
 from windvane._maths.special import EPSILON, TINY, digamma, safe_log
-from windvane._maths.vectors import copy, dot, fill, normalise, peak, softmax, total
+from windvane._maths.vectors import copy, dot, fill, normalise, peak, softmax, take_logs, total
 
 __all__ = [
     "EPSILON",
@@ -19,6 +19,7 @@ __all__ = [
     "reseed",
     "safe_log",
     "softmax",
+    "take_logs",
     "total",
     "uniform",
 ]

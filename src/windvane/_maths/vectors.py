@@ -6,6 +6,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from windvane._jit import Floats, inline, kernel
+from windvane._jit.lanes import WIDTH, load, log, splat, store, where_positive
 
 
 @inline
@@ -57,6 +58,16 @@ def normalise(values: Floats) -> float:
         for i in range(len(values)):
             values[i] /= mass
     return mass
+
+
+@kernel
+def take_logs(target: Floats, source: Floats) -> None:
+    """target[:] = ln source, and minus infinity for zero. Both are contiguous, and may be one."""
+    for row in range(len(target) // WIDTH):
+        values = load(source, row)
+        store(target, row, where_positive(values, log(values), splat(-math.inf)))
+    for i in range(len(target) // WIDTH * WIDTH, len(target)):
+        target[i] = math.log(source[i]) if source[i] > 0.0 else -math.inf
 
 
 @kernel

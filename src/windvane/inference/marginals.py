@@ -3,10 +3,62 @@
 Marginals lie end to end, followed by a 1. In lanes they are `[place, lane]`.
 """
 
-from windvane._jit import Floats, Floats2, Indices, inline, kernel
-from windvane._jit.lanes import Lanes, any_positive, load, log, splat, store
-from windvane.mind import Mind, Tables
+import numpy as np
+
+from windvane._jit import Floats, Floats2, Indices, Struct, inline, kernel, offsets, part
+from windvane._jit.lanes import WIDTH, Lanes, aligned_zeros, load, splat, store, times_log
+from windvane.inference.bands import Bands, in_bands, multiply, refill
+from windvane.mind import Blueprint, Mind, Tables
 from windvane.mind.tables import A, B, C, column_weight, credit_row, first_entry
+
+
+class Predictor(Struct):
+    """The tables of A, or of B, in bands: a matrix for each table and action."""
+
+    tables: Tables
+    kind: int
+    bands: Bands
+    first_matrix: Indices  # [table of this kind + 1]
+    weights: Floats2  # [column of a matrix, lane]: the probabilities of its states
+
+
+def _build_predictor(blueprint: Blueprint, kind: int) -> Predictor:
+    tables = blueprint.model._tables_of("AB"[kind])
+    actions = [table.shape[-1] if kind == B else 1 for table in tables]
+    first_matrix = offsets(actions)
+    which = np.repeat(np.arange(len(tables)), [len(table.row) for table in tables])
+    column, action = np.divmod(np.concatenate([t.column for t in tables]), np.take(actions, which))
+    own = Predictor(
+        tables=blueprint.mind.tables,
+        kind=kind,
+        bands=in_bands(
+            np.repeat([table.shape[0] for table in tables], actions),
+            first_matrix[which] + action,
+            np.concatenate([table.row for table in tables]),
+            column,
+        ),
+        first_matrix=first_matrix,
+        weights=aligned_zeros(int(column.max()) + 1, WIDTH),
+    )
+    blueprint.on_change(_prepare.bind(own))
+    return own
+
+
+def build_senses(blueprint: Blueprint) -> Predictor:
+    """What predicts outcomes, kept up to date. Ask for it through `blueprint.shared`."""
+    return _build_predictor(blueprint, A)
+
+
+def build_moves(blueprint: Blueprint) -> Predictor:
+    """As `build_senses`, for next states."""
+    return _build_predictor(blueprint, B)
+
+
+@part
+def _prepare(own: Predictor, mind: Mind) -> None:
+    tables = own.tables
+    if tables.changed & (1 << own.kind):
+        refill(own.bands, tables.value[tables.start[tables.first_column[tables.first[own.kind]]] :])
 
 
 @inline
@@ -39,11 +91,20 @@ def lane_weight(tables: Tables, column: int, beliefs: Floats2) -> Lanes:
 
 
 @inline
-def spread(tables: Tables, column: int, weight: Lanes, target: Floats2) -> None:
-    """Add a column, times a weight, to `target[row, lane]`."""
-    for entry in range(tables.start[column], tables.start[column + 1]):
-        row = tables.row[entry]
-        store(target, row, load(target, row) + tables.value[entry] * weight)
+def predict_lanes(
+    own: Predictor, which: int, action: int, beliefs: Floats2, target: Floats2
+) -> None:
+    """Fill `target[row, lane]` with one modality's outcomes, or one factor's next states.
+
+    `action` is that factor's own, or 0. The columns' probabilities are left in `own.weights`.
+    """
+    tables, table = own.tables, own.tables.first[own.kind] + which
+    actions = own.first_matrix[which + 1] - own.first_matrix[which]
+    column, end, weighed = tables.first_column[table] + action, tables.first_column[table + 1], 0
+    while column < end:
+        store(own.weights, weighed, lane_weight(tables, column, beliefs))
+        column, weighed = column + actions, weighed + 1
+    multiply(own.bands, own.first_matrix[which] + action, own.weights, target)
 
 
 @inline
@@ -64,7 +125,7 @@ def outcome_count(tables: Tables, modality: int) -> int:
 
 @inline
 def score_outcomes(
-    tables: Tables,
+    senses: Predictor,
     modalities: Indices,
     beliefs: Floats2,
     chances: Floats2,
@@ -76,25 +137,21 @@ def score_outcomes(
 
     `chances[outcome, lane]` is scratch. Entropy needs `curious`, and novelty `novel`.
     """
+    tables = senses.tables
     utility, ambiguity, novelty, entropy = splat(0.0), splat(0.0), splat(0.0), splat(0.0)
     for modality in modalities:
         preferences = first_entry(tables, tables.first[C] + modality, time)
-        outcomes = outcome_count(tables, modality)
-        for outcome in range(outcomes):
-            store(chances, outcome, splat(0.0))
+        predict_lanes(senses, modality, 0, beliefs, chances)
         for column in columns_of(tables, modality):
-            weight = lane_weight(tables, column, beliefs)
+            weight = load(senses.weights, column - tables.first_column[modality])
             ambiguity += tables.entropy[column] * weight
-            spread(tables, column, weight, chances)
-        if novel:
-            for column in columns_of(tables, modality):
-                gain = row_gain(tables, tables.gain, column, chances)
-                novelty += lane_weight(tables, column, beliefs) * gain
-        for outcome in range(outcomes):
+            if novel and tables.groups[modality, 1]:
+                novelty += weight * row_gain(tables, tables.gain, column, chances)
+        for outcome in range(outcome_count(tables, modality)):
             chance = load(chances, outcome)
             utility += tables.value[preferences + outcome] * chance
-            if curious and any_positive(chance):
-                entropy -= chance * log(chance)
+            if curious:
+                entropy -= times_log(chance)
     return utility, entropy, ambiguity, novelty
 
 

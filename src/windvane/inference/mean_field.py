@@ -1,12 +1,11 @@
 """The mean-field filter, whose cost is linear in the number of factors."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from windvane._jit import Floats, Indices, Struct, as_indices, inline, kernel, part
-from windvane._maths import EPSILON, copy, fill, normalise, softmax
+from windvane._maths import copy, fill, normalise, softmax, take_logs
 from windvane._settings import POSITIVE, count, setting
 from windvane.inference.base import RULED_OUT_SURPRISE, Inference
 from windvane.inference.marginals import (
@@ -140,7 +139,7 @@ def _read_outcomes(own: Filter, mind: Mind) -> bool:
         evidence = possible = 0.0
         for column in columns:
             chance = likelihood(tables, column, outcome) if outcome >= 0 else 1.0
-            own.log_likelihood[column] = math.log(max(chance, EPSILON))
+            own.log_likelihood[column] = chance
             evidence += chance * column_weight(tables, column, own.prior)
             possible += chance
         ruled_out |= evidence == 0.0
@@ -148,6 +147,9 @@ def _read_outcomes(own: Filter, mind: Mind) -> bool:
             for column in columns:
                 for parent in range(tables.parents.shape[1]):
                     own.log_prior[tables.parents[column, parent]] = 0.0
+    take_logs(own.log_likelihood, own.log_likelihood)
+    for column in range(len(own.log_likelihood)):
+        own.log_likelihood[column] = max(own.log_likelihood[column], -RULED_OUT_SURPRISE)
     return ruled_out
 
 
@@ -180,8 +182,7 @@ def filter_step(own: Filter, mind: Mind) -> None:
         copy(own.prior, mind.initial)
     else:
         _predict(tables, mind.beliefs[row - 1], mind.actions[row - 1], own.prior)
-    for i in range(len(belief)):
-        own.log_prior[i] = math.log(own.prior[i]) if own.prior[i] > 0.0 else -math.inf
+    take_logs(own.log_prior, own.prior)
     mind.restarted[row] = _read_outcomes(own, mind)
     copy(belief, own.prior)
     settled = False
@@ -194,10 +195,11 @@ def filter_step(own: Filter, mind: Mind) -> None:
             break
     mind.trial_unsettled += not settled
     _drop_impossible(own, belief)
-    free_energy = 0.0
+    free_energy, log_belief = 0.0, own.message
+    take_logs(log_belief, belief)
     for i in range(len(belief) - 1):
         if belief[i] > 0.0:
-            free_energy += belief[i] * (math.log(belief[i]) - own.log_prior[i])
+            free_energy += belief[i] * (log_belief[i] - own.log_prior[i])
     for column in range(len(own.log_likelihood)):
         free_energy -= own.log_likelihood[column] * column_weight(tables, column, belief)
     mind.surprise = RULED_OUT_SURPRISE if mind.restarted[row] else free_energy

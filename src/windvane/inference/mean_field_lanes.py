@@ -8,14 +8,17 @@ import numpy as np
 from windvane._jit import Floats2, Floats3, Indices, Part, Struct, as_indices, kernel, part
 from windvane._jit.lanes import WIDTH, aligned_zeros, load, splat, store
 from windvane.inference.marginals import (
+    Predictor,
+    build_moves,
+    build_senses,
     columns_under,
     lane_weight,
-    places_of,
+    predict_lanes,
     row_gain,
     score_outcomes,
-    spread,
 )
 from windvane.mind import Block, Blueprint, Tables, add_terms
+from windvane.mind.tables import B
 
 
 class Share(Struct):
@@ -30,6 +33,8 @@ class Expansion(Struct):
     """The model in two shares."""
 
     tables: Tables
+    senses: Predictor
+    moves: Predictor
     steered: Share
     aloof: Share
     aloof_beliefs: Floats3  # [time modulo 2, place, lane]
@@ -61,6 +66,8 @@ def build_expansion(blueprint: Blueprint) -> Part:
 
     own = Expansion(
         tables=tables,
+        senses=blueprint.shared(build_senses),
+        moves=blueprint.shared(build_moves),
         steered=share(True),
         aloof=share(False),
         aloof_beliefs=aligned_zeros(2, len(factor_at) + 1, WIDTH),
@@ -76,17 +83,17 @@ def _move(own: Expansion, share: Share, block: Block, before: Floats2, after: Fl
     tables, novelty = own.tables, splat(0.0)
     store(after, len(after) - 1, splat(1.0))
     for factor in share.factors:
-        for place in places_of(tables, factor):
-            store(after, place, splat(0.0))
         following = after[tables.marginal_start[factor] :]
-        for column in columns_under(tables, factor, block.action):
-            spread(tables, column, lane_weight(tables, column, before), following)
-        if block.novelty != 0.0:
+        action = tables.joint_actions[block.action, factor]
+        predict_lanes(own.moves, factor, action, before, following)
+        if block.novelty != 0.0 and tables.groups[tables.first[B] + factor, 1]:
             for column in columns_under(tables, factor, block.action):
                 gain = row_gain(tables, tables.gain, column, following)
                 novelty += lane_weight(tables, column, before) * gain
     curious, novel = block.information_gain != 0.0, block.novelty != 0.0
-    terms = score_outcomes(tables, share.modalities, after, own.chances, block.time, curious, novel)
+    terms = score_outcomes(
+        own.senses, share.modalities, after, own.chances, block.time, curious, novel
+    )
     store(share.terms, 0, terms[0])
     store(share.terms, 1, terms[1])
     store(share.terms, 2, terms[2])

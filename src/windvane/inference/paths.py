@@ -37,7 +37,7 @@ from windvane._jit.lanes import (
 from windvane._maths import copy, fill
 from windvane.errors import Error
 from windvane.inference.links import Links, build_links, take_action
-from windvane.inference.marginals import credit_move, credit_outcomes
+from windvane.inference.marginals import Predictor, build_senses, credit_move, credit_outcomes
 from windvane.inference.mean_field import Filter, filter_step
 from windvane.mind import (
     BY_STEP,
@@ -86,6 +86,7 @@ class Paths(Struct):
     lanes: Floats3  # [time, place, lane]: the batch's beliefs
     terms: Floats2  # [term, lane]: the batch's G
     message: Floats2  # [place, lane]
+    senses: Predictor
     modalities: Indices  # all of them
     chances: Floats2  # [outcome, lane]
     forward: Links
@@ -126,6 +127,7 @@ def build_paths(blueprint: Blueprint, policies: PolicyList, filter: Filter, name
         lanes=aligned_zeros(moves + 1, size, WIDTH),
         terms=aligned_zeros(TERMS, WIDTH),
         message=aligned_zeros(size, WIDTH),
+        senses=blueprint.shared(build_senses),
         modalities=np.arange(len(model.modalities), dtype=np.uint32),
         chances=aligned_zeros(max(map(len, model.modalities)), WIDTH),
         forward=build_links(blueprint, moves, backward=False),

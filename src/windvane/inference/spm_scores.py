@@ -22,8 +22,8 @@ from windvane.inference.marginals import (
     lane_weight,
     outcome_count,
     places_of,
+    predict_lanes,
     row_gain,
-    spread,
 )
 from windvane.inference.paths import Paths
 from windvane.mind import AMBIGUITY, INFORMATION, NOVELTY, UTILITY, Blueprint, Mind, Tables
@@ -183,10 +183,7 @@ def score_batch(scores: Scores, paths: Paths, mind: Mind) -> None:
         ambiguity += ambiguity_now
         for modality in range(tables.first[B]):
             outcomes = range(outcome_count(tables, modality))
-            for outcome in outcomes:
-                store(chances, outcome, splat(0.0))
-            for column in columns_of(tables, modality):
-                spread(tables, column, lane_weight(tables, column, beliefs), chances)
+            predict_lanes(paths.senses, modality, 0, beliefs, chances)
             preferences = first_entry(tables, tables.first[C] + modality, time)
             for outcome in outcomes:
                 utility += scores.weight[preferences + outcome] * load(chances, outcome)

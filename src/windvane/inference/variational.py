@@ -165,7 +165,7 @@ def _score_batch(paths: Paths, mind: Mind) -> None:
     utility, entropy, ambiguity, novelty = splat(0.0), splat(0.0), splat(0.0), splat(0.0)
     for time in range(mind.row + 1, paths.last + 1):
         now = score_outcomes(
-            mind.tables, paths.modalities, paths.lanes[time], paths.chances, time, curious, novel
+            paths.senses, paths.modalities, paths.lanes[time], paths.chances, time, curious, novel
         )
         utility, entropy = utility + now[0], entropy + now[1]
         ambiguity, novelty = ambiguity + now[2], novelty + now[3]

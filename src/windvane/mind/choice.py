@@ -59,15 +59,15 @@ def pool(mind: Mind, scratch: Floats) -> None:
     for block in range(blocks):
         lanes = maximum(lanes, load(weights, block))
     top = largest(lanes)
-    for block in range(blocks):
-        store(scratch, block, exp(load(weights, block) - top))
     fill(score, 0.0)
     for block in range(blocks):
+        shares = exp(load(weights, block) - top)
         first, end = block * WIDTH, min((block + 1) * WIDTH, mind.options)
         action = mind.option_action[first]
         if mind.sorted_options and mind.option_action[end - 1] == action:
-            score[action] += total(load(scratch, block))
+            score[action] += total(shares)
         else:
+            store(scratch, block, shares)
             for option in range(first, end):
                 score[mind.option_action[option]] += scratch[option]
     for action in range(len(score)):

@@ -1,0 +1,81 @@
+"""Sparse matrices in bands of four rows, for multiplying lanes.
+
+A band's four sums stay in registers, share each load, and never wait for each other.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from windvane._jit import Floats, Floats2, Indices, Struct, as_indices, inline, kernel, offsets
+from windvane._jit.lanes import Lanes, load, splat, store
+from windvane._maths import fill
+
+BAND = 4
+
+
+class Bands(Struct):
+    """A copy of several matrices. A strip is one column of one band, where that is not all zero."""
+
+    height: Indices  # [matrix]
+    first_band: Indices  # [matrix + 1]
+    first_strip: Indices  # [band + 1]
+    column: Indices  # [strip]
+    value: Floats  # [strip * BAND + row of the band]
+    place: Indices  # [entry of the original]: where it goes among the values
+
+
+def in_bands(
+    heights: ArrayLike,
+    matrix: NDArray[np.integer],
+    row: NDArray[np.integer],
+    column: NDArray[np.integer],
+) -> Bands:
+    """Room for matrices whose entries lie at `matrix`, `row` and `column`. `refill` fills it."""
+    first_band = offsets((np.asarray(heights) + BAND - 1) // BAND)
+    band, width = first_band[matrix].astype(np.int64) + row // BAND, int(column.max()) + 1
+    strips, strip = np.unique(band * width + column, return_inverse=True)
+    return Bands(
+        height=as_indices(heights),
+        first_band=first_band,
+        first_strip=offsets(np.bincount(strips // width, minlength=first_band[-1])),
+        column=as_indices(strips % width),
+        value=np.zeros(len(strips) * BAND),
+        place=as_indices(strip * BAND + row % BAND),
+    )
+
+
+@kernel
+def refill(bands: Bands, entries: Floats) -> None:
+    """Copy in the original's entries. Those that share a row and a column add up."""
+    fill(bands.value, 0.0)
+    for entry in range(len(bands.place)):
+        bands.value[bands.place[entry]] += entries[entry]
+
+
+@inline
+def band_times(bands: Bands, band: int, vectors: Floats2) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """One band times `vectors[column, lane]`. Rows past the end of its matrix give zero."""
+    a, b, c, d = splat(0.0), splat(0.0), splat(0.0), splat(0.0)
+    for strip in range(bands.first_strip[band], bands.first_strip[band + 1]):
+        vector, first = load(vectors, bands.column[strip]), strip * BAND
+        a += bands.value[first] * vector
+        b += bands.value[first + 1] * vector
+        c += bands.value[first + 2] * vector
+        d += bands.value[first + 3] * vector
+    return a, b, c, d
+
+
+@inline
+def multiply(bands: Bands, matrix: int, vectors: Floats2, target: Floats2) -> None:
+    """target[row, lane] = sum_column matrix[row, column] vectors[column, lane]."""
+    row, height = 0, bands.height[matrix]
+    for band in range(bands.first_band[matrix], bands.first_band[matrix + 1]):
+        a, b, c, d = band_times(bands, band, vectors)
+        store(target, row, a)
+        if row + 1 < height:
+            store(target, row + 1, b)
+        if row + 2 < height:
+            store(target, row + 2, c)
+        if row + 3 < height:
+            store(target, row + 3, d)
+        row += BAND
