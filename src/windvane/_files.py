@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from windvane.errors import Error
+from windvane.errors import Error, shown
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,9 +19,16 @@ PARTIAL = ".partial"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
+def as_path(path: Any) -> Path:
+    """A path, from anything that can name a file."""
+    if not isinstance(path, str | os.PathLike):
+        raise Error(f"Expected the name of a file or folder, not {shown(path)}.")
+    return Path(path)
+
+
 def check_readable(path: PathLike, limit: int) -> Path:
     """The path, if it is a file of at most `limit` bytes."""
-    path = Path(path)
+    path = as_path(path)
     if not path.is_file():
         raise Error(f"There is no file {path}. Check its name and the folder that you are in.")
     if (size := path.stat().st_size) > limit:
@@ -34,7 +41,9 @@ def read_text(path: PathLike, limit: int) -> str:
     try:
         return check_readable(path, limit).read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
-        raise Error(f"{path} is not UTF-8 text. Save it again with that encoding.") from None
+        raise Error(
+            f'{path} is not UTF-8 text. Save it again with that encoding: in Excel, "CSV UTF-8".'
+        ) from None
 
 
 def read_arrays(path: PathLike, limit: int) -> dict[str, Any]:
@@ -58,13 +67,16 @@ def read_arrays(path: PathLike, limit: int) -> dict[str, Any]:
 def check_free(path: Path, overwrite: bool) -> None:
     """Refuse to write over a file, unless that was asked for."""
     if not overwrite and path.exists():
-        raise Error(f"{path} already exists. Choose another name, or ask to overwrite it.")
+        raise Error(
+            f"{path} already exists. Choose another name, or add --overwrite (in Python, "
+            "overwrite=True)."
+        )
 
 
 @contextlib.contextmanager
 def atomically(path: PathLike, *, overwrite: bool = True) -> Iterator[Path]:
     """A temporary path to write to, which becomes `path` only if all goes well."""
-    check_free(path := Path(path), overwrite)
+    check_free(path := as_path(path), overwrite)
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL}")
     try:

@@ -14,7 +14,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from windvane._files import PARTIAL, PathLike, atomically, read_text, write_csv
+from windvane._files import PARTIAL, PathLike, as_path, atomically, read_text, write_csv
 from windvane.errors import Error
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class Results:
     """A folder that a run has written, or is writing."""
 
     def __init__(self, path: PathLike) -> None:
-        self.path = Path(path)
+        self.path = as_path(path)
         if not (self.path / MANIFEST).is_file():
             raise Error(f"{self.path} holds no windvane results: it has no {MANIFEST}.")
         try:
@@ -66,11 +66,16 @@ class Results:
         """A saved table."""
         import pandas as pd
 
-        return pd.read_parquet(self.path / DETAILS / f"{name}.parquet")
+        return pd.read_parquet(self._kept(f"{DETAILS}/{name}.parquet"))
 
     def note(self, name: str) -> Any:
         """Saved JSON."""
-        return json.loads((self.path / DETAILS / f"{name}.json").read_text(encoding="utf-8"))
+        return json.loads(self._kept(f"{DETAILS}/{name}.json").read_text(encoding="utf-8"))
+
+    def _kept(self, name: str) -> Path:
+        if not (self.path / name).exists():
+            raise Error(f"{self.path} has lost {name}. Put it back, or run again with --overwrite.")
+        return self.path / name
 
     def save_table(self, name: str, table: "pd.DataFrame", *, csv: bool = False) -> None:
         """Keep a table for the report and, with `csv`, put `name.csv` in the folder for people."""
@@ -136,7 +141,7 @@ def claim(
     so that any in the way are found before it starts. `overwrite` removes earlier results, and
     nothing else in the folder.
     """
-    folder = Path(out)
+    folder = as_path(out)
     if folder.exists() and not folder.is_dir():
         raise Error(f"{folder} is a file. Give a folder for the results.")
     folder.mkdir(parents=True, exist_ok=True)
@@ -161,7 +166,10 @@ def claim(
         for place in folder, folder / DETAILS:
             for leftover in place.glob(f".*{PARTIAL}"):
                 leftover.unlink()
-        yield Results(folder)
+        results = Results(folder)
+        for name in files if results.finished else ():
+            results._kept(name)
+        yield results
 
 
 def _new_manifest(kind: str, settings: Mapping[str, Any], files: list[str]) -> dict[str, Any]:

@@ -89,8 +89,12 @@ class Settings:
         for field in dataclasses.fields(self):
             value = getattr(self, field.name)
             if "check" in field.metadata and not (value is None and field.default is None):
-                checked = field.metadata["check"](f"{type(self).__name__}'s {field.name}", value)
+                checked = field.metadata["check"](self._called(field.name), value)
                 object.__setattr__(self, field.name, checked)
+
+    def _called(self, name: str) -> str:
+        """A setting's name in messages."""
+        return f"{type(self).__name__}'s {name}"
 
     def _options(self) -> dict[str, Any]:
         """The arguments that build an equal object."""
@@ -108,10 +112,12 @@ class Settings:
 
 def call_with_options(function: Callable[..., T], options: Mapping[str, Any], what: str) -> T:
     """Call `function` with options read from a file, naming any that is misspelt or missing."""
-    parameters = inspect.signature(function).parameters
+    declared = inspect.signature(function).parameters.values()
+    parameters = {p.name: p for p in declared if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+    takes_any = any(p.kind is p.VAR_KEYWORD for p in declared)
     arguments: dict[str, Any] = {}
     for key, value in options.items():
-        name = match(f"{what} option", key, parameters)
+        name = key if takes_any else match(f"{what} option", key, parameters)
         if name in arguments:
             raise Error(f"The {what} option {name!r} is given twice. Remove one.")
         arguments[name] = value

@@ -19,6 +19,7 @@ from windvane.engine.stepping import advance
 from windvane.errors import Error, shown
 from windvane.inference.base import Inference
 from windvane.model import Model
+from windvane.model.axis import in_order
 from windvane.planning.base import Planner
 
 _WAITING, _OBSERVED, _DECIDED, _EXPLAINED = range(4)  # how far the present step has come
@@ -107,8 +108,9 @@ class Agent:
         self._resumed = False  # whether the outline holds a state to take on, once compiled
         with rehearsal():
             self._outline = Assembly(self._recipe)
-        if notice := notices.symmetry_notice(model):
-            notices.warn(notice)
+        for notice in notices.symmetry_notice(model), notices.idle_weight_notice(self._recipe):
+            if notice:
+                notices.warn(notice)
 
     @property
     def model(self) -> Model:
@@ -143,10 +145,15 @@ class Agent:
         """What the memory rules, the scheme and the planner report at present, by name."""
         return {name: float(view[0]) for name, view in self._current.diagnostics.items()}
 
-    def observe(self, outcomes: Sequence[int | str | None]) -> None:
-        """Take in one outcome per modality, by index or label. None means not seen."""
+    def observe(self, outcomes: Sequence[int | str | None] | dict[str, Any]) -> None:
+        """Take in one outcome per modality, by index or label. None means not seen.
+
+        They come in order, or as `{modality: outcome}`.
+        """
         mind, modalities = self._live.mind, self._recipe.model.modalities
-        if isinstance(outcomes, str) or not hasattr(outcomes, "__len__"):
+        if isinstance(outcomes, dict):
+            outcomes = in_order(outcomes, modalities, "modality")
+        elif isinstance(outcomes, str) or not hasattr(outcomes, "__len__"):
             outcomes = [outcomes]  # type: ignore[list-item]
         if len(outcomes) != len(modalities):
             raise Error(
@@ -189,7 +196,7 @@ class Agent:
             **named_terms(mind.terms[:, :options].copy()),
         )
 
-    def act(self, action: Sequence[int | str] | None = None) -> list[int]:
+    def act(self, action: Sequence[int | str] | dict[str, Any] | None = None) -> list[int]:
         """Draw an action, or take the one given, and return it as one index per factor."""
         given = -1 if action is None else self.model._joint_action(action)
         self._decide(_DECIDED)

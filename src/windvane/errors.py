@@ -23,7 +23,7 @@ def unknown(what: str, name: object, valid: Iterable[str]) -> Error:
     names = list(valid)
     by_lower = {valid_name.lower(): valid_name for valid_name in names}
     nearest = difflib.get_close_matches(str(name)[:200].lower(), by_lower, n=1, cutoff=0.55)
-    if nearest:
+    if nearest and any(map(str.isalpha, nearest[0])):  # a number is no misspelling of another
         remedy = f"Did you mean {by_lower[nearest[0]]!r}?"
     elif names:
         remedy = f"Choose from {', '.join(names[:16])}{', ...' if len(names) > 16 else ''}."

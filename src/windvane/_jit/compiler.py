@@ -28,6 +28,7 @@ from numba.extending import intrinsic
 
 from windvane._jit.cache import cache_for, note_source
 from windvane._jit.struct import WORD, Struct, numba_type
+from windvane.errors import Error
 
 F = TypeVar("F", bound=Callable[..., Any])
 P = ParamSpec("P")
@@ -121,6 +122,10 @@ def entry(function: Callable[P, R]) -> Callable[P, R]:
             return compiled().entry_point(*arguments)
         except InterpretedCodeError:
             raise interpreted.failure from None
+        except IndexError as failure:  # only users' functions have their indices checked
+            raise Error(
+                "A rule or world of yours used an index that is out of bounds."
+            ) from failure
 
     return cast(Callable[P, R], run)
 

@@ -1,6 +1,7 @@
 """Users' plain functions as parts: compiled where possible, and otherwise called back."""
 
 import ctypes
+import dis
 import functools
 import inspect
 import re
@@ -13,7 +14,7 @@ import numpy as np
 
 from windvane._jit.compiler import InterpretedCodeError, Part, PartFunction, call, interpreted, part
 from windvane._jit.struct import Struct
-from windvane.errors import Error, ModelWarning, unknown
+from windvane.errors import Error, ModelWarning, shown, unknown
 
 # Numba's calling convention: a status from (result, exception, own, shared).
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 4)
@@ -91,9 +92,18 @@ class UserFunction:
         )
         return scope["adapter"]
 
+    def _run_uncompiled(self, **arguments: Any) -> Any:
+        result = self._function(**arguments)
+        if result is not None and not hasattr(result, "__len__"):
+            raise Error(
+                f"{self._function.__name__} must return an array or a list, not {shown(result)}."
+            )
+        return result
+
     def bind(self, own: Struct, shared: Struct) -> Part:
         """The part for one pair of structs."""
         if self._compiled:
+            _check_names(self._function)
             try:
                 return self._compiled.bind(own)
             except Exception as failure:  # Numba's refusals have no common base class
@@ -101,7 +111,7 @@ class UserFunction:
                 name, reason = self._function.__name__, _reason(failure)
                 message = f"{name} runs uncompiled, and so more slowly: {reason}"
                 warnings.warn(message, ModelWarning, stacklevel=2)
-        adapter, callback = self._adapter(self._function), _Callback()
+        adapter, callback = self._adapter(self._run_uncompiled), _Callback()
 
         def run(*_: object) -> int:
             try:
@@ -113,6 +123,17 @@ class UserFunction:
         pointer = _CALLBACK(run)
         callback.python = Part.of(ctypes.cast(pointer, ctypes.c_void_p).value or 0, own, pointer)
         return _call_back.bind(callback)
+
+
+@functools.lru_cache(maxsize=64)
+def _check_names(function: Any) -> None:
+    """Refuse a function that reads a name which nothing defines, before any work starts."""
+    known = [*function.__code__.co_varnames, *function.__globals__]
+    steps = list(dis.get_instructions(function))
+    known += [step.argval for step in steps if step.opname == "STORE_GLOBAL"]
+    for name in [step.argval for step in steps if step.opname == "LOAD_GLOBAL"]:
+        if name not in known and name not in function.__builtins__:
+            raise unknown(f"name in {function.__name__}:", name, known)
 
 
 @functools.lru_cache(maxsize=64)

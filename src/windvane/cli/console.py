@@ -3,6 +3,8 @@
 import contextlib
 import functools
 import sys
+import sysconfig
+import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ParamSpec
@@ -20,6 +22,7 @@ P = ParamSpec("P")
 BAD_INPUT, INTERRUPTED = 2, 130
 FIGURE_FORMATS = ("svg", "pdf", "png")
 _ROWS_SHOWN = 60
+_LIBRARIES = ("stdlib", "purelib", "platlib")
 _COMPILING = "Compiling (first run only)"
 
 Out = Annotated[
@@ -56,8 +59,23 @@ def guarded(command: Callable[P, None]) -> Callable[P, None]:
         except KeyboardInterrupt:
             remark("Stopped. Repeat the command to carry on.")
             raise typer.Exit(INTERRUPTED) from None
+        except Exception as failure:
+            if not (account := _in_users_code(failure)):
+                raise
+            remark(f"Error in your code:\n{account.rstrip()}")
+            raise typer.Exit(BAD_INPUT) from None
 
     return run
+
+
+def _in_users_code(failure: Exception) -> str:
+    """The part of a traceback that lies in the user's own files, if any does."""
+    installed = (str(Path(__file__).parents[1]), *map(sysconfig.get_path, _LIBRARIES))
+    frames = traceback.extract_tb(failure.__traceback__)
+    own = [f for f in frames if not f.filename.startswith(installed) and Path(f.filename).is_file()]
+    if not own and not isinstance(failure, SyntaxError):
+        return ""
+    return "".join([*traceback.format_list(own), *traceback.format_exception_only(failure)])
 
 
 @contextlib.contextmanager

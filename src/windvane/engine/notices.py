@@ -7,7 +7,9 @@ import warnings
 
 import numpy as np
 
+from windvane.engine.recipe import Recipe
 from windvane.errors import ModelWarning
+from windvane.inference import SPM
 from windvane.model import Model
 from windvane.model.table import MAX_DENSE
 
@@ -28,6 +30,17 @@ def warn(message: str) -> None:
         traceback.walk_stack(inspect.currentframe()),
     )
     warnings.warn(message, ModelWarning, stacklevel=len(list(inside)) + 1)
+
+
+def idle_weight_notice(recipe: Recipe) -> str | None:
+    """Say so if a weight was set on something that the agent does not have."""
+    model = recipe.model
+    kinds = "AD" if isinstance(recipe.inference, SPM) else "AB"
+    if recipe.novelty and not any(t.counts for t in model._tables if t.kind in kinds):
+        return f"novelty has no effect: it needs learned counts in {' or '.join(kinds)}."
+    if np.any(np.not_equal(recipe.habit_weight, 1)) and model._arguments["E"] is None:
+        return "habit_weight has no effect: the model has no habits, E."
+    return None
 
 
 def symmetry_notice(model: Model) -> str | None:

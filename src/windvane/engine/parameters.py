@@ -92,6 +92,11 @@ class Assignment:
     def _resolve(self, parameter: int, name: str) -> Range:
         blueprint, parts = self._blueprint, name.split(".")
         if parts[0].upper() not in tuple("ABCDE"):
+            if name.casefold() in blueprint.structural:
+                raise Error(
+                    f"{name!r} is not a real number, so it cannot be a parameter. Set it where "
+                    "the rule or planner is made."
+                )
             known = [*blueprint.parameters, *(table.name for table in blueprint.tables)]
             cells, valid = blueprint.parameters[match("parameter", name, known)]
             self._add(parameter, cells, np.arange(len(cells)))

@@ -144,7 +144,7 @@ def _truth(world: World, assembly: Assembly) -> tuple[Ints, Ints]:
 
 def _check(scene: Scene, assembly: Assembly) -> None:
     interface = scene.world._interface
-    interface.check(scene.recipe.model)
+    scene.world._check(scene.recipe.model)
     _truth(scene.world, assembly)
     if scene.learn and assembly.needs_success and not interface.has_success:
         raise Error("A memory rule depends on success, but this world does not say what that is.")

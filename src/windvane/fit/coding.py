@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -45,8 +46,19 @@ class Layout:
 
 
 PARTICIPANT = Role(
-    ("participant", "participant_id", "subject", "subject_id", "subj", "subj_id", "subj_idx"), None
+    (
+        "participant",
+        "participant_id",
+        "subject",
+        "subject_id",
+        "subj",
+        "subj_id",
+        "subj_idx",
+        "sub",
+    ),
+    None,
 )
+_MAY_NAME_PEOPLE = re.compile(r"[ps]?id|person|animal|rat|mouse|(participant|subj(ect)?)n.*")
 TRIAL = Role(("trial", "trial_number"), None)
 
 
@@ -116,6 +128,9 @@ class Decoder:
             if (codes := {**self.layout.codes, **scheme.codes}.get(role, scheme.roles[role].codes))
         }
         self._check_header(scheme)
+        settled = "participant" in self.places or "participant" in scheme.columns
+        named = enumerate([] if settled else sheet.header)
+        self._suspects = [at for at, name in named if _MAY_NAME_PEOPLE.fullmatch(folded(name))]
 
     def _check_header(self, scheme: Scheme) -> None:
         source, header = self._sheet.source, self._sheet.header
@@ -160,6 +175,7 @@ class Decoder:
         sheet, width = self._sheet, len(self._sheet.header)
         roles = [role for role in self.places if role != "participant"]
         people: dict[str, list[list[float]]] = {}
+        names: dict[int, Counter[str]] = {place: Counter() for place in self._suspects}
         for number, given in sheet.rows:
             row = ["" if cell is None else str(cell).strip() for cell in given]
             if any(row[width:]):
@@ -171,6 +187,10 @@ class Decoder:
             if row[:width] != sheet.header:  # which recurs where files were pasted together
                 values = [self._index(role, number, row[self.places[role]]) for role in roles]
                 people.setdefault(self._person(number, row), []).append([number, *values])
+                for place, seen in names.items():
+                    seen[row[place]] += bool(row[place])
+        for place, seen in names.items():
+            self._check_one_person(sheet.header[place], +seen)
         if not people and "participant" not in self.places:
             people[sheet.name] = []
         return {
@@ -179,6 +199,13 @@ class Decoder:
             )
             for person, rows in people.items()
         }
+
+    def _check_one_person(self, column: str, seen: Counter[str]) -> None:
+        if 1 < len(seen) < seen.total():
+            raise Error(
+                f"{self._sheet.source} has {len(seen):,} values of {column!r}. If they are people, "
+                f"say so with --column participant={column}; if not, with --column participant="
+            )
 
     def where(self, role: str, row: float) -> str:
         """A cell's place, for a message."""

@@ -33,6 +33,9 @@ class Procedure(Settings):
     holdout: float = setting(0.2, Range(0, 0.9))
     seed: int = setting(0, SEED)
 
+    def _called(self, name: str) -> str:
+        return name
+
 
 @dataclass(frozen=True)
 class GroupPrior:

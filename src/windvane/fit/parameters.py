@@ -126,7 +126,12 @@ class Links:
         """Settings `[batch, name]` from parameters `[batch, parameter]`."""
         settings = np.empty((len(x), len(self._links)))
         for place, (function, columns) in enumerate(self._links.values()):
-            settings[:, place] = function(**{name: x[:, at] for name, at in columns.items()})
+            try:
+                settings[:, place] = function(**{name: x[:, at] for name, at in columns.items()})
+            except (TypeError, ValueError):  # it is written for numbers, with `max` or `math`
+                settings[:, place] = [
+                    function(**{name: row[at] for name, at in columns.items()}) for row in x
+                ]
         return settings
 
 

@@ -138,6 +138,8 @@ def _codes(given: Any) -> tuple[Code, ...]:
 
 def _sheets(source: Any, scheme: Scheme) -> Iterator[Sheet]:
     if isinstance(source, pd.DataFrame):
+        named = [name for name in source.index.names if name and name not in source.columns]
+        source = source.reset_index(named) if named else source
         rows = enumerate(source.to_numpy(dtype=object, na_value=None).tolist())
         yield Sheet("The table", "0", [str(name).strip() for name in source.columns], rows)
         return

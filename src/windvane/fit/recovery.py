@@ -176,9 +176,12 @@ def _simulate(
 
 def _values_like(fits: Any, name: str, model: Contender, participants: int) -> dict[str, Any]:
     columns = list(model.parameters)
-    if not isinstance(fits, pd.DataFrame) or not {"model", *columns} <= set(fits.columns):
+    if not isinstance(fits, pd.DataFrame) or "model" not in fits:
         raise Error(f"The fits to simulate from need the columns model, {', '.join(columns)}.")
-    rows = fits.loc[fits["model"] == name, columns].dropna()
+    own = fits[fits["model"] == name]
+    if len(own) and (lacking := [column for column in columns if column not in fits]):
+        raise Error(f"The fits to simulate from lack {lacking[0]}. Are they of another task?")
+    rows = own.reindex(columns=columns).dropna()
     if rows.empty:
         raise Error(f"The fits to simulate from have none of the model {name}. Fit it too.")
     return {column: np.resize(rows[column].to_numpy(), participants) for column in columns}

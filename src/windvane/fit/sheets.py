@@ -61,10 +61,15 @@ def sheets_of(path: Path, name: str, rate: Rating) -> Iterator[Sheet]:
     if path.suffix.lower() == ".xlsx":
         yield from _workbook(path, name, rate)
         return
+    if path.suffix.lower() in (".xls", ".ods", ".numbers"):
+        raise Error(f"{path} is a kind of workbook that is not read. Save it as xlsx or CSV.")
     text = read_text(path, MAX_BYTES)
     if text.count("\n") > MAX_ROWS:
         raise Error(f"{path} has more than {MAX_ROWS:,} rows, which is the limit.")
     found = [_headed(_delimited(path, text, separator), rate) for separator in _SEPARATORS]
+    if not any(rating[0] for rating, _, _ in found):  # names may hold spaces, so this comes last
+        spaced = _headed(_delimited(path, text, " "), rate)
+        found += [spaced] if spaced[0][0] else []
     _, header, rows = max(found, key=lambda table: table[0])
     yield Sheet(str(path), name, header, rows)
 

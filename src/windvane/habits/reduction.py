@@ -23,7 +23,9 @@ def checked_counts(**named: ArrayLike) -> list[NDArray[np.float64]]:
     arrays = {name: numeric(array, f"The {name}") for name, array in named.items()}
     shape = arrays["prior"].shape
     for name, array in arrays.items():
-        if array.shape != shape or not array.size or not array.ndim:
+        if not array.size or not array.ndim:
+            raise Error(f"The {name} has shape {array.shape}. Give an array of one count or more.")
+        if array.shape != shape:
             raise Error(
                 f"The {name} has shape {array.shape} and the prior {shape}. Give arrays of counts "
                 "with the same length."

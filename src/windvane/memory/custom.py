@@ -1,6 +1,9 @@
 """A user's own rule, written as a plain function."""
 
+import ast
+import inspect
 import math
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -67,6 +70,8 @@ class Custom(Learning):
             raise Error("Custom's day says when night falls, so it needs a night function.")
         functions = [f for f in (self.function, self.night) if f is not None]
         arguments = [arguments_of(function, _OFFERED) for function in functions]
+        for function, (names, _) in zip(functions, arguments, strict=True):
+            _check_effect(function, names)
         values = {name: value for _, defaults in arguments for name, value in defaults.items()}
         for name, value in (self.parameters or {}).items():
             values[match("parameter", name, values)] = value
@@ -114,6 +119,31 @@ class Custom(Learning):
             },
             parameters={name: own.parameters[i : i + 1] for i, name in enumerate(values)},
         )
+
+
+def _check_effect(function: Callable[..., Any], arguments: list[str]) -> None:
+    """Refuse a function that cannot be a rule, or that works counts out and then drops them."""
+    name = function.__name__
+    if not _OFFERED.keys() & set(arguments):
+        raise Error(
+            f"{name} takes neither counts nor experience, so it is no rule. If it makes one, call "
+            f"it: {name}()."
+        )
+    try:
+        nodes = list(ast.walk(ast.parse(textwrap.dedent(inspect.getsource(function)))))
+    except (OSError, SyntaxError):  # typed at a prompt, or a lambda within a longer line
+        return
+    if any(isinstance(node, ast.Assign) for node in nodes) and not any(map(_has_effect, nodes)):
+        raise Error(f"{name} neither returns new counts nor changes them in place. Add a return.")
+
+
+def _has_effect(node: ast.AST) -> bool:
+    match node:
+        case ast.Return(value=ast.expr()) | ast.Lambda() | ast.AugAssign() | ast.Raise():
+            return True
+        case ast.Subscript(ctx=ast.Store()) | ast.Expr(value=ast.Call()) | ast.keyword(arg="out"):
+            return True
+    return False
 
 
 def _rebuild(options: dict[str, Any]) -> Custom:

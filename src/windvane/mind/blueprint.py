@@ -39,6 +39,7 @@ class Blueprint:
     factorised: bool = False  # whether `mind.beliefs` holds marginals
     structs: dict[str, Struct] = field(default_factory=dict)  # all that has state, by name
     parameters: dict[str, tuple[Floats, Range]] = field(default_factory=dict)
+    structural: set[str] = field(default_factory=set)  # settings that are no parameters
     diagnostics: dict[str, Floats] = field(default_factory=dict)  # the scheme's and the planner's
     free_energy: Floats | None = None  # [policy], under message passing
     _shared: dict[Any, Any] = field(default_factory=dict)
@@ -50,10 +51,14 @@ class Blueprint:
         becomes the parameter `name.setting`.
         """
         self.structs[name] = struct
-        for option, valid in (settings._ranges() if settings else {}).items():
+        ranges = settings._ranges() if settings else {}
+        for option, valid in ranges.items():
             if option in struct._layout:
                 setattr(struct, option, getattr(settings, option))
                 self.parameters[f"{name}.{option}"] = (struct.view(option), valid)
+        for option, value in (settings._options() if settings else {}).items():
+            if option not in ranges and isinstance(value, int | str):
+                self.structural.add(f"{name}.{option}".casefold())
         return struct
 
     def shared(self, build: Callable[["Blueprint"], T]) -> T:

@@ -3,7 +3,7 @@
 import functools
 import numbers
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,8 +25,8 @@ class Axis:
     @classmethod
     def labelled(cls, name: Any, labels: Any) -> "Axis":
         """An axis from a user's labels, which must be distinct."""
-        if isinstance(labels, str) or not isinstance(labels, Iterable):
-            raise Error(f"The labels of {name!r} must be a list, not {shown(labels)}.")
+        if isinstance(labels, str | set | frozenset) or not isinstance(labels, Iterable):
+            raise Error(f"The labels of {name!r} must be a list, in order, not {shown(labels)}.")
         texts = tuple(map(str, labels))
         if not texts:
             raise Error(f"{name!r} has no labels. Give it at least one.")
@@ -61,6 +61,27 @@ class Axis:
         """The position that part of a dotted name means: a label, or failing that a number."""
         is_number = text.isdecimal() and len(text) < 10 and text not in self._positions
         return self.index(int(text) if is_number else text, what)
+
+
+def check_order(ours: Sequence[Axis], theirs: Sequence[Axis], we: str, they: str) -> None:
+    """Refuse axes that are matched by position, but name the same things in another order."""
+    pairs = [
+        ("its factors or modalities", [axis.name for axis in ours], [axis.name for axis in theirs])
+    ]
+    pairs += [(repr(a.name), [*a.labels], [*b.labels]) for a, b in zip(ours, theirs, strict=False)]
+    for what, *both in pairs:
+        own, other = ([name.casefold() for name in names] for names in both)
+        if own != other and sorted(own) == sorted(other):
+            raise Error(
+                f"{we} lists {what} as {shown(both[0])}, but {they} as {shown(both[1])}. They "
+                "are matched by position, so give both the same order."
+            )
+
+
+def in_order(by_name: Mapping[Any, Any], axes: Sequence[Axis], what: str) -> list[Any]:
+    """A value for each axis, from those given by its name. Any left out is None."""
+    given = {match(what, key, [axis.name for axis in axes]): v for key, v in by_name.items()}
+    return [given.get(axis.name) for axis in axes]
 
 
 def names_axis(name: str, axes: Sequence[Axis]) -> Axis:

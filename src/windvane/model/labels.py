@@ -3,6 +3,7 @@
 import inspect
 import itertools
 import math
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from windvane._jit import Floats
 from windvane._settings import FINITE, FRACTION
-from windvane.errors import Error, match, shown
+from windvane.errors import Error, ModelWarning, match, shown
 from windvane.model.axis import Axis
 from windvane.model.entries import all_keys
 
@@ -28,6 +29,13 @@ def arrays_from_labels(
     A, C = by_name(A, "A", modalities), by_name(C, "C", modalities)
     if missing := [name for name in modalities if name not in A]:
         raise Error(f"A does not say how {missing[0]!r} comes about. Give it an entry.")
+    for name, given in B.items():
+        if name not in actions and isinstance(given, str) and given.strip().lower() == ACTION:
+            raise Error(f"B.{name} follows the action, but `actions` lists none for {name!r}.")
+    for name in [name for name in actions if name not in B]:
+        warnings.warn(
+            f"The actions of {name!r} do nothing, as B has no entry for it.", ModelWarning, 3
+        )
     likelihoods = [_table(f"A.{name}", axis, A[name], factors) for name, axis in modalities.items()]
     transitions = [
         _table(
@@ -68,6 +76,8 @@ def _axes(labels: Any, what: str) -> dict[str, Axis]:
 
 
 def _distribution(axis: Axis, given: Any, name: str) -> Floats:
+    if isinstance(given, list | tuple | set | np.ndarray):
+        raise Error(f"{name} needs a label or {{label: probability}}, not {shown(given)}.")
     column = np.zeros(len(axis))
     for label, probability in (given if isinstance(given, Mapping) else {str(given): 1}).items():
         column[axis.index(str(label), "label")] += FRACTION(f"{label!r} in {name}", probability)

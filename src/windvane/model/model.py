@@ -12,7 +12,7 @@ import numpy as np
 from windvane._jit import Ints2
 from windvane._settings import FRACTION, POSITIVE, count, flag
 from windvane.errors import Error, match, shown
-from windvane.model.axis import Axis, names_axis
+from windvane.model.axis import Axis, in_order, names_axis
 from windvane.model.counts import Counts
 from windvane.model.labels import arrays_from_labels
 from windvane.model.shapes import Shapes, as_list
@@ -270,6 +270,8 @@ class Model:
 
     def _joint_action(self, action: Any) -> int:
         """The joint action of one action per factor, or per controlled factor."""
+        if isinstance(action, Mapping):
+            action = in_order(action, [self.factors[f] for f in self.controlled], "factor")
         given = list(action) if np.ndim(action) else [action]
         if len(given) == len(self.controlled) != len(self.factors):
             by_factor = dict(zip(self.controlled, given, strict=True))
@@ -278,7 +280,8 @@ class Model:
             raise Error(f"Give one action per factor ({len(self.factors)}), not {shown(action)}.")
         joint = 0
         for f, axis in enumerate(self.actions):
-            index = axis.index(given[f], "action")
+            idle = given[f] is None and f not in self.controlled
+            index = 0 if idle else axis.index(given[f], "action")
             if f in self.controlled:
                 joint = joint * len(axis) + index
             elif index:

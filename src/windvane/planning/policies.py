@@ -105,7 +105,10 @@ def _complete_tree(actions: int, horizon: int) -> Tree:
 
 def _joint_actions(model: Model, policies: Any) -> Ints2:
     if not isinstance(policies, tuple) or not all(isinstance(p, tuple) and p for p in policies):
-        raise Error(f"Policies must be listed as [policy, step, factor], not {shown(policies)}.")
+        raise Error(
+            f"Policies must be listed as [policy, step, factor], not {shown(policies)}. Two "
+            'policies of one move each are [["go"], ["wait"]].'
+        )
     if len(lengths := sorted(set(map(len, policies)))) != 1:
         raise Error(f"List at least one policy, all of one length. These have lengths {lengths}.")
     _check_size(len(policies), lengths[0], f"{len(policies):,} policies of {lengths[0]} moves")

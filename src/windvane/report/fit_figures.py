@@ -17,7 +17,7 @@ _AXES = {
 
 
 def _grid(count: int, title: str) -> tuple[Figure, list[Any]]:
-    figure, axes = panels(-(-count // _ACROSS), _ACROSS, height=2.1)
+    figure, axes = panels(-(-count // _ACROSS), min(count, _ACROSS), height=2.1)
     figure.suptitle(title)
     for unused in axes.flat[count:]:
         unused.set_visible(False)

@@ -45,7 +45,7 @@ def daily(tests: pd.DataFrame) -> Figure:
             band = (own["mean"] - own["std"], own["mean"] + own["std"])
             panel.fill_between(own["day"], *band, color=colour, alpha=0.15, linewidth=0)
         panel.set(title=trained, xlabel="day", ylim=(0, 1))
-    axes[0].set_ylabel("reward rate")
+    axes[0].set_ylabel("reward rate (mean ± 1 s.d.)")
     legend(figure, axes)
     return figure
 

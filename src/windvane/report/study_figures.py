@@ -66,7 +66,7 @@ def curves(points: pd.DataFrame, summary: pd.DataFrame, columns: list[str], meas
             panel.plot(own["trial"], own["mean"], linewidth=1.2, label=label or None, **look)
             band = (own["mean"] - own["error"], own["mean"] + own["error"])
             panel.fill_between(own["trial"], *band, color=look["color"], alpha=0.15, linewidth=0)
-        panel.set(title=title, xlabel="trial", ylabel=measure)
+        panel.set(title=title, xlabel="trial", ylabel=f"{measure} (mean ± 1 s.e.)")
     for unused in axes.flat[len(titles) :]:
         unused.set_visible(False)
     legend(figure, axes.flat)

@@ -89,7 +89,9 @@ def fields_of(struct: Mapping[str, Any]) -> Fields:
 
 def _array(value: Any, name: str, signed: bool = False) -> Any:
     array = numeric(value.toarray() if is_sparse(value) else value, name)
-    if not array.size or not np.isfinite(array).all() or not (signed or array.min() >= 0):
+    if not array.size:
+        raise Error(f"{name} is empty. Fill it in; zeros in C mean no preference.")
+    if not np.isfinite(array).all() or not (signed or array.min() >= 0):
         raise Error(f"{name} must hold numbers that are finite{'' if signed else ', from 0 up'}.")
     return array
 
@@ -117,12 +119,22 @@ def _restored(array: Any, name: str, shape: tuple[int, ...], why: str) -> Any:
     return array.reshape(shape)
 
 
+def _check_not_stacked(array: Any, name: str) -> None:
+    if np.ndim(array) > 3:
+        raise Error(
+            f"{name} is one {_size(np.shape(array))} array, but must be a cell with an array for "
+            "each factor. SciPy's savemat stacks a list: give it an array of dtype object."
+        )
+
+
 def _likelihoods_and_transitions(struct: Mapping[str, Any]) -> dict[str, list[Any]]:
     tables: dict[str, list[Any]] = {}
     shapes: list[tuple[int, ...]]
     for kind in "BA":
         if not (names := [name for name in (kind, kind.lower()) if name in struct]):
             raise Error(f"The struct has no field {kind}, nor counts {kind.lower()} in its place.")
+        if not isinstance(struct[names[0]], list | tuple) and kind == "B":
+            _check_not_stacked(struct[names[0]], names[0])
         first = [np.atleast_1d(array) for array in _cells(struct, names[0]).values()]
         if kind == "B":
             shapes = [(len(b), len(b), (*b.shape, 1, 1)[2]) for b in first]

@@ -2,12 +2,11 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from windvane._files import PathLike, atomically
+from windvane._files import PathLike, as_path, atomically
 from windvane._settings import SEED
 from windvane.agent import Agent
 from windvane.engine.notices import warn
@@ -136,7 +135,10 @@ def read(path: PathLike, variable: str | None = None) -> MDP:
     Args:
         variable: Its name, which is needed only if the file holds several.
     """
-    variables = read_variables(Path(path))
+    variables = read_variables(as_path(path))
+    for name, cell in variables.items():
+        if isinstance(cell, list) and cell and all(isinstance(item, Structs) for item in cell):
+            variables[name] = Structs((1, len(cell)), [s for item in cell for s in item.items])
     structs = {n: v for n, v in variables.items() if isinstance(v, Structs) and v.items}
     if variable is None:
         models = [n for n, v in structs.items() if v.items[0].keys() & set("AaBb")]

@@ -50,7 +50,7 @@ def agent_of(fields: Fields, labels: Mapping[str, Any], **changes: Any) -> Agent
         "inference": SPM(zeta=options["zeta"], tau=options["tau"], erp=options["erp"]),
         "precision": 1 / options["beta"],
         "action_precision": options["alpha"],
-        "novelty": 1.0,
+        "novelty": float("a" in fields.tables or "d" in fields.tables),
     }
     return Agent(model_of(fields, labels), **settings | changes)
 
@@ -63,6 +63,8 @@ def labels_of(struct: Mapping[str, Any], fields: Fields) -> dict[str, Any]:
 
     def axes(names: Any, listed: Any, sizes: Sequence[int], stem: str) -> dict[str, list[str]]:
         listed = [*(listed if isinstance(listed, list) else []), *[None] * len(sizes)]
+        names = names if isinstance(names, list) else [names]
+        names = [n.replace(".", "") if isinstance(n, str) else n for n in names]  # dots join names
         names = _distinct(names, len(sizes), stem)
         return {n: _distinct(own, size) for n, own, size in zip(names, listed, sizes, strict=False)}
 

@@ -1,8 +1,10 @@
 """From a condition's plain data to the agent and the phases that it describes."""
 
 import copy
+import inspect
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from difflib import get_close_matches
 from typing import Any
 
 from windvane._kinds import class_of, from_data, split_kind
@@ -27,6 +29,17 @@ def _take(options: dict[str, Any], name: str, default: Any = None) -> Any:
     """Remove an option, whatever its letter case, and return it."""
     key = next((key for key in options if key.strip().lower() == name), None)
     return default if key is None else options.pop(key)
+
+
+def _learned_tables(learned: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Each table with how it is learned. TOML makes a nested table of an unquoted `A.prize`."""
+    options = inspect.signature(Model.learning).parameters
+    for name, how in learned.items():
+        keys = how if isinstance(how, Mapping) and name.strip().upper() in tuple("ABCD") else ()
+        if keys and not any(get_close_matches(key.lower(), options, 1, 0.8) for key in keys):
+            yield from ((f"{name}.{part}", own) for part, own in how.items())
+        else:
+            yield name, how
 
 
 class Builder:
@@ -99,7 +112,7 @@ class Builder:
             options = table(design["model"], "[model]")
             learned = _take(options, "learn", {})
             model = self._own_model(options) or call_with_options(world.model, options, "model")
-            for name, how in table(learned, "[model.learn]").items():
+            for name, how in _learned_tables(table(learned, "[model.learn]")):
                 settings = how if isinstance(how, Mapping) else {"strength": how}
                 model = call_with_options(model.learning, {"table": name, **settings}, "learning")
             return model

@@ -125,12 +125,24 @@ def cross(design: Design, axes: dict[str, list[Level]], exclude: Any) -> list[Co
                     labels[column] = level.label
                     applied.add(name)
         if not any(all(labels[c] in values for c, values in block.items()) for block in excluded):
+            _check_apart(dict(zip(axes, levels, strict=True)))
             conditions.setdefault(tuple(labels.values()), Condition(labels, own))
     for name in refusals.keys() - applied:
         raise Error(f"{name} applies to no condition. {refusals[name]}")
     if not conditions:
         raise Error("[[exclude]] leaves no condition to run.")
     return list(conditions.values())
+
+
+def _check_apart(levels: dict[str, Level]) -> None:
+    """Refuse a column that undoes an earlier one, whose label would then be untrue."""
+    for (first, one), (second, other) in itertools.combinations(levels.items(), 2):
+        for (name, value), (later, new) in itertools.product(one.changes, other.changes):
+            if f"{name}.".lower().startswith(f"{later}.".lower()) and value != new:
+                raise Error(
+                    f"{first} = {one.label} sets {name}, and then the column {second} replaces "
+                    "it. Set it in one column only, or exclude those conditions."
+                )
 
 
 def baselines(conditions: list[Condition], baseline: Labels) -> list[int | None]:

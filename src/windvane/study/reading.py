@@ -3,10 +3,9 @@
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from windvane._files import PathLike, read_text
+from windvane._files import PathLike, as_path, read_text
 from windvane._settings import SEED, count
 from windvane.errors import Error, match
 from windvane.simulation import Simulation
@@ -54,7 +53,7 @@ class Study:
 
 def read_study(path: PathLike, **changes: Any) -> Study:
     """The study in a file, with any top-level keys changed. None changes nothing."""
-    path = Path(path)
+    path = as_path(path)
     text = read_text(path, MAX_BYTES)
     try:
         given = spelt(tomllib.loads(text), _DEFAULTS, "the study")
@@ -83,6 +82,9 @@ def _study(given: Mapping[str, Any], sources: Sources) -> Study:
     if any(len(values) != 1 for values in baseline.values()):
         raise Error("[baseline] takes one value for each of its columns.")
     conditions = cross(design, axes, given["exclude"])
+    chosen = {column: values[0] for column, values in baseline.items()}
+    if not any(chosen.items() <= condition.labels.items() for condition in conditions):
+        raise Error("No condition that is run has the values of [baseline]. Is it excluded?")
     if episodes * len(conditions) > MAX_EPISODES:
         raise Error(f"A study may have at most {MAX_EPISODES:,} episodes in all. Split it by seed.")
     builder = Builder(sources)
@@ -98,7 +100,7 @@ def _study(given: Mapping[str, Any], sources: Sources) -> Study:
         measure=match("measure", given["measure"] or headline, sorted(measures)),
         conditions=conditions,
         simulations=simulations,
-        baselines=baselines(conditions, {column: values[0] for column, values in baseline.items()}),
+        baselines=baselines(conditions, chosen),
         settings={**given, "files": sources.digests},
     )
 

@@ -1,8 +1,9 @@
 """The files that a study names: maps, arrays, SPM models and Python factories."""
 
 import hashlib
+import inspect
+import os
 import re
-import runpy
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,9 @@ from typing import Any
 from windvane._files import check_readable, read_arrays, read_text
 from windvane._settings import call_with_options
 from windvane.errors import Error, shown, unknown
+from windvane.memory.base import Rule
 from windvane.model import Counts, Model
+from windvane.study.factories import Script
 
 MAX_FILE = 2**30
 _ARRAY_NAME = re.compile(r"([A-Da-d])_?(\d{0,3})|([Ee])")
@@ -29,10 +32,19 @@ class Sources:
             raise Error(f"Expected the name of a file, not {shown(name)}.")
         if name not in self._loaded:
             path = check_readable(self._folder / name, MAX_FILE)
-            with path.open("rb") as file:
-                self.digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
+            self._note(name, path)
             self._loaded[name] = read(path)
         return self._loaded[name]
+
+    def _note(self, name: str, path: Path) -> None:
+        with path.open("rb") as file:
+            self.digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
+
+    def _script(self, path: Path) -> Script:
+        script = Script(path)
+        for file in script.neighbours:
+            self._note(os.path.relpath(file, self._folder.resolve()), file)
+        return script
 
     def text(self, name: Any) -> str:
         """A text file."""
@@ -47,10 +59,17 @@ class Sources:
         file, _, name = str(factory).rpartition(":")
         if not file.lower().endswith(".py"):
             raise Error(f"A factory is written 'file.py:function', not {shown(factory)}.")
-        names = self._load(file, lambda path: runpy.run_path(str(path)))
+        script = self._load(file, self._script)
+        names = script.names
         if not callable(names.get(name)):
             raise unknown(f"function in {file}:", name, [n for n in names if callable(names[n])])
-        made = call_with_options(names[name], options, name)
+        if expected is Rule and "counts" in inspect.signature(names[name]).parameters:
+            raise Error(
+                f"{factory} is a rule, but a factory must return one. Name a function that "
+                f"returns windvane.memory.Custom({name})."
+            )
+        with script.running():
+            made = call_with_options(names[name], options, f"factory {name}")
         if not isinstance(made, expected):
             raise Error(f"{factory} must return a {expected.__name__}, not {shown(made)}.")
         return made

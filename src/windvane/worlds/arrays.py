@@ -27,7 +27,7 @@ from windvane._maths import copy, draw, uniform
 from windvane._settings import call_with_options, count, setting
 from windvane.errors import Error, shown
 from windvane.model import Model, Table
-from windvane.model.axis import names_axis
+from windvane.model.axis import check_order, names_axis
 from windvane.model.model import MAX_MOVES
 from windvane.model.table import FIXED
 from windvane.worlds.base import Interface, Port
@@ -56,6 +56,9 @@ class TabularWorld(ChangingWorld):
         for number, regime in enumerate(regimes):
             if _form(regime) != _form(regimes[0]):
                 raise Error(f"Regime {number} differs from regime 0 in its sizes or dependencies.")
+            for axes in "factors", "modalities", "actions":
+                own, first = getattr(regime, axes), getattr(regimes[0], axes)
+                check_order(own, first, f"Regime {number}", "regime 0")
         return regimes
 
     @functools.cached_property

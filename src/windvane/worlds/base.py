@@ -1,7 +1,8 @@
 """The contract of a world."""
 
+import functools
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from windvane._maths import Stream
 from windvane._settings import Settings
 from windvane.errors import Error
 from windvane.model import Model, Table
+from windvane.model.axis import Axis, check_order
 
 
 class Port(Struct):
@@ -53,7 +55,7 @@ class Interface:
         )
 
     def check(self, model: Model) -> None:
-        """Refuse a model whose actions or outcomes are not this world's."""
+        """Refuse a model whose actions or outcomes have other sizes than this world's."""
         actions = tuple(len(model.actions[f]) for f in model.controlled)
         outcomes = tuple(map(len, model.modalities))
         needed = self.outcomes[: max(len(outcomes), len(self.outcomes) - self.optional_outcomes)]
@@ -63,6 +65,10 @@ class Interface:
                     f"The model has {list(own)} {what}, but the world has {list(worlds)}. "
                     "Start from world.model(), or give both the same sizes."
                 )
+
+
+def _axes_of(model: Model) -> tuple[Sequence[Axis], Sequence[Axis]]:
+    return [model.actions[f] for f in model.controlled], model.modalities
 
 
 class World(Settings, ABC):
@@ -85,6 +91,17 @@ class World(Settings, ABC):
     def model(self, *arguments: Any, **options: Any) -> Model:
         """A model with which an agent can act in this world."""
         raise Error(f"{type(self).__name__} comes with no model. Give the agent one of your own.")
+
+    @functools.cached_property
+    def _axes(self) -> tuple[Sequence[Axis], Sequence[Axis]]:
+        """The labels of its actions and of its outcomes, as far as it has any."""
+        return ((), ()) if type(self).model is World.model else _axes_of(self.model())
+
+    def _check(self, model: Model) -> None:
+        """Refuse a model whose actions or outcomes are not this world's."""
+        self._interface.check(model)
+        for own, worlds in zip(_axes_of(model), self._axes, strict=True):
+            check_order(own, worlds, "The model", "the world")
 
     def _truth_of(self, table: Table) -> Ints:
         """For each count of a learned table, where `port.truth` holds its true probability."""

@@ -115,7 +115,7 @@ def _begin(own: _Own, port: Port) -> None:
 
 @register_jitable
 def _show(outcomes: Any, own: _Own, port: Port) -> None:
-    if len(outcomes) != len(own.sizes):
+    if outcomes is None or len(outcomes) != len(own.sizes):
         raise Error(_BAD_OUTCOMES)
     for modality in range(len(own.sizes)):
         outcome = outcomes[modality]

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +12,10 @@ from windvane._jit import Floats, Floats2, Ints, Ints2, Part, Struct, entry, inl
 from windvane._maths import draw, fill
 from windvane._settings import Range, count, setting
 from windvane.errors import Error, match
-from windvane.model import Model, Table
+from windvane.model import Axis, Model, Table
 from windvane.model.model import MAX_MOVES
 from windvane.worlds.base import Interface, Port
-from windvane.worlds.grid_map import EAST, NORTH, SOUTH, STAY, WEST, GridMap
+from windvane.worlds.grid_map import DIRECTIONS, EAST, NORTH, SOUTH, STAY, WEST, GridMap
 from windvane.worlds.grid_models import COMPASS, grid_model
 from windvane.worlds.schedule import ChangingWorld, Schedule, advance
 
@@ -71,6 +72,11 @@ class WindyGrid(ChangingWorld):
     @functools.cached_property
     def _grid(self) -> GridMap:
         return GridMap.read(self.map)
+
+    @functools.cached_property
+    def _axes(self) -> tuple[Sequence[Axis], Sequence[Axis]]:
+        """Cells go by their places, so that a model still serves when the start and goal move."""
+        return [Axis("cell", DIRECTIONS)], ()
 
     @property
     def _interface(self) -> Interface:

@@ -47,6 +47,8 @@ def chosen_models(models: Any, world: World | None) -> dict[str, Contender]:
         if world is None or world.kind not in TASKS:
             raise Error(f"The built-in model {model!r} needs its task, as windvane.fit.read gives.")
         built_in = task_of(world).models(world)
+        if model == "hidden-state-information" and model not in built_in:
+            raise Error(f"The model {model} weighs asking for hints, but this task has none.")
         own = match(f"{world.kind} model", model.replace("_", "-"), [*built_in, "all"])
         for each in built_in if own == "all" else [own]:
             chosen[str(name) if name and own != "all" else each] = built_in[each]()
