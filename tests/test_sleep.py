@@ -107,7 +107,7 @@ def test_reduction_is_a_ratio_of_marginal_likelihoods():
         ([1, 1], [2, np.nan], "finite"),
         ([3, 1], [2, 2], r"posterior \(2\) is below the prior \(3\)"),
         ([1, 1], [2, 2, 2], "same length"),
-        ([], [], "same length"),
+        ([], [], "one count or more"),
         (["a", "b"], [2, 2], "prior"),
     ],
 )
