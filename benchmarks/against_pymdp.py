@@ -86,12 +86,12 @@ def _starting() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "arrays")
         path.write_bytes(pickle.dumps(peer.arrays_of(workloads.grid(4))))
-        theirs, their_memory = in_new_process(
-            "import pickle; from benchmarks.peer import simulation\n"
-            f"simulation(pickle.load(open({str(path)!r}, 'rb')), 128, 8)()"
-        )
+        other = "import pickle; from benchmarks.peer import simulation\n"
+        other += f"simulation(pickle.load(open({str(path)!r}, 'rb')), 128, 8)()"
+        theirs, their_memory = min(in_new_process(other) for _ in range(3))
         fresh = os.environ | {"NUMBA_CACHE_DIR": folder}
-        (cold, _), (warm, memory) = in_new_process(own, fresh), in_new_process(own, fresh)
+        cold, _ = in_new_process(own, fresh)
+        warm, memory = min(in_new_process(own, fresh) for _ in range(3))
     for name, ours, target in (
         ("once compiled", warm, "≥ 5×"),
         ("the first time ever", cold, "≥ 0.33×"),
