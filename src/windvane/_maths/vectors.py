@@ -6,7 +6,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from windvane._jit import Floats, inline, kernel
-from windvane._jit.lanes import WIDTH, load, log, splat, store, where_positive
+from windvane._jit.lanes import WIDTH, exp, load, log, splat, store, where_positive
 
 
 @inline
@@ -72,8 +72,10 @@ def take_logs(target: Floats, source: Floats) -> None:
 
 @kernel
 def softmax(values: Floats) -> float:
-    """Replace values by their softmax, and return their log-sum-exp."""
+    """Replace contiguous values by their softmax, and return their log-sum-exp."""
     top = peak(values)
-    for i in range(len(values)):
+    for row in range(len(values) // WIDTH):
+        store(values, row, exp(load(values, row) - top))
+    for i in range(len(values) // WIDTH * WIDTH, len(values)):
         values[i] = math.exp(values[i] - top)
     return top + math.log(normalise(values))

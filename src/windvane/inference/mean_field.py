@@ -97,11 +97,11 @@ def build_filter(blueprint: Blueprint, settings: MeanField) -> Filter:
 def _predict(tables: Tables, belief: Floats, action: int, predicted: Floats) -> None:
     fill(predicted[: len(predicted) - 1], 0.0)
     for factor in range(len(tables.action_count)):
-        first = tables.marginal_start[factor]
+        marginal = predicted[tables.marginal_start[factor] :]
         for column in columns_under(tables, factor, action):
             weight = column_weight(tables, column, belief)
             for entry in range(tables.start[column], tables.start[column + 1]):
-                predicted[first + tables.row[entry]] += tables.value[entry] * weight
+                marginal[tables.row[entry]] += tables.value[entry] * weight
 
 
 @kernel
