@@ -1,5 +1,6 @@
 """Beside pymdp 1.0.4"""
 
+import functools
 import os
 import pickle
 import tempfile
@@ -10,7 +11,7 @@ import numpy as np
 
 import windvane as wv
 from benchmarks import peer, workloads
-from benchmarks.common import Row, cpu_seconds, in_new_process
+from benchmarks.common import Row, cpu_seconds, in_new_process, in_turns
 
 # A workload; (trials, episodes) for us, and for pymdp at a batch size that suits it; the target.
 _RUNS = {
@@ -41,8 +42,10 @@ def _simulations() -> Iterator[Row]:
     for name, (workload, own, other, target) in _RUNS.items():
         _check_posteriors(workload)
         agent, world = workload.agent(), workload.world
-        ours = cpu_seconds(lambda: wv.simulate(agent, world, *own, threads=1))  # noqa: B023
-        theirs = cpu_seconds(peer.simulation(peer.arrays_of(workload), *other))
+        ours, theirs = in_turns(
+            functools.partial(wv.simulate, agent, world, *own, threads=1),
+            peer.simulation(peer.arrays_of(workload), *other),
+        )
         steps = world.moves * np.prod(own), world.moves * np.prod(other)
         yield _speeds(name, steps[0] / ours, steps[1] / theirs, target)
 
@@ -56,7 +59,8 @@ def _stepping() -> Row:
         return agent.act()
 
     def speed(act: Callable[[list[int]], list[int]]) -> float:
-        return steps / cpu_seconds(lambda: [act([arrays["start"]]) for _ in range(steps)])
+        cells = [arrays["start"] - step % 2 for step in range(steps)]  # to and fro: no plan recurs
+        return steps / cpu_seconds(lambda: [act([cell]) for cell in cells])
 
     return _speeds(
         "`Agent` in a Python loop, horizon 4", speed(act), speed(peer.stepper(arrays)), 3

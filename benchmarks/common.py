@@ -30,6 +30,12 @@ def cpu_seconds(run: Callable[[], object], repeats: int = 3) -> float:
     return min(times)
 
 
+def in_turns(*runs: Callable[[], object], repeats: int = 7) -> list[float]:
+    """As `cpu_seconds` for each. They take turns, so that a slow spell falls on all alike."""
+    rounds = [[cpu_seconds(run, 1) for run in runs] for _ in range(repeats)]
+    return [min(times) for times in zip(*rounds, strict=True)]
+
+
 def in_new_process(code: str, env: dict[str, str] | None = None) -> tuple[float, float]:
     """Wall seconds and peak megabytes of a script, run from the repository's root."""
     report = "\nprint([l for l in open('/proc/self/status') if 'VmHWM' in l][0].split()[1])"

@@ -8,12 +8,12 @@ import pandas as pd
 import windvane as wv
 from benchmarks import workloads
 from benchmarks.arithmetic import multiply_and_add
-from benchmarks.common import Row, cpu_seconds
+from benchmarks.common import Row, cpu_seconds, in_turns
 from benchmarks.two_step_loop import negative_log_likelihoods
 from windvane._jit.lanes import WIDTH
 from windvane.fit.tasks import chosen_models
 
-_LOG_OPERATIONS = 23  # vector instructions in `lanes.log`
+_LOG_OPERATIONS = 20  # vector instructions in `lanes.log`
 
 
 def _fitting() -> Iterator[Row]:
@@ -22,8 +22,8 @@ def _fitting() -> Iterator[Row]:
     x, score = model._space.x_of_z(model._space.prior.draw(256, 0)), model._scorer(data["0"])
     trials = data.table()[["choice1", "state", "choice2", "reward"]].to_numpy(np.int64).copy()
     np.testing.assert_allclose(-score(x).sum(axis=(1, 2)), negative_log_likelihoods(x, trials))
-    ours = cpu_seconds(lambda: score(x), 9) / (256 * 500)
-    loop = cpu_seconds(lambda: negative_log_likelihoods(x, trials), 9) / (256 * 500)
+    seconds_each = in_turns(lambda: score(x), lambda: negative_log_likelihoods(x, trials))
+    ours, loop = np.array(seconds_each) / (256 * 500)
     name = "A two-step trial's likelihood, against a loop for that one model"
     yield Row(name, f"{ours * 1e9:.0f} ns", f"{loop * 1e9:.0f} ns", f"{ours / loop:.1f}×", "≤ 5×")
     few = wv.fit.simulate("two-step", participants=3, trials=200).table()
@@ -55,7 +55,8 @@ def _limit() -> Row:
     turns, workload = 20_000_000, workloads.grid(6)
     peak = 8 * turns / cpu_seconds(lambda: multiply_and_add(np.ones((8, WIDTH)), turns))
     agent, states = workload.agent(), 9
-    steps = 4 * 512 / cpu_seconds(lambda: wv.simulate(agent, workload.world, 512, threads=1))
+    world = wv.worlds.WindyGrid("map1", moves=1)  # learning then leaves no plan to be reused
+    steps = 4096 / cpu_seconds(lambda: wv.simulate(agent, world, 4096, threads=1))
     transitions = np.count_nonzero(workload.model.B[0]) / 4
     per_block = transitions + states * (1 + 2 + _LOG_OPERATIONS)  # utility; outcome and entropy
     done = steps * per_block * sum(4**level for level in range(1, 7)) / WIDTH

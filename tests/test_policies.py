@@ -1,3 +1,4 @@
+import copy
 import itertools
 
 import numpy as np
@@ -162,3 +163,19 @@ def test_ties_are_shared_at_infinite_action_precision():
     model = bandit([1, 1], [1, 1], [1, 3], C=(0, 1, 0))
     plan = first_plan(model, action_precision=np.inf, lapse=0.3)
     assert_allclose(plan.action_probabilities, [0.45, 0.45, 0.1])
+
+
+@pytest.mark.parametrize("every", ["trial", "step"])
+@pytest.mark.parametrize("timed", [False, True])
+def test_scores_kept_from_the_last_plan_are_those_of_a_fresh_one(every, timed):
+    model = wv.worlds.WindyGrid().model()
+    if timed:
+        model = model.replace(C=[np.random.default_rng(0).normal(size=(9, 7))])
+    agent = wv.Agent(model, wv.planning.Policies(2), {"B": wv.memory.Decay(every=every)})
+    for step in range(12):
+        agent.observe(["start"])
+        fresh = copy.deepcopy(agent).plan().expected_free_energy
+        assert np.array_equal(agent.plan().expected_free_energy, fresh)
+        agent.act(["north"])
+        if step % 6 == 5:
+            agent.end_trial()

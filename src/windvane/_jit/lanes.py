@@ -205,7 +205,11 @@ def log(builder: Any, x: Any) -> Any:
     biased = builder.or_(builder.lshr(shifted, _bits(52)), _bits((1023 + 52) << 52))
     exponent = builder.fsub(builder.bitcast(biased, _REALS), _reals(2.0**52 + 1023))
     ratio = builder.fdiv(builder.fsub(mantissa, _reals(1.0)), builder.fadd(mantissa, _reals(1.0)))
-    series = _polynomial(builder, builder.fmul(ratio, ratio), [2 / (2 * n + 1) for n in range(9)])
+    # Chebyshev's economisation: seven terms as good as nine of Taylor's, for ratio^2 below 0.0295.
+    taylor = np.polynomial.Polynomial([2 / (2 * n + 1) for n in range(12)])
+    short = taylor.convert([0, 0.0295], np.polynomial.Chebyshev).truncate(7)
+    coefficients = short.convert(kind=np.polynomial.Polynomial).coef.astype(float).tolist()
+    series = _polynomial(builder, builder.fmul(ratio, ratio), coefficients)
     whole = builder.fmul(exponent, _reals(math.log(2)))
     return _multiply_add(builder, ratio, series, whole)
 

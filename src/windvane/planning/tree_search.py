@@ -57,6 +57,8 @@ class Search(Struct):
     credited: Floats  # [policy]: the share of this pass that is already in the experience
     block_cost: Floats  # [node]
     scratch: Floats
+    timeless: bool  # whether preferences are the same at all times
+    scored_depth: int  # how deep `block` holds every policy's terms for its root; 0 if stale
 
 
 def build_search(blueprint: Blueprint, policies: PolicyList, tree: Tree) -> Search:
@@ -89,12 +91,28 @@ def build_search(blueprint: Blueprint, policies: PolicyList, tree: Tree) -> Sear
         first_cost=np.zeros(committed),
         credited=np.zeros(count * learns_policy_habits(blueprint)),
         block_cost=aligned_zeros(blocks * WIDTH),
+        timeless=all(table.columns == 1 for table in blueprint.model._tables_of("C")),
         scratch=aligned_zeros(max(len(mind.cost), len(mind.action_score))),
     )
     mind.plan = _plan.bind(search)
+    blueprint.on_change(_forget_scores.bind(search))
     if not policies.replan or len(search.credited):
         mind.after_action = [_follow.bind(search)]
     return search
+
+
+@part
+def _forget_scores(search: Search, _: Mind) -> None:
+    search.scored_depth = 0
+
+
+@inline
+def _scored_before(search: Search, mind: Mind, depth: int) -> bool:
+    """Whether the last plan started from this very belief, as it does when a move goes nowhere."""
+    belief, same = mind.beliefs[mind.row], search.scored_depth == depth
+    for i in range(len(belief) * same):
+        same &= search.block.beliefs[ROOT, i, 0] == belief[i]
+    return same
 
 
 @inline
@@ -122,7 +140,9 @@ def _plan(search: Search, mind: Mind) -> None:
         selective = search.skip_below > 0.0 or level > 0
         if selective:
             _mark_needed(search, mind, level, end)
-        _expand_levels(search, mind, level, end, selective)
+        if selective or not _scored_before(search, mind, end):
+            _expand_levels(search, mind, level, end, selective)
+            search.scored_depth = end if search.timeless and not selective else 0
         _add_costs(search, mind, end, stride)
     if search.commit:
         if level == 0:

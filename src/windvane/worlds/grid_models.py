@@ -1,5 +1,6 @@
 """The models with which an agent can face a windy grid."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from windvane.model import Counts, Model
 from windvane.worlds.grid_map import DIRECTIONS, GridMap
 
 COMPASS = ("east", "south", "west", "north")  # clockwise
+_SMALL = 20_000  # entries, for which importing sparse arrays would cost more than they save
 
 
 def grid_model(
@@ -65,6 +67,9 @@ def grid_model(
 
 
 def _sparse(values: Any, coordinates: tuple[Any, ...], shape: tuple[int, ...]) -> Any:
+    if math.prod(shape) <= _SMALL:
+        np.add.at(dense := np.zeros(shape), coordinates, values)
+        return dense
     from scipy.sparse import coo_array
 
     return coo_array((values, coordinates), shape=shape)
