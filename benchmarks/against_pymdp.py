@@ -92,10 +92,10 @@ def _starting() -> Iterator[Row]:
         path.write_bytes(pickle.dumps(peer.arrays_of(workloads.grid(4))))
         other = "import pickle; from benchmarks.peer import simulation\n"
         other += f"simulation(pickle.load(open({str(path)!r}, 'rb')), 128, 8)()"
-        theirs, their_memory = min(in_new_process(other) for _ in range(3))
         fresh = os.environ | {"NUMBA_CACHE_DIR": folder}
         cold, _ = in_new_process(own, fresh)
-        warm, memory = min(in_new_process(own, fresh) for _ in range(3))
+        turns = [(in_new_process(own, fresh), in_new_process(other)) for _ in range(7)]
+    (warm, memory), (theirs, their_memory) = map(min, zip(*turns, strict=True))
     for name, ours, target in (
         ("once compiled", warm, "≥ 5×"),
         ("the first time ever", cold, "≥ 0.33×"),

@@ -11,7 +11,7 @@ import numpy as np
 import windvane as wv
 from benchmarks import workloads
 from benchmarks.arithmetic import multiply_and_add
-from benchmarks.common import Row, cpu_seconds, in_new_process
+from benchmarks.common import Row, cpu_seconds, in_new_process, in_turns
 from windvane._jit.lanes import WIDTH
 
 
@@ -39,21 +39,21 @@ def maze(rows: int, horizon: int) -> Callable[[], object]:
 
 
 def _planning() -> Iterator[Row]:
-    large = cpu_seconds(maze(100, 400))
+    large, narrow, short = in_turns(maze(100, 400), maze(10, 400), maze(100, 40))
     name = "One backward plan in a 100×100 maze at horizon 400, against"
-    yield _growth(f"{name} a tenth of the states", large, cpu_seconds(maze(10, 400)), "≤ 15×")
-    yield _growth("The same, against horizon 40", large, cpu_seconds(maze(100, 40)), "≤ 15×")
+    yield _growth(f"{name} a tenth of the states", large, narrow, "≤ 15×")
+    yield _growth("The same, against horizon 40", large, short, "≤ 15×")
     _, memory = in_new_process("from benchmarks.scaling import maze; maze(100, 400)()")
     yield Row("Its peak memory", f"{memory:.0f} MB", target="< 1 GB")
 
 
 def _factors() -> Row:
-    def seconds(number: int) -> float:
+    def run(number: int) -> Callable[[], object]:
         workload = workloads.factors(number)
         agent = workload.agent()
-        return cpu_seconds(lambda: wv.simulate(agent, workload.world, 256, threads=1))
+        return lambda: wv.simulate(agent, workload.world, 256, threads=1)
 
-    return _growth("Mean field: 40 factors against 10", seconds(40), seconds(10), "about 4×")
+    return _growth("Mean field: 40 factors against 10", *in_turns(run(40), run(10)), "about 4×")
 
 
 def night(policies: int) -> Callable[[], object]:
@@ -65,7 +65,7 @@ def night(policies: int) -> Callable[[], object]:
 
 def _habits() -> Iterator[Row]:
     name = "Sleep over 4,096 policies, against 1,024"
-    yield _growth(name, cpu_seconds(night(4096)), cpu_seconds(night(1024)), "16×, the square")
+    yield _growth(name, *in_turns(night(4096), night(1024)), "16×, the square")
     _, memory = in_new_process("from benchmarks.scaling import night; night(4096)()")
     yield Row("Its peak memory, Python and Numba included", f"{memory:.0f} MB", target="≤ 200 MB")
     world, habits = wv.worlds.WindyGrid("map2", moves=6), np.ones(4096)
@@ -96,7 +96,7 @@ def _episodes() -> Iterator[Row]:
     def by_the_clock(*jobs: Callable[[], object]) -> np.ndarray:
         return np.min([[timeit.timeit(job, number=1) for job in jobs] for _ in range(7)], axis=0)
 
-    yield _growth("320 episodes against 32", cpu_seconds(run(320)), cpu_seconds(run(32)), "≤ 11×")
+    yield _growth("320 episodes against 32", *in_turns(run(320), run(32)), "≤ 11×")
     one, two, *bare = by_the_clock(run(320), run(320, 2), arithmetic(1), arithmetic(2))
     yield _growth("One thread against two, by the clock", one, two, "≥ 1.7×")
     yield _growth("The same for bare arithmetic, which is all that the machine allows", *bare, "")
