@@ -13,7 +13,7 @@ from benchmarks.two_step_loop import negative_log_likelihoods
 from windvane._jit.lanes import WIDTH
 from windvane.fit.tasks import chosen_models
 
-_LOG_OPERATIONS = 20  # vector instructions in `lanes.log`
+_LOG_OPERATIONS = 19  # vector instructions for one row in `lanes.entropy_of`
 
 
 def _fitting() -> Iterator[Row]:
@@ -53,12 +53,12 @@ def _message_passing() -> Iterator[Row]:
 
 def _limit() -> Row:
     turns, workload = 20_000_000, workloads.grid(6)
-    peak = 8 * turns / cpu_seconds(lambda: multiply_and_add(np.ones((8, WIDTH)), turns))
+    peak = 8 * turns / cpu_seconds(lambda: multiply_and_add(np.zeros((8, WIDTH)), turns))
     agent, states = workload.agent(), 9
     world = wv.worlds.WindyGrid("map1", moves=1)  # learning then leaves no plan to be reused
     steps = 4096 / cpu_seconds(lambda: wv.simulate(agent, world, 4096, threads=1))
     transitions = np.count_nonzero(workload.model.B[0]) / 4
-    per_block = transitions + states * (1 + 2 + _LOG_OPERATIONS)  # utility; outcome and entropy
+    per_block = transitions + states * (1 + _LOG_OPERATIONS)  # utility and entropy
     done = steps * per_block * sum(4**level for level in range(1, 7)) / WIDTH
     name = "Eight-lane operations at horizon 6, against bare multiply-adds"
     return Row(

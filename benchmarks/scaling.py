@@ -89,7 +89,7 @@ def _episodes() -> Iterator[Row]:
         return lambda: wv.simulate(agent, workload.world, 128, episodes, threads=threads)
 
     def arithmetic(threads: int) -> Callable[[], object]:
-        rows = [np.ones((8, WIDTH)) for _ in range(8)]
+        rows = [np.zeros((8, WIDTH)) for _ in range(8)]
         pool = ThreadPoolExecutor(threads)
         return lambda: list(pool.map(multiply_and_add, rows, [20_000_000] * 8))
 

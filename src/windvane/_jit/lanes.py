@@ -17,7 +17,7 @@ from numba.core import cgutils
 from numba.core.typing.templates import ConcreteTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
-from windvane._jit.arrays import Floats
+from windvane._jit.arrays import Floats, Floats2
 from windvane._jit.compiler import inline
 
 WIDTH = 8
@@ -191,27 +191,50 @@ def any_positive(builder: Any, lanes: Any) -> Any:
     return cgutils.is_not_null(builder, mask)
 
 
-@_unary(_LANES)
-def log(builder: Any, x: Any) -> Any:
-    """`log(lanes)`, to 1e-15. Zero gives about -709, so that `p * log(p)` needs no guard.
+_ONE, _ROOT_HALF = (int(np.float64(value).view(np.int64)) for value in (1.0, math.sqrt(0.5)))
 
-    With x = 2^k m and m in [1/sqrt 2, sqrt 2), ln x = k ln 2 + 2 artanh((m - 1) / (m + 1)).
-    """
-    one, low = (int(np.float64(value).view(np.int64)) for value in (1.0, math.sqrt(0.5)))
-    shifted = builder.add(builder.bitcast(x, _BITS), _bits(one - low))
-    fraction = builder.and_(shifted, _bits(2**52 - 1))
-    mantissa = builder.bitcast(builder.add(fraction, _bits(low)), _REALS)
-    # The exponent becomes a float by bit operations: AVX2 has no conversion from 64-bit integers.
-    biased = builder.or_(builder.lshr(shifted, _bits(52)), _bits((1023 + 52) << 52))
-    exponent = builder.fsub(builder.bitcast(biased, _REALS), _reals(2.0**52 + 1023))
-    ratio = builder.fdiv(builder.fsub(mantissa, _reals(1.0)), builder.fadd(mantissa, _reals(1.0)))
-    # Chebyshev's economisation: seven terms as good as nine of Taylor's, for ratio^2 below 0.0295.
+
+def _shifted(builder: Any, x: Any) -> Any:
+    """The bits of x = 2^k m, moved so that the exponent field steps up at m = 1 / sqrt 2."""
+    return builder.add(builder.bitcast(x, _BITS), _bits(_ONE - _ROOT_HALF))
+
+
+@_unary(_LANES)
+def _exponent(builder: Any, x: Any) -> Any:
+    """k, made a float by bit operations: AVX2 has no conversion from 64-bit integers."""
+    biased = builder.or_(builder.lshr(_shifted(builder, x), _bits(52)), _bits((1023 + 52) << 52))
+    return builder.fsub(builder.bitcast(biased, _REALS), _reals(2.0**52 + 1023))
+
+
+@_unary(_LANES)
+def _ratio(builder: Any, x: Any) -> Any:
+    """r = (m - 1) / (m + 1)."""
+    fraction = builder.and_(_shifted(builder, x), _bits(2**52 - 1))
+    mantissa = builder.bitcast(builder.add(fraction, _bits(_ROOT_HALF)), _REALS)
+    return builder.fdiv(builder.fsub(mantissa, _reals(1.0)), builder.fadd(mantissa, _reals(1.0)))
+
+
+@_unary(_LANES)
+def _series(builder: Any, square: Any) -> Any:
+    """2 artanh(r) / r, from r^2."""
+    # Chebyshev's economisation: seven terms as good as nine of Taylor's, for r^2 below 0.0295.
     taylor = np.polynomial.Polynomial([2 / (2 * n + 1) for n in range(12)])
     short = taylor.convert([0, 0.0295], np.polynomial.Chebyshev).truncate(7)
     coefficients = short.convert(kind=np.polynomial.Polynomial).coef.astype(float).tolist()
-    series = _polynomial(builder, builder.fmul(ratio, ratio), coefficients)
-    whole = builder.fmul(exponent, _reals(math.log(2)))
-    return _multiply_add(builder, ratio, series, whole)
+    result = _reals(coefficients.pop())
+    while coefficients:  # Horner's scheme, for the fewest operations
+        result = _multiply_add(builder, result, square, _reals(coefficients.pop()))
+    return result
+
+
+@inline
+def log(x: Lanes) -> Lanes:
+    """The logarithm, to 1e-15. Zero gives about -709.
+
+    With x = 2^k m and m in [1/sqrt 2, sqrt 2), ln x = k ln 2 + 2 artanh((m - 1) / (m + 1)).
+    """
+    ratio = _ratio(x)
+    return ratio * _series(ratio * ratio) + _exponent(x) * math.log(2.0)
 
 
 @_unary(_LANES)
@@ -232,6 +255,21 @@ def exp(builder: Any, x: Any) -> Any:
 
 
 @inline
-def times_log(chances: Lanes) -> Lanes:
-    """p ln p, without the work where every lane is zero."""
-    return chances * log(chances) if any_positive(chances) else chances
+def entropy_of(chances: Floats2, count: int, scratch: Floats2) -> Lanes:
+    """-sum p ln p over the first `count` rows. `scratch` has twice as many.
+
+    The logarithm is taken in two passes. Each then fits AVX2's registers, and is short enough for
+    the processor to overlap several rows. Rows that are all zero cost next to nothing.
+    """
+    whole, rest, kept = splat(0.0), splat(0.0), 0
+    for row in range(count):
+        chance = load(chances, row)
+        if any_positive(chance):
+            whole += chance * _exponent(chance)
+            store(scratch, kept, chance)
+            store(scratch, kept + 1, _ratio(chance))
+            kept += 2
+    for row in range(kept // 2):
+        ratio = load(scratch, 2 * row + 1)
+        rest += load(scratch, 2 * row) * ratio * _series(ratio * ratio)
+    return whole * -math.log(2.0) - rest

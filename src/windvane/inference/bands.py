@@ -53,8 +53,8 @@ def refill(bands: Bands, entries: Floats) -> None:
 
 
 @inline
-def band_times(bands: Bands, band: int, vectors: Floats2) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """One band times `vectors[column, lane]`. Rows past the end of its matrix give zero."""
+def _four_rows(bands: Bands, band: int, vectors: Floats2, target: Floats2, row: int) -> Lanes:
+    """Store the band's first three rows from `row` on, and return its fourth."""
     a, b, c, d = splat(0.0), splat(0.0), splat(0.0), splat(0.0)
     for strip in range(bands.first_strip[band], bands.first_strip[band + 1]):
         vector, first = load(vectors, bands.column[strip]), strip * BAND
@@ -62,7 +62,22 @@ def band_times(bands: Bands, band: int, vectors: Floats2) -> tuple[Lanes, Lanes,
         b += bands.value[first + 1] * vector
         c += bands.value[first + 2] * vector
         d += bands.value[first + 3] * vector
-    return a, b, c, d
+    store(target, row, a)
+    store(target, row + 1, b)
+    store(target, row + 2, c)
+    return d
+
+
+@inline
+def _two_rows(bands: Bands, band: int, vectors: Floats2, target: Floats2, row: int) -> Lanes:
+    """Store the band's first row, and return its second."""
+    a, b = splat(0.0), splat(0.0)
+    for strip in range(bands.first_strip[band], bands.first_strip[band + 1]):
+        vector = load(vectors, bands.column[strip])
+        a += bands.value[strip * BAND] * vector
+        b += bands.value[strip * BAND + 1] * vector
+    store(target, row, a)
+    return b
 
 
 @inline
@@ -70,12 +85,10 @@ def multiply(bands: Bands, matrix: int, vectors: Floats2, target: Floats2) -> No
     """target[row, lane] = sum_column matrix[row, column] vectors[column, lane]."""
     row, height = 0, bands.height[matrix]
     for band in range(bands.first_band[matrix], bands.first_band[matrix + 1]):
-        a, b, c, d = band_times(bands, band, vectors)
-        store(target, row, a)
-        if row + 1 < height:
-            store(target, row + 1, b)
         if row + 2 < height:
-            store(target, row + 2, c)
-        if row + 3 < height:
-            store(target, row + 3, d)
+            last, sums = row + 3, _four_rows(bands, band, vectors, target, row)
+        else:
+            last, sums = row + 1, _two_rows(bands, band, vectors, target, row)
+        if last < height:
+            store(target, last, sums)
         row += BAND

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from windvane._jit import Struct, part
-from windvane._jit.lanes import load, splat, times_log
-from windvane.inference.bands import Bands, band_times, in_bands, multiply, refill
+from windvane._jit import Floats2, Struct, part
+from windvane._jit.lanes import WIDTH, aligned_zeros, entropy_of, load, splat
+from windvane.inference.bands import Bands, in_bands, multiply, refill
 from windvane.inference.joint import Joint, build_joint
 from windvane.mind import Block, Blueprint, Mind, add_terms
 from windvane.mind.tables import A, B
@@ -18,6 +18,8 @@ class JointLanes(Struct):
     emissions: Bands  # one matrix, of joint outcomes by states
     noisy: bool  # whether some state can give several outcomes
     seen: bool  # whether each state always gives an outcome of its own, so that H(o) = H(s)
+    chances: Floats2  # [joint outcome, lane]
+    scratch: Floats2
 
 
 def build_joint_lanes(blueprint: Blueprint) -> JointLanes:
@@ -33,6 +35,8 @@ def build_joint_lanes(blueprint: Blueprint) -> JointLanes:
         emissions=in_bands([joint.outcomes], np.zeros_like(emitter), joint.outcome, emitter),
         noisy=len(emitter) > joint.states,
         seen=len(emitter) == joint.states == joint.outcomes,
+        chances=aligned_zeros(joint.outcomes, WIDTH),
+        scratch=aligned_zeros(2 * joint.outcomes, WIDTH),
     )
     blueprint.on_change(_prepare.bind(lanes))
     return lanes
@@ -58,21 +62,17 @@ def expand(lanes: JointLanes, block: Block) -> None:
     joint, states, action = lanes.joint, lanes.joint.states, block.action
     before, after = block.beliefs[block.source], block.beliefs[block.belief_target]
     preferences = joint.utility[min(block.time, len(joint.utility) - 1)]
-    curious, seen = block.information_gain != 0.0, lanes.seen
-    utility, ambiguity, entropy, novelty = splat(0.0), splat(0.0), splat(0.0), splat(0.0)
+    entropy, utility, ambiguity, novelty = splat(0.0), splat(0.0), splat(0.0), splat(0.0)
     multiply(lanes.transitions, action, before, after)
+    if block.information_gain != 0.0:
+        if not lanes.seen:
+            multiply(lanes.emissions, 0, after, lanes.chances)
+        entropy = entropy_of(after if lanes.seen else lanes.chances, joint.outcomes, lanes.scratch)
     for state in range(states):
-        chance = load(after, state)
-        utility += preferences[state] * chance
-        if curious and seen:
-            entropy -= times_log(chance)
+        utility += preferences[state] * load(after, state)
     for state in range(states * (block.novelty != 0.0)):
         novelty += joint.move_novelty[state * joint.actions + action] * load(before, state)
     for state in range(states * lanes.noisy):
         ambiguity += joint.ambiguity[state] * load(after, state)
         novelty += joint.state_novelty[state] * load(after, state)
-    if curious and not seen:
-        for band in range(lanes.emissions.first_band[1]):
-            a, b, c, d = band_times(lanes.emissions, band, after)
-            entropy -= times_log(a) + times_log(b) + times_log(c) + times_log(d)
     add_terms(block, utility, entropy, ambiguity, novelty)

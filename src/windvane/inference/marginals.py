@@ -6,7 +6,7 @@ Marginals lie end to end, followed by a 1. In lanes they are `[place, lane]`.
 import numpy as np
 
 from windvane._jit import Floats, Floats2, Indices, Struct, inline, kernel, offsets, part
-from windvane._jit.lanes import WIDTH, Lanes, aligned_zeros, load, splat, store, times_log
+from windvane._jit.lanes import WIDTH, Lanes, aligned_zeros, entropy_of, load, splat, store
 from windvane.inference.bands import Bands, in_bands, multiply, refill
 from windvane.mind import Blueprint, Mind, Tables
 from windvane.mind.tables import A, B, C, column_weight, credit_row, first_entry
@@ -20,6 +20,7 @@ class Predictor(Struct):
     bands: Bands
     first_matrix: Indices  # [table of this kind + 1]
     weights: Floats2  # [column of a matrix, lane]: the probabilities of its states
+    scratch: Floats2  # [twice the rows of a matrix, lane]
 
 
 def _build_predictor(blueprint: Blueprint, kind: int) -> Predictor:
@@ -39,6 +40,7 @@ def _build_predictor(blueprint: Blueprint, kind: int) -> Predictor:
         ),
         first_matrix=first_matrix,
         weights=aligned_zeros(int(column.max()) + 1, WIDTH),
+        scratch=aligned_zeros(2 * max(table.shape[0] for table in tables), WIDTH),
     )
     blueprint.on_change(_prepare.bind(own))
     return own
@@ -148,10 +150,9 @@ def score_outcomes(
             if novel and tables.groups[modality, 1]:
                 novelty += weight * row_gain(tables, tables.gain, column, chances)
         for outcome in range(outcome_count(tables, modality)):
-            chance = load(chances, outcome)
-            utility += tables.value[preferences + outcome] * chance
-            if curious:
-                entropy -= times_log(chance)
+            utility += tables.value[preferences + outcome] * load(chances, outcome)
+        if curious:
+            entropy += entropy_of(chances, outcome_count(tables, modality), senses.scratch)
     return utility, entropy, ambiguity, novelty
 
 

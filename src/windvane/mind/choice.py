@@ -60,16 +60,18 @@ def pool(mind: Mind, scratch: Floats) -> None:
         lanes = maximum(lanes, load(weights, block))
     top = largest(lanes)
     fill(score, 0.0)
-    for block in range(blocks):
-        shares = exp(load(weights, block) - top)
-        first, end = block * WIDTH, min((block + 1) * WIDTH, mind.options)
-        action = mind.option_action[first]
-        if mind.sorted_options and mind.option_action[end - 1] == action:
-            score[action] += total(shares)
-        else:
-            store(scratch, block, shares)
-            for option in range(first, end):
-                score[mind.option_action[option]] += scratch[option]
+    each = mind.options // len(score)
+    if mind.sorted_options and each % WIDTH == 0:
+        for action in range(len(score)):
+            shares = splat(0.0)
+            for block in range(action * each // WIDTH, (action + 1) * each // WIDTH):
+                shares += exp(load(weights, block) - top)
+            score[action] = total(shares)
+    else:
+        for block in range(blocks):
+            store(scratch, block, exp(load(weights, block) - top))
+        for option in range(mind.options):
+            score[mind.option_action[option]] += scratch[option]
     for action in range(len(score)):
         if score[action] > 1e-280:
             score[action] = math.log(score[action])

@@ -126,7 +126,7 @@ class Mind(Struct):
     cost: Floats  # [option]: G, or infinity if not scored
     log_weight: Floats  # [option]: the log posterior, up to a constant
     option_action: Indices  # [option]: the action that it takes now
-    sorted_options: bool  # whether those never fall
+    sorted_options: bool  # whether those rise, in runs of equal length
     terms: Floats2  # [term, option]
     action_score: Floats  # [action]: the log action posterior, up to a constant
     sharpened: bool  # whether the planner applied action precision itself

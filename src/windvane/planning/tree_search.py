@@ -240,9 +240,9 @@ def _add_costs(search: Search, mind: Mind, end: int, stride: int) -> None:
         gain = load(terms[block], INFORMATION) + load(terms[block], NOVELTY)
         store(search.block_cost, block, 0.0 - load(terms[block], UTILITY) - gain)
     precision = at_step(mind.precision, mind.step)
-    cost, weights = mind.cost, mind.log_weight
+    cost, weights, block_cost = mind.cost, mind.log_weight, search.block_cost
     for option in range(mind.options):
-        cost[option] = search.block_cost[nodes[option * stride]]
+        cost[np.uint64(option)] = block_cost[nodes[np.uint64(option * stride)]]
     for row in range((mind.options + WIDTH - 1) // WIDTH):
         weight, own = load(weights, row), load(cost, row)
         scored = weight + math.inf  # positive, or else NaN
