@@ -98,15 +98,19 @@ def predict_lanes(
 ) -> None:
     """Fill `target[row, lane]` with one modality's outcomes, or one factor's next states.
 
-    `action` is that factor's own, or 0. The columns' probabilities are left in `own.weights`.
+    `action` is that factor's own, or 0.
     """
     tables, table = own.tables, own.tables.first[own.kind] + which
     actions = own.first_matrix[which + 1] - own.first_matrix[which]
     column, end, weighed = tables.first_column[table] + action, tables.first_column[table + 1], 0
-    while column < end:
-        store(own.weights, weighed, lane_weight(tables, column, beliefs))
-        column, weighed = column + actions, weighed + 1
-    multiply(own.bands, own.first_matrix[which] + action, own.weights, target)
+    if tables.parents.shape[1] == 1:  # the columns are then one factor's states
+        weights = beliefs[tables.parents[column, 0] :]
+    else:
+        weights = own.weights
+        while column < end:
+            store(weights, weighed, lane_weight(tables, column, beliefs))
+            column, weighed = column + actions, weighed + 1
+    multiply(own.bands, own.first_matrix[which] + action, weights, target)
 
 
 @inline
@@ -145,7 +149,7 @@ def score_outcomes(
         preferences = first_entry(tables, tables.first[C] + modality, time)
         predict_lanes(senses, modality, 0, beliefs, chances)
         for column in columns_of(tables, modality):
-            weight = load(senses.weights, column - tables.first_column[modality])
+            weight = lane_weight(tables, column, beliefs)
             ambiguity += tables.entropy[column] * weight
             if novel and tables.groups[modality, 1]:
                 novelty += weight * row_gain(tables, tables.gain, column, chances)

@@ -122,8 +122,10 @@ def _parents(model: Model, tables: Sequence[Table], marginal_start: Indices) -> 
 @inline
 def likelihood(tables: Tables, column: int, row: int) -> float:
     """The probability of one row of a column."""
-    probability = 0.0
-    for entry in range(tables.start[column], tables.start[column + 1]):
+    probability, first, end = 0.0, tables.start[column] + 0, tables.start[column + 1] + 0
+    if 0 < row < end - first and tables.row[first + row - 1] < row:
+        first += row  # rows never fall, so in a full column this skips the whole search
+    for entry in range(first, end):
         if tables.row[entry] >= row:
             if tables.row[entry] > row:
                 break
