@@ -59,6 +59,8 @@ def visits(table: pd.DataFrame, names: Mapping[int, str]) -> Figure:
     """A map for each condition and wind, coloured by mean visits per trial."""
     conditions, winds = table["condition"].unique(), table["wind"].unique()
     figure, axes = panels(len(conditions), len(winds), height=1.7, width=2.4 + 1.65 * len(winds))
+    # With square cells, the "constrained" layout clips the labels.
+    figure.set_layout_engine("compressed", w_pad=0.08, h_pad=0.08)
     top = table["visits"].max()
     for (condition, wind), own in table.groupby(["condition", "wind"]):
         panel = axes[list(conditions).index(condition), list(winds).index(wind)]
