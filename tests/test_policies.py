@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from oracles import Small, softmax
+from scipy.stats import entropy
 
 import windvane as wv
 from windvane.planning import Policies
@@ -179,3 +180,16 @@ def test_scores_kept_from_the_last_plan_are_those_of_a_fresh_one(every, timed):
         agent.act(["north"])
         if step % 6 == 5:
             agent.end_trial()
+
+
+@pytest.mark.parametrize("sizes", [(8, 8), (5, 13), (7, 6, 5)])
+def test_information_gain_over_many_joint_outcomes(sizes):
+    rng = np.random.default_rng(0)
+    A = [rng.dirichlet(np.ones(size), 3).T for size in sizes]
+    B = rng.dirichlet(np.ones(3), (2, 3)).T
+    agent = wv.Agent(wv.Model(A, [B]), inference=wv.inference.Exact())
+    agent.observe([0] * len(sizes))
+    emission = np.array([np.prod(columns, axis=0) for columns in itertools.product(*A)])
+    states = np.einsum("tsu,s->tu", B, agent.beliefs[0])
+    gain = entropy(emission @ states) - entropy(emission) @ states
+    assert_allclose(agent.plan().information_gain, gain, atol=1e-12)

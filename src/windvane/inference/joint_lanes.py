@@ -9,17 +9,19 @@ from windvane.inference.joint import Joint, build_joint
 from windvane.mind import Block, Blueprint, Mind, add_terms
 from windvane.mind.tables import A, B
 
+_AT_ONCE = 64  # joint outcomes, which may be millions, are scored in runs that stay in the cache
+
 
 class JointLanes(Struct):
     """The joint model in bands."""
 
     joint: Joint
     transitions: Bands  # a matrix for each action
-    emissions: Bands  # one matrix, of joint outcomes by states
+    emissions: Bands  # joint outcomes by states: a matrix for each run
     noisy: bool  # whether some state can give several outcomes
     seen: bool  # whether each state always gives an outcome of its own, so that H(o) = H(s)
-    chances: Floats2  # [joint outcome, lane]
-    scratch: Floats2
+    chances: Floats2  # [joint outcome of a run, lane]
+    scratch: Floats2  # for `entropy_of`
 
 
 def build_joint_lanes(blueprint: Blueprint) -> JointLanes:
@@ -29,14 +31,16 @@ def build_joint_lanes(blueprint: Blueprint) -> JointLanes:
     move = np.repeat(np.arange(moves), np.diff(joint.transition_start))
     state, action = np.divmod(move, joint.actions)
     emitter = np.repeat(np.arange(joint.states), np.diff(joint.emission_start))
+    heights = np.bincount(np.arange(joint.outcomes) // _AT_ONCE)
+    run, outcome = np.divmod(joint.outcome, _AT_ONCE)
     lanes = JointLanes(
         joint=joint,
         transitions=in_bands([joint.states] * joint.actions, action, joint.next_state, state),
-        emissions=in_bands([joint.outcomes], np.zeros_like(emitter), joint.outcome, emitter),
+        emissions=in_bands(heights, run, outcome, emitter),
         noisy=len(emitter) > joint.states,
         seen=len(emitter) == joint.states == joint.outcomes,
-        chances=aligned_zeros(joint.outcomes, WIDTH),
-        scratch=aligned_zeros(2 * joint.outcomes, WIDTH),
+        chances=aligned_zeros(_AT_ONCE, WIDTH),
+        scratch=aligned_zeros(2 * max(_AT_ONCE, joint.states), WIDTH),
     )
     blueprint.on_change(_prepare.bind(lanes))
     return lanes
@@ -64,10 +68,12 @@ def expand(lanes: JointLanes, block: Block) -> None:
     preferences = joint.utility[min(block.time, len(joint.utility) - 1)]
     entropy, utility, ambiguity, novelty = splat(0.0), splat(0.0), splat(0.0), splat(0.0)
     multiply(lanes.transitions, action, before, after)
-    if block.information_gain != 0.0:
-        if not lanes.seen:
-            multiply(lanes.emissions, 0, after, lanes.chances)
-        entropy = entropy_of(after if lanes.seen else lanes.chances, joint.outcomes, lanes.scratch)
+    if block.information_gain != 0.0 and lanes.seen:
+        entropy = entropy_of(after, states, lanes.scratch)
+    elif block.information_gain != 0.0:
+        for run in range(len(lanes.emissions.height)):
+            multiply(lanes.emissions, run, after, lanes.chances)
+            entropy += entropy_of(lanes.chances, lanes.emissions.height[run], lanes.scratch)
     for state in range(states):
         utility += preferences[state] * load(after, state)
     for state in range(states * (block.novelty != 0.0)):
