@@ -65,7 +65,7 @@ def night(policies: int) -> Callable[[], object]:
 
 def _habits() -> Iterator[Row]:
     name = "Sleep over 4,096 policies, against 1,024"
-    yield _growth(name, *in_turns(night(4096), night(1024)), "16×, the square")
+    yield _growth(name, *in_turns(night(4096), night(1024)), "≤ 16×")
     _, memory = in_new_process("from benchmarks.scaling import night; night(4096)()")
     yield Row("Its peak memory, Python and Numba included", f"{memory:.0f} MB", target="≤ 200 MB")
     world, habits = wv.worlds.WindyGrid("map2", moves=6), np.ones(4096)
