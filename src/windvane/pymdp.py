@@ -124,7 +124,6 @@ def agent(source: Any, member: int | None = None, **options: Any) -> Agent:
     )  # fmt: skip
     policies = np.asarray(getattr(source.policies, "policy_arr", source.policies))
     draws = source.action_selection != "deterministic"
-    has_counts = any(table.counts for table in built._tables if table.kind in "AB")
     found: dict[str, Any] = {
         "planner": Policies(policies=policies, replan=True),
         "memory": _rules(source, built, legacy),
@@ -132,7 +131,7 @@ def agent(source: Any, member: int | None = None, **options: Any) -> Agent:
         "precision": float(own("gamma")),
         "action_precision": float(own("alpha")) if draws else math.inf,
         "information_gain": float(source.use_states_info_gain),
-        "novelty": float(source.use_param_info_gain and has_counts),
+        "novelty": float(source.use_param_info_gain and built._has_counts("AB")),
     }
     return Agent(built, **found | options)
 

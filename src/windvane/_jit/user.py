@@ -59,6 +59,7 @@ class UserFunction:
         finish: Callable[..., None],
         structs: tuple[type[Struct], type[Struct]],
     ) -> None:
+        _check_names(function)
         self._function, self._finish, self._structs = function, finish, structs
         self._arguments = ", ".join(f"{name}={source}" for name, source in sources.items())
         checked = numba.njit(function, boundscheck=True, error_model="numpy")
@@ -103,7 +104,6 @@ class UserFunction:
     def bind(self, own: Struct, shared: Struct) -> Part:
         """The part for one pair of structs."""
         if self._compiled:
-            _check_names(self._function)
             try:
                 return self._compiled.bind(own)
             except Exception as failure:  # Numba's refusals have no common base class
@@ -125,7 +125,6 @@ class UserFunction:
         return _call_back.bind(callback)
 
 
-@functools.lru_cache(maxsize=64)
 def _check_names(function: Any) -> None:
     """Refuse a function that reads a name which nothing defines, before any work starts."""
     known = [*function.__code__.co_varnames, *function.__globals__]

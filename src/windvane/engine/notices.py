@@ -9,7 +9,6 @@ import numpy as np
 
 from windvane.engine.recipe import Recipe
 from windvane.errors import ModelWarning
-from windvane.inference import SPM
 from windvane.model import Model
 from windvane.model.table import MAX_DENSE
 
@@ -34,9 +33,8 @@ def warn(message: str) -> None:
 
 def idle_weight_notice(recipe: Recipe) -> str | None:
     """Say so if a weight was set on something that the agent does not have."""
-    model = recipe.model
-    kinds = "AD" if isinstance(recipe.inference, SPM) else "AB"
-    if recipe.novelty and not any(t.counts for t in model._tables if t.kind in kinds):
+    model, kinds = recipe.model, recipe.inference._novel_tables
+    if recipe.novelty and not model._has_counts(kinds):
         return f"novelty has no effect: it needs learned counts in {' or '.join(kinds)}."
     if np.any(np.not_equal(recipe.habit_weight, 1)) and model._arguments["E"] is None:
         return "habit_weight has no effect: the model has no habits, E."
@@ -46,7 +44,7 @@ def idle_weight_notice(recipe: Recipe) -> str | None:
 def symmetry_notice(model: Model) -> str | None:
     """Say so if A is to be learned for a factor whose states nothing will ever tell apart."""
     likelihoods, transitions = model._tables_of("A"), model._tables_of("B")
-    if not any(table.counts for table in likelihoods):
+    if not model._has_counts("A"):
         return None
     if max(np.prod(table.shape, dtype=float) for table in likelihoods + transitions) > MAX_DENSE:
         return None

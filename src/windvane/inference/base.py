@@ -20,6 +20,7 @@ class Inference(Settings, ABC):
     """
 
     _passes_messages: ClassVar[bool] = False
+    _novel_tables: ClassVar[str] = "AB"  # the kinds whose counts give novelty
 
     def _reading_of(self, policies: PolicyList) -> PolicyList:
         """The planner's policies as this scheme follows them."""

@@ -23,7 +23,7 @@ from windvane.inference.marginals import columns_of, lane_weight, places_of
 from windvane.inference.mean_field import Filter
 from windvane.inference.paths import Paths, clear_links, softmax_lanes
 from windvane.mind import Blueprint, Mind, Tables
-from windvane.mind.tables import B, D, effective_count
+from windvane.mind.tables import B, D, effective_count, is_learned
 
 # What stands for ln 0. That of A outweighs any transitions, so that the senses are trusted.
 NEVER_MOVES = math.log(TINY)
@@ -96,7 +96,7 @@ def take_evidence(own: Descent, mind: Mind) -> None:
         table, places = tables.first[D] + factor, places_of(tables, factor)
         for place in places:
             value = math.log(max(mind.initial[place], TINY))
-            if tables.groups[table, 1]:
+            if is_learned(tables, table):
                 column = tables.first_column[table]
                 value = _expected_log(tables, table, column, place - places.start, NEVER_MOVES)
             own.log_initial[place] = value

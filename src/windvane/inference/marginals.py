@@ -9,7 +9,7 @@ from windvane._jit import Floats, Floats2, Indices, Struct, inline, kernel, offs
 from windvane._jit.lanes import WIDTH, Lanes, aligned_zeros, entropy_of, load, splat, store
 from windvane.inference.bands import Bands, in_bands, multiply, refill
 from windvane.mind import Blueprint, Mind, Tables
-from windvane.mind.tables import A, B, C, column_weight, credit_row, first_entry
+from windvane.mind.tables import A, B, C, column_weight, credit_row, first_entry, is_learned
 
 
 class Predictor(Struct):
@@ -151,7 +151,7 @@ def score_outcomes(
         for column in columns_of(tables, modality):
             weight = lane_weight(tables, column, beliefs)
             ambiguity += tables.entropy[column] * weight
-            if novel and tables.groups[modality, 1]:
+            if novel and is_learned(tables, modality):
                 novelty += weight * row_gain(tables, tables.gain, column, chances)
         for outcome in range(outcome_count(tables, modality)):
             utility += tables.value[preferences + outcome] * load(chances, outcome)

@@ -18,7 +18,7 @@ from windvane.inference.marginals import (
     score_outcomes,
 )
 from windvane.mind import Block, Blueprint, Tables, add_terms
-from windvane.mind.tables import B
+from windvane.mind.tables import B, is_learned
 
 
 class Share(Struct):
@@ -86,7 +86,7 @@ def _move(own: Expansion, share: Share, block: Block, before: Floats2, after: Fl
         following = after[tables.marginal_start[factor] :]
         action = tables.joint_actions[block.action, factor]
         predict_lanes(own.moves, factor, action, before, following)
-        if block.novelty != 0.0 and tables.groups[tables.first[B] + factor, 1]:
+        if block.novelty != 0.0 and is_learned(tables, tables.first[B] + factor):
             for column in columns_under(tables, factor, block.action):
                 gain = row_gain(tables, tables.gain, column, following)
                 novelty += lane_weight(tables, column, before) * gain

@@ -75,6 +75,7 @@ class SPM(Inference):
 
     kind = "spm"
     _passes_messages = True
+    _novel_tables = "AD"
     _: KW_ONLY
     zeta: float = setting(3.0, Range(0, math.inf, above=True), kw_only=True)
     tau: float = setting(4.0, _DIVISOR, kw_only=True)

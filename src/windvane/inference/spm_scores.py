@@ -28,7 +28,7 @@ from windvane.inference.marginals import (
 from windvane.inference.paths import Paths
 from windvane.mind import AMBIGUITY, INFORMATION, NOVELTY, UTILITY, Blueprint, Mind, Tables
 from windvane.mind.blueprint import afford
-from windvane.mind.tables import A, B, C, D, effective_count, first_entry
+from windvane.mind.tables import A, B, C, D, effective_count, first_entry, is_learned
 
 EPSILON = 1e-16  # SPM adds it inside its logarithms, and to counts in novelty
 KAPPA = math.exp(-16)  # the same, in the information gain
@@ -187,7 +187,7 @@ def score_batch(scores: Scores, paths: Paths, mind: Mind) -> None:
             preferences = first_entry(tables, tables.first[C] + modality, time)
             for outcome in outcomes:
                 utility += scores.weight[preferences + outcome] * load(chances, outcome)
-            if mind.novelty != 0.0 and tables.groups[modality, 1]:
+            if mind.novelty != 0.0 and is_learned(tables, modality):
                 for column in columns_of(tables, modality):
                     gain = row_gain(tables, scores.weight, column, chances)
                     novelty += lane_weight(tables, column, beliefs) * gain

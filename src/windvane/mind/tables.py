@@ -120,6 +120,12 @@ def _parents(model: Model, tables: Sequence[Table], marginal_start: Indices) -> 
 
 
 @inline
+def is_learned(tables: Tables, table: int) -> bool:
+    """Whether a table has counts."""
+    return bool(tables.groups[table, 1] > tables.groups[table, 0])
+
+
+@inline
 def likelihood(tables: Tables, column: int, row: int) -> float:
     """The probability of one row of a column."""
     probability, first, end = 0.0, tables.start[column] + 0, tables.start[column + 1] + 0
@@ -253,7 +259,7 @@ def _find_novelty(tables: Tables, table: int) -> None:
 def refresh(tables: Tables, table: int) -> None:
     """Bring a table's values up to date with its counts."""
     kind = tables.kind[table]
-    learned = tables.groups[table, 1] > tables.groups[table, 0]
+    learned = is_learned(tables, table)
     if learned:
         _form_probabilities(tables, table)
         first = tables.start[tables.first_column[table]]

@@ -237,6 +237,9 @@ class Model:
     def _tables_of(self, kind: str) -> list[Table]:
         return [table for table in self._tables if table.kind == kind]
 
+    def _has_counts(self, kinds: str) -> bool:
+        return any(table.counts for table in self._tables if table.kind in kinds)
+
     def _probabilities(self, kind: str) -> list[Any]:
         return [table.scatter(table.value) for table in self._tables_of(kind)]
 

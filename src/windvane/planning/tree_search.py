@@ -241,7 +241,7 @@ def _add_costs(search: Search, mind: Mind, end: int, stride: int) -> None:
         store(search.block_cost, block, 0.0 - load(terms[block], UTILITY) - gain)
     precision = at_step(mind.precision, mind.step)
     cost, weights, block_cost = mind.cost, mind.log_weight, search.block_cost
-    for option in range(mind.options):
+    for option in range(mind.options):  # unsigned indices spare the test for a negative one
         cost[np.uint64(option)] = block_cost[nodes[np.uint64(option * stride)]]
     for row in range((mind.options + WIDTH - 1) // WIDTH):
         weight, own = load(weights, row), load(cost, row)

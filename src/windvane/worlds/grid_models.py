@@ -37,7 +37,7 @@ def grid_model(
         FINITE("goal", preferences[0]),
         FINITE("start", preferences[1]),
     )
-    senses = _sparse(np.ones(len(cells)), (cells, cells), (len(cells), len(cells)))
+    senses = _scatter(np.ones(len(cells)), (cells, cells), (len(cells), len(cells)))
     labels: dict[str, Any] = {
         "states": {"cell": grid.labels},
         "outcomes": {"cell": grid.labels},
@@ -54,7 +54,7 @@ def grid_model(
     labels["outcomes"] |= {"wind": COMPASS} if seen else {}
     point, action, effect, cell = np.indices((4, 4, 5, len(cells))).reshape(4, -1)
     chances = np.array(effects())[point, action, effect]
-    moves = _sparse(chances, (leads[effect, cell], cell, point, action), (*senses.shape, 4, 4))
+    moves = _scatter(chances, (leads[effect, cell], cell, point, action), (*senses.shape, 4, 4))
     return Model(
         A=[senses, np.eye(4)][: 1 + seen],
         B=[moves, np.eye(4)],
@@ -66,7 +66,7 @@ def grid_model(
     )
 
 
-def _sparse(values: Any, coordinates: tuple[Any, ...], shape: tuple[int, ...]) -> Any:
+def _scatter(values: Any, coordinates: tuple[Any, ...], shape: tuple[int, ...]) -> Any:
     if math.prod(shape) <= _SMALL:
         np.add.at(dense := np.zeros(shape), coordinates, values)
         return dense
@@ -95,11 +95,11 @@ def _per_cell(
     calm = np.full(len(cell), NON_NEGATIVE("prior", prior))
     stuck = (leads == np.arange(size)).all(axis=0)  # walls, and a goal known to absorb
     calm[stuck[cell]] = prior or 1.0
-    counts = _sparse(calm, (leads[action, cell], cell, action), shape)
+    counts = _scatter(calm, (leads[action, cell], cell, action), shape)
     everywhere = match("support", support, ["neighbours", "all"]) == "all"
     if everywhere and size > 1_000:
         raise Error(f"A support of 'all' is for maps of up to 1,000 cells, not {size:,}.")
     targets = np.broadcast_to(np.arange(size)[:, None], (size, size)) if everywhere else leads
     target, cell, action = np.indices((len(targets), size, 4)).reshape(3, -1)
-    mask = _sparse(1.0 * ~stuck[cell], (targets[target, cell], cell, action), shape)
+    mask = _scatter(1.0 * ~stuck[cell], (targets[target, cell], cell, action), shape)
     return Counts(counts, support=mask, floor=floor)
