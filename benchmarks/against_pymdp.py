@@ -13,15 +13,16 @@ import windvane as wv
 from benchmarks import peer, workloads
 from benchmarks.common import Row, cpu_seconds, in_new_process, in_turns
 
-# A workload; (trials, episodes) for us, and for pymdp at a batch size that suits it; the target.
+# A workload; our (trials, episodes); those tried for pymdp, whose speed hangs on its batch size
+# in a way that differs between processors; the target.
 _RUNS = {
-    "Windy grid, horizon 4": (workloads.grid(4), (128, 64), (32, 32), 15),
-    "Windy grid, horizon 6": (workloads.grid(6), (128, 8), (8, 8), 40),
-    "Windy grid, horizon 8": (workloads.grid(8), (64, 1), (2, 1), 3),
-    "T-maze, one agent": (workloads.t_maze(), (50_000, 1), (2000, 1), 20),
-    "T-maze, 1,024 agents": (workloads.t_maze(), (128, 1024), (16, 1024), 5),
-    "Dense random model, learning": (workloads.dense(), (64, 64), (8, 64), 3),
-    "Ten factors, mean field": (workloads.factors(10), (16, 64), (4, 64), 3),
+    "Windy grid, horizon 4": (workloads.grid(4), (128, 64), [(128, 4), (64, 8), (16, 64)], 15),
+    "Windy grid, horizon 6": (workloads.grid(6), (128, 8), [(16, 2), (8, 4), (4, 8)], 40),
+    "Windy grid, horizon 8": (workloads.grid(8), (64, 1), [(1, 2), (1, 4)], 3),
+    "T-maze, one agent": (workloads.t_maze(), (50_000, 1), [(2000, 1)], 20),
+    "T-maze, 1,024 agents": (workloads.t_maze(), (128, 1024), [(16, 1024)], 5),
+    "Dense random model, learning": (workloads.dense(), (64, 64), [(32, 16), (8, 64), (4, 256)], 3),
+    "Ten factors, mean field": (workloads.factors(10), (16, 64), [(16, 16), (4, 64), (4, 256)], 3),
 }
 
 
@@ -39,15 +40,15 @@ def _speeds(name: str, ours: float, theirs: float, target: float) -> Row:
 
 
 def _simulations() -> Iterator[Row]:
-    for name, (workload, own, other, target) in _RUNS.items():
+    for name, (workload, own, others, target) in _RUNS.items():
         _check_posteriors(workload)
-        agent, world = workload.agent(), workload.world
-        ours, theirs = in_turns(
+        agent, world, arrays = workload.agent(), workload.world, peer.arrays_of(workload)
+        seconds = in_turns(
             functools.partial(wv.simulate, agent, world, *own, threads=1),
-            peer.simulation(peer.arrays_of(workload), *other),
+            *(peer.simulation(arrays, *other) for other in others),
         )
-        steps = world.moves * np.prod(own), world.moves * np.prod(other)
-        yield _speeds(name, steps[0] / ours, steps[1] / theirs, target)
+        ours, *theirs = world.moves * np.prod([own, *others], axis=1) / seconds
+        yield _speeds(name, ours, max(theirs), target)
 
 
 def _stepping() -> Row:
@@ -92,9 +93,9 @@ def _starting() -> Iterator[Row]:
         path.write_bytes(pickle.dumps(peer.arrays_of(workloads.grid(4))))
         other = "import pickle; from benchmarks.peer import simulation\n"
         other += f"simulation(pickle.load(open({str(path)!r}, 'rb')), 128, 8)()"
-        fresh = os.environ | {"NUMBA_CACHE_DIR": folder}
-        cold, _ = in_new_process(own, fresh)
-        turns = [(in_new_process(own, fresh), in_new_process(other)) for _ in range(7)]
+        caches = [os.environ | {"NUMBA_CACHE_DIR": f"{folder}/{number}"} for number in range(3)]
+        cold, _ = min(in_new_process(own, empty) for empty in caches)
+        turns = [(in_new_process(own, caches[0]), in_new_process(other)) for _ in range(7)]
     (warm, memory), (theirs, their_memory) = map(min, zip(*turns, strict=True))
     for name, ours, target in (
         ("once compiled", warm, "≥ 5×"),
