@@ -4,7 +4,7 @@ import functools
 import os
 import pickle
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -59,13 +59,10 @@ def _stepping() -> Row:
         agent.observe(outcomes)
         return agent.act()
 
-    def speed(act: Callable[[list[int]], list[int]]) -> float:
-        cells = [arrays["start"] - step % 2 for step in range(steps)]  # to and fro: no plan recurs
-        return steps / cpu_seconds(lambda: [act([cell]) for cell in cells])
-
-    return _speeds(
-        "`Agent` in a Python loop, horizon 4", speed(act), speed(peer.stepper(arrays)), 3
-    )
+    step = peer.stepper(arrays)
+    cells = [arrays["start"] - number % 2 for number in range(steps)]  # to and fro: no plan recurs
+    ours, theirs = in_turns(lambda: [act([c]) for c in cells], lambda: [step([c]) for c in cells])
+    return _speeds("`Agent` in a Python loop, horizon 4", steps / ours, steps / theirs, 3)
 
 
 def _search() -> Row:

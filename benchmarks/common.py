@@ -19,21 +19,27 @@ class Row:
     target: str = ""
 
 
-def cpu_seconds(run: Callable[[], object], repeats: int = 3) -> float:
-    """The least processor time, over all threads, of several runs after one to warm up."""
-    run()
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
+def in_turns(
+    *runs: Callable[[], object], repeats: int = 7, clock: Callable[[], float] = time.process_time
+) -> list[float]:
+    """The least seconds of each run, by default of processor time over all threads.
+
+    They take turns, so that a slow spell falls on all alike, and each warms up before its turn.
+    """
+
+    def seconds(run: Callable[[], object]) -> float:
         run()
-        times.append(time.process_time() - start)
-    return min(times)
+        start = clock()
+        run()
+        return clock() - start
 
-
-def in_turns(*runs: Callable[[], object], repeats: int = 7) -> list[float]:
-    """As `cpu_seconds` for each. They take turns, so that a slow spell falls on all alike."""
-    rounds = [[cpu_seconds(run, 1) for run in runs] for _ in range(repeats)]
+    rounds = [[seconds(run) for run in runs] for _ in range(repeats)]
     return [min(times) for times in zip(*rounds, strict=True)]
+
+
+def cpu_seconds(run: Callable[[], object], repeats: int = 3) -> float:
+    """`in_turns` for a run on its own."""
+    return in_turns(run, repeats=repeats)[0]
 
 
 def in_new_process(code: str, env: dict[str, str] | None = None) -> tuple[float, float]:

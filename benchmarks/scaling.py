@@ -1,7 +1,7 @@
 """How the cost grows"""
 
 import tempfile
-import timeit
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -93,11 +93,9 @@ def _episodes() -> Iterator[Row]:
         pool = ThreadPoolExecutor(threads)
         return lambda: list(pool.map(multiply_and_add, rows, [20_000_000] * 8))
 
-    def by_the_clock(*jobs: Callable[[], object]) -> np.ndarray:
-        return np.min([[timeit.timeit(job, number=1) for job in jobs] for _ in range(7)], axis=0)
-
     yield _growth("320 episodes against 32", *in_turns(run(320), run(32)), "≤ 11×")
-    one, two, *bare = by_the_clock(run(320), run(320, 2), arithmetic(1), arithmetic(2))
+    jobs = run(320), run(320, 2), arithmetic(1), arithmetic(2)
+    one, two, *bare = in_turns(*jobs, clock=time.perf_counter)
     yield _growth("One thread against two, by the clock", one, two, "≥ 1.7×")
     yield _growth("The same for bare arithmetic, which is all that the machine allows", *bare, "")
 
