@@ -6,8 +6,9 @@ from scipy import special, stats
 from studies import windvane
 
 import windvane as wv
-from windvane.fit import Candidate, Choices, Parameter, estimate, group
-from windvane.fit.comparison import select
+from windvane.fit import Candidate, Choices, Parameter, estimate
+from windvane.fit.group import fitter
+from windvane.fit.group.comparison import select
 
 MOVES = np.broadcast_to(np.eye(2)[:, None], (2, 2, 2))
 AGENT = wv.Agent(wv.Model(A=[np.eye(2)], B=[MOVES], moves=1), action_precision=1)
@@ -114,7 +115,7 @@ def test_the_command_fits_reports_resumes_and_keeps_other_results(tmp_path, monk
     fits = pd.read_csv(tmp_path / "whole/fits.csv", dtype={"participant": str})
     assert fits.participant.unique().tolist() == ["<script>x", "'=1+1", "007"]
     assert fits.model.unique().tolist() == ["no-habits", "rw-sticky"]
-    run, calls = group._run, []
+    run, calls = fitter._run, []
 
     def interrupted(job):
         calls.append(job)
@@ -122,7 +123,7 @@ def test_the_command_fits_reports_resumes_and_keeps_other_results(tmp_path, monk
             raise KeyboardInterrupt
         return run(job)
 
-    monkeypatch.setattr(group, "_run", interrupted)
+    monkeypatch.setattr(fitter, "_run", interrupted)
     assert windvane(*command, tmp_path / "resumed").exit_code == 130
     assert windvane(*command, tmp_path / "resumed").exit_code == 0
     assert len(calls) < 6 + 10

@@ -53,7 +53,7 @@ def fit(
 ) -> None:
     """Fit models to participants' choices. If it is stopped, the same command resumes it."""
     from windvane.fit.estimation import fit_people
-    from windvane.fit.group import Procedure
+    from windvane.fit.group.fitter import Procedure
     from windvane.fit.reading import read
 
     procedure, folder = Procedure(method, starts, holdout, seed), out or Path("results", "fit")
@@ -96,7 +96,7 @@ def recover(
 ) -> None:
     """Simulate participants, refit them, and show which parameters and models come back."""
     from windvane._results import Results
-    from windvane.fit.group import Procedure
+    from windvane.fit.group.fitter import Procedure
     from windvane.fit.recovery import recover_with
 
     procedure, folder = Procedure(method, starts, 0.0, seed), out or Path("results", "recovery")

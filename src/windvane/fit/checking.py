@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from windvane._jit import Floats
-from windvane.fit.candidates import Contender
-from windvane.fit.choices import NONE, Trials
+from windvane.fit.data.choices import NONE, Trials
+from windvane.fit.models.candidates import Contender
 from windvane.fit.reading import numbers_of
 from windvane.fit.tasks import task_of
 from windvane.worlds.base import World

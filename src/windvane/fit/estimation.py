@@ -15,10 +15,10 @@ from windvane._running import Workers
 from windvane.engine.notices import warn
 from windvane.errors import Error, shown
 from windvane.fit import checking, tables
-from windvane.fit.candidates import Contender
-from windvane.fit.choices import Choices, Trials
-from windvane.fit.group import Fitter, Key, Procedure
-from windvane.fit.optimising import Estimate
+from windvane.fit.data.choices import Choices, Trials
+from windvane.fit.group.fitter import Fitter, Key, Procedure
+from windvane.fit.models.candidates import Contender
+from windvane.fit.optimise.person import Estimate
 from windvane.fit.reading import Data
 from windvane.fit.tasks import TASKS, chosen_models
 from windvane.worlds.base import World

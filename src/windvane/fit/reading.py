@@ -10,9 +10,18 @@ import numpy as np
 import pandas as pd
 
 from windvane.errors import Error, match, shown
-from windvane.fit.choices import Trials
-from windvane.fit.coding import BLANKS, PARTICIPANT, TRIAL, Code, Decoder, Scheme, code_of, listed
-from windvane.fit.sheets import Sheet, list_files, sheets_of
+from windvane.fit.data.choices import Trials
+from windvane.fit.data.coding import (
+    BLANKS,
+    PARTICIPANT,
+    TRIAL,
+    Code,
+    Decoder,
+    Scheme,
+    code_of,
+    listed,
+)
+from windvane.fit.data.sheets import Sheet, list_files, sheets_of
 from windvane.fit.tasks import task_of
 from windvane.fit.tasks.base import Columns, Remarks, Task
 from windvane.worlds.base import World

@@ -12,11 +12,11 @@ from windvane._results import CHUNKS
 from windvane._running import Workers
 from windvane._settings import SEED, count
 from windvane.errors import Error, match, shown
-from windvane.fit.candidates import Contender
+from windvane.fit.data.sheets import MAX_ROWS
 from windvane.fit.estimation import fit_all, indexed, kept_in
-from windvane.fit.group import Fitter, Procedure
+from windvane.fit.group.fitter import Fitter, Procedure
+from windvane.fit.models.candidates import Contender
 from windvane.fit.reading import Data
-from windvane.fit.sheets import MAX_ROWS
 from windvane.fit.tasks import chosen_models, task_of
 from windvane.worlds.base import World
 

@@ -14,7 +14,7 @@ from windvane.engine.parameters import Assignment
 from windvane.engine.recorder import Record, Tape, parts_to_record, write
 from windvane.engine.replaying import Script, run_script
 from windvane.errors import Error, shown
-from windvane.fit.choices import NONE, Choices, Trials
+from windvane.fit.data.choices import NONE, Choices, Trials
 from windvane.mind.blueprint import afford
 
 

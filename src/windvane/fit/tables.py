@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from windvane.errors import Error
-from windvane.fit.candidates import Contender
-from windvane.fit.choices import NONE, Trials
-from windvane.fit.comparison import select
-from windvane.fit.group import GroupPrior, Key
-from windvane.fit.optimising import Estimate
+from windvane.fit.data.choices import NONE, Trials
+from windvane.fit.group.comparison import select
+from windvane.fit.group.fitter import GroupPrior, Key
+from windvane.fit.models.candidates import Contender
+from windvane.fit.optimise.person import Estimate
 
 LEADING = ("participant", "model", "n_choices", "n_parameters", "nll", "bic", "log_evidence")
 HELD_OUT = ("held_out_choices", "held_out_nll")

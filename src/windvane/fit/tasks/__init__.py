@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from windvane.errors import Error, match, shown
-from windvane.fit.candidates import Contender
+from windvane.fit.models.candidates import Contender
 from windvane.fit.tasks.base import Task
 from windvane.fit.tasks.reversal import ReversalTask
 from windvane.fit.tasks.two_step import TwoStepTask

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from windvane._jit import Floats
-from windvane.fit.candidates import Contender
-from windvane.fit.choices import Trials
-from windvane.fit.coding import Layout, Role
+from windvane.fit.data.choices import Trials
+from windvane.fit.data.coding import Layout, Role
+from windvane.fit.models.candidates import Contender
 from windvane.worlds.base import World
 
 Columns = dict[str, Floats]  # by role: indices, with NaN for what is missing

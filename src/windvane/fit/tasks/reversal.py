@@ -8,12 +8,9 @@ import numpy as np
 import pandas as pd
 
 from windvane.errors import Error
-from windvane.fit.candidates import Contender
-from windvane.fit.choices import Trials
-from windvane.fit.coding import Layout, Role
-from windvane.fit.parameters import Link, Parameter
-from windvane.fit.rivals.reversal import rivals
-from windvane.fit.tasks.agents import (
+from windvane.fit.data.choices import Trials
+from windvane.fit.data.coding import Layout, Role
+from windvane.fit.models.agents import (
     HABITS,
     Piece,
     candidate,
@@ -21,6 +18,9 @@ from windvane.fit.tasks.agents import (
     hazard,
     information,
 )
+from windvane.fit.models.candidates import Contender
+from windvane.fit.models.parameters import Link, Parameter
+from windvane.fit.models.rivals.reversal import rivals
 from windvane.fit.tasks.base import Behaviour, Columns, Task, Where, blanked, indices, mean_where
 from windvane.worlds.reversal import HINT, HINTED, LOSS, START, WIN, Reversal
 

@@ -5,12 +5,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from windvane.fit.candidates import Contender
-from windvane.fit.choices import Trials
-from windvane.fit.coding import Layout, Role
-from windvane.fit.parameters import Parameter
-from windvane.fit.rivals.two_step import MAX_CUES, rivals
-from windvane.fit.tasks.agents import HABITS, Piece, candidate, counting_agents, hazard
+from windvane.fit.data.choices import Trials
+from windvane.fit.data.coding import Layout, Role
+from windvane.fit.models.agents import HABITS, Piece, candidate, counting_agents, hazard
+from windvane.fit.models.candidates import Contender
+from windvane.fit.models.parameters import Parameter
+from windvane.fit.models.rivals.two_step import MAX_CUES, rivals
 from windvane.fit.tasks.base import Behaviour, Columns, Task, Where, blanked, indices, mean_where
 from windvane.worlds.two_step import LEFT, LOSS, OPTIONS, PLACES, START, WIN, TwoStep
 

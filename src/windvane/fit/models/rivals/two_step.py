@@ -21,8 +21,8 @@ import numpy as np
 from windvane._jit import Floats, Floats2, Struct, part
 from windvane._jit.compiler import PartFunction
 from windvane._maths import fill
-from windvane.fit.parameters import Parameter
-from windvane.fit.rivals.base import Rival, Sitting, begin, choose, note_error
+from windvane.fit.models.parameters import Parameter
+from windvane.fit.models.rivals.base import Rival, Sitting, begin, choose, note_error
 from windvane.worlds.two_step import LEFT, OPTIONS, START, WIN, TwoStep
 
 MAX_CUES = 16

@@ -11,7 +11,7 @@ import numpy as np
 
 from windvane._jit import Floats
 from windvane.errors import Error, shown
-from windvane.fit.sheets import Sheet, folded
+from windvane.fit.data.sheets import Sheet, folded
 
 Code = float | str
 BLANKS = frozenset({"", "nan", "na", "n/a", "#n/a", "<na>", "none", "null"})

@@ -12,10 +12,10 @@ from windvane._files import atomically
 from windvane._running import Workers
 from windvane._settings import SEED, Range, Settings, count, one_of, setting
 from windvane.errors import Error
-from windvane.fit.candidates import Contender
-from windvane.fit.choices import Trials
-from windvane.fit.optimising import Estimate, best_point, choose_starts, estimate_one
-from windvane.fit.parameters import Prior
+from windvane.fit.data.choices import Trials
+from windvane.fit.models.candidates import Contender
+from windvane.fit.models.parameters import Prior
+from windvane.fit.optimise.person import Estimate, best_point, choose_starts, estimate_one
 
 METHODS = ("ml", "map", "empirical-bayes")
 MAX_ROUNDS = 40

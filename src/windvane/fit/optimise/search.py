@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from windvane._jit import Floats, Floats2
-from windvane.fit.parameters import Prior
+from windvane.fit.models.parameters import Prior
 
 MAX_ITERATIONS = 500
 SAME_OPTIMUM = 0.01  # in nats

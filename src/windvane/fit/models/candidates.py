@@ -13,9 +13,9 @@ from windvane.engine.assembly import Assembly
 from windvane.engine.parameters import Assignment
 from windvane.engine.recorder import PARTS
 from windvane.errors import Error, shown
-from windvane.fit.choices import Choices, Trials
-from windvane.fit.parameters import Link, Links, Parameter, Space
-from windvane.fit.regressors import regressors_of
+from windvane.fit.data.choices import Choices, Trials
+from windvane.fit.models.parameters import Link, Links, Parameter, Space
+from windvane.fit.models.regressors import regressors_of
 from windvane.fit.replaying import Player
 from windvane.simulation import Phase, Simulation
 from windvane.worlds.base import World

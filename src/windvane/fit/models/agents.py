@@ -10,8 +10,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from windvane.agent import Agent
-from windvane.fit.candidates import Candidate, Contender
-from windvane.fit.parameters import Link, Parameter
+from windvane.fit.models.candidates import Candidate, Contender
+from windvane.fit.models.parameters import Link, Parameter
 from windvane.memory import Adaptive, Decay
 from windvane.memory.base import Rule
 from windvane.model import Model

@@ -19,8 +19,8 @@ import numpy as np
 from windvane._jit import Floats, Struct, inline, part
 from windvane._jit.compiler import PartFunction
 from windvane._maths import fill
-from windvane.fit.parameters import Link, Parameter
-from windvane.fit.rivals.base import Rival, Sitting, begin, choose, note_error
+from windvane.fit.models.parameters import Link, Parameter
+from windvane.fit.models.rivals.base import Rival, Sitting, begin, choose, note_error
 from windvane.worlds.reversal import HINT, HINTED, OPTIONS, WIN, Reversal
 
 _RATE = Parameter(0, 1)

@@ -11,9 +11,9 @@ from windvane._jit.compiler import PartFunction
 from windvane._maths import Stream, copy, draw, peak, reseed, softmax
 from windvane.engine.episodes import AGENT_STREAM, WORLD_STREAMS
 from windvane.errors import Error
-from windvane.fit.candidates import Contender, Scorer
-from windvane.fit.choices import Choices, Trials
-from windvane.fit.parameters import Link, Parameter
+from windvane.fit.data.choices import Choices, Trials
+from windvane.fit.models.candidates import Contender, Scorer
+from windvane.fit.models.parameters import Link, Parameter
 from windvane.worlds.base import Port, World
 
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from windvane._jit import Floats, Floats2
 from windvane.errors import Error
-from windvane.fit.candidates import Scorer
-from windvane.fit.parameters import Prior, Space
-from windvane.fit.searching import IMPOSSIBLE, Landscape, Optimum, nudged
+from windvane.fit.models.candidates import Scorer
+from windvane.fit.models.parameters import Prior, Space
+from windvane.fit.optimise.search import IMPOSSIBLE, Landscape, Optimum, nudged
 
 Cost = Callable[[Floats2], Floats]
 SCREENED = 16  # random points that are scored for each start

@@ -1,0 +1,1 @@
+"""Many participants: fitting them all, what they share, and which model suits them."""

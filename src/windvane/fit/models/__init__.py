@@ -1,0 +1,1 @@
+"""Models of a participant: the contract, agents with free parameters, and their rivals."""

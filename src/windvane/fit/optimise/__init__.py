@@ -1,0 +1,1 @@
+"""One participant and one model: the best parameters, and their uncertainty."""
