@@ -1,3 +1,5 @@
+import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -40,13 +42,38 @@ def test_an_edit_to_a_callee_in_another_file_is_never_served_stale(tmp_path):
     )
     script = "from windvane._maths import Stream; print(Stream(position=1).random())"
     before = python(script, cwd=tmp_path)
-    assert list((tmp_path / "windvane").rglob("*.nbi"))
+    assert list((tmp_path / "windvane").rglob("*.nbc"))
     stamp = "from windvane._jit.cache import source_stamp as s; print(s('windvane/engine/step.py'))"
     stamped = python(stamp, cwd=tmp_path)
     callee = tmp_path / "windvane/_maths/random.py"
     callee.write_text(callee.read_text().replace("2.0**-53", "2.0**-54"))
     assert float(python(script, cwd=tmp_path)) == float(before) / 2
     assert python(stamp, cwd=tmp_path) != stamped
+
+
+def test_a_damaged_or_full_cache_costs_only_a_recompile(tmp_path):
+    script = "from windvane._maths import Stream; print(Stream(position=1).random())"
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    right = python(
+        script, env=env, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999))
+    )
+    assert python(script, env=env) == right  # the first run left half an entry
+    [stored] = tmp_path.rglob("*.nbc")
+    whole = stored.read_bytes()
+    stored.write_bytes(damaged := whole[:2000] + bytes(500) + whole[2500:])
+    assert python(script, env=env) == right
+    assert stored.read_bytes() != damaged
+
+
+def test_running_without_the_compiler_is_refused_by_name():
+    script = """
+import windvane as wv
+try:
+    wv.simulate(wv.Agent(wv.worlds.TMaze().model()), wv.worlds.TMaze(), 2)
+except wv.Error as error:
+    print(error)
+"""
+    assert "NUMBA_DISABLE_JIT" in python(script, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
 
 
 @entry

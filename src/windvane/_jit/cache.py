@@ -2,17 +2,24 @@
 
 Numba stamps a cached function with its own file alone, so it misses an edit to a callee. Here the
 stamp is a digest of that file and of every windvane file that it imports, directly or not.
+
+An entry is one file, with no index. Its name holds the stamp and the processor, and it starts with
+a digest of its name and content, so whatever happens to the disk costs at most a recompile.
 """
 
+import contextlib
 import functools
 import hashlib
 import os
+import pickle
 import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from numba.core import caching
+import llvmlite
+import numba
+from numba.core import caching, config, serialize
 from numba.core.runtime import rtsys
 
 _ROOT = Path(__file__).parents[2]
@@ -46,8 +53,7 @@ def source_stamp(path: str) -> str:
         if (file := waiting.pop()) not in digests:
             digests[file], imported = _read(file)
             waiting += imported
-    checked = os.environ.get("NUMBA_BOUNDSCHECK", "").encode()
-    return hashlib.sha256(b"".join(sorted(digests.values())) + checked).hexdigest()
+    return hashlib.sha256(b"".join(sorted(digests.values()))).hexdigest()
 
 
 def note_source(function: Callable[..., Any]) -> None:
@@ -55,27 +61,52 @@ def note_source(function: Callable[..., Any]) -> None:
     source_stamp(function.__code__.co_filename)
 
 
-def _stamped(locator: type) -> type:
-    stamp = {"get_source_stamp": lambda self: source_stamp(self._py_file)}
-    return type(locator.__name__, (locator,), stamp)
+class _Entries:
+    """The files of one function, in place of Numba's index and numbered data files."""
+
+    def __init__(self, folder: str, function: Callable[..., Any]) -> None:
+        source = function.__code__.co_filename
+        self._folder, self._stamp = Path(folder), source_stamp(source)[:16]
+        self._name = re.sub("[<>]", "", f"{Path(source).stem}.{function.__qualname__}")
+
+    def _path(self, key: Any) -> Path:
+        """`key` is Numba's: the signature, the processor and the bytecode."""
+        compiler = (numba.__version__, llvmlite.__version__, config.PYVERSION)
+        options = (config.BOUNDSCHECK, int(config.OPT), config.DEBUGINFO_DEFAULT)
+        target = hashlib.sha256(repr((key, compiler, options)).encode()).hexdigest()[:16]
+        return self._folder / f"{self._name}-{self._stamp}-{target}.nbc"
+
+    def load(self, key: Any) -> Any:
+        path = self._path(key)
+        stored = path.read_bytes()
+        digest, content = stored[:32], stored[32:]
+        return pickle.loads(content) if digest == _seal(path, content) else None
+
+    def save(self, key: Any, code: Any) -> None:
+        for other in self._folder.glob(f"{self._name}-*.nb[ci]"):
+            if f"-{self._stamp}-" not in other.name:
+                other.unlink(missing_ok=True)
+        path, content = self._path(key), serialize.dumps(code)
+        path.write_bytes(_seal(path, content) + content)
 
 
-class _Store(caching.CompileResultCacheImpl):
-    _locator_classes = (
-        _stamped(caching.UserProvidedCacheLocator),
-        _stamped(caching.InTreeCacheLocator),
-        _stamped(caching.UserWideCacheLocator),
-    )
+def _seal(path: Path, content: bytes) -> bytes:
+    return hashlib.sha256(path.name.encode() + content).digest()
 
 
 class _Cache(caching.FunctionCache):
-    _impl_class = _Store
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file = _Entries(self.cache_path, function)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """Numba would first import all that it can compile, a quarter of a short script's time."""
         rtsys.initialize(target_context)
         with self._guard_against_spurious_io_errors():
             return self._load_overload(sig, target_context)
+
+    def _guard_against_spurious_io_errors(self) -> Any:
+        return contextlib.suppress(OSError)
 
 
 def cache_for(function: Callable[..., Any]) -> Any:

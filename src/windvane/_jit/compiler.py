@@ -15,13 +15,14 @@ import contextvars
 import functools
 import inspect
 import threading
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
 from llvmlite import binding, ir
 from numba import types
-from numba.core import cgutils, event
+from numba.core import cgutils, config, event
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
@@ -37,6 +38,8 @@ R = TypeVar("R")
 _COMMON = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _INTERNAL = {**_COMMON, "_nrt": False, "no_cpython_wrapper": True}
 interpreted = threading.local()  # .failure: what a user's uncompiled function raised
+# Called before compiled code is entered, for as long as something else keeps them.
+before_entry: list[weakref.ref[Callable[[], None]]] = []
 _rehearsing = contextvars.ContextVar("rehearsing", default=False)
 
 
@@ -50,6 +53,8 @@ def _helper(function: Callable[..., Any], **options: bool) -> Any:
     Otherwise it would compile once for each mix of types, and unsigned arguments would turn into
     floats wherever they met signed ones.
     """
+    if config.DISABLE_JIT:  # importing works, so that the refusal can be caught
+        return function
     dispatcher = numba.njit(**_INTERNAL, **options)(function)
     template_for = dispatcher.get_call_template
 
@@ -71,8 +76,8 @@ def inline(function: F) -> F:
 
 
 @contextlib.contextmanager
-def _for_short_loops() -> Iterator[None]:
-    """Neither vectorise nor unroll loops while this lasts.
+def tuned_for(*, short_loops: bool) -> Iterator[None]:
+    """With `short_loops`, neither vectorise nor unroll while this lasts. Without, do as Numba does.
 
     Most loops here run a handful of times, and the tests that pick a vector path cost more than
     their work. Numba has only a process-wide switch, which would slow the user's other code.
@@ -86,11 +91,22 @@ def _for_short_loops() -> Iterator[None]:
         return binding.create_pass_builder(codegen._tm, options)
 
     with global_compiler_lock:
-        codegen._pass_builder = pass_builder
+        outer = codegen._pass_builder
+        usual = type(codegen)._pass_builder.__get__(codegen)
+        codegen._pass_builder = pass_builder if short_loops else usual
         try:
             yield
         finally:
-            codegen.__dict__.pop("_pass_builder", None)
+            codegen._pass_builder = outer
+
+
+def require_compiler() -> None:
+    """Structs and parts are addresses, which mean nothing to the interpreter."""
+    if config.DISABLE_JIT:
+        raise Error(
+            "windvane cannot run with NUMBA_DISABLE_JIT set. Unset it. To debug a rule or world of "
+            "your own, put breakpoint() in it: it then runs uncompiled."
+        )
 
 
 def _compile(
@@ -100,13 +116,14 @@ def _compile(
     cached: bool = True,
     long_loops: bool = False,
 ) -> Any:
+    require_compiler()
     annotations = inspect.get_annotations(function)
     returned = numba_type(annotations.pop("return"))
     arguments = tuple(numba_type(annotation) for annotation in annotations.values())
     dispatcher = numba.njit(**options)(function)
     if cached:
         dispatcher._cache = cache_for(function)
-    with contextlib.nullcontext() if long_loops else _for_short_loops():
+    with tuned_for(short_loops=not long_loops):
         dispatcher.compile(returned(*arguments))
     return dispatcher.overloads[arguments]
 
@@ -118,6 +135,10 @@ def entry(function: Callable[P, R]) -> Callable[P, R]:
 
     @functools.wraps(function)
     def run(*arguments: Any) -> Any:
+        if before_entry:
+            for reference in before_entry.copy():
+                if check := reference():
+                    check()
         try:
             return compiled().entry_point(*arguments)
         except InterpretedCodeError:

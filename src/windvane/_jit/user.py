@@ -1,18 +1,33 @@
 """Users' plain functions as parts: compiled where possible, and otherwise called back."""
 
+import contextlib
 import ctypes
 import dis
 import functools
 import inspect
 import re
 import warnings
+import weakref
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numba
-import numpy as np
+from numba.core import event
+from numba.core.compiler import Flags
+from numba.core.targetconfig import ConfigStack
 
-from windvane._jit.compiler import InterpretedCodeError, Part, PartFunction, call, interpreted, part
+from windvane._jit.compiler import (
+    InterpretedCodeError,
+    Part,
+    PartFunction,
+    before_entry,
+    call,
+    interpreted,
+    part,
+    require_compiler,
+    tuned_for,
+)
+from windvane._jit.frozen import Frozen
 from windvane._jit.struct import Struct
 from windvane.errors import Error, ModelWarning, shown, unknown
 
@@ -45,6 +60,41 @@ def arguments_of(function: Any, offered: Collection[str]) -> tuple[list[str], di
     return list(parameters), others
 
 
+def checked(function: Callable[..., Any]) -> Any:
+    """A user's plain function for compiled code to call, with its indices checked.
+
+    Numba functions of theirs that it calls are compiled as they would be without windvane.
+    """
+    require_compiler()
+    dispatcher = numba.njit(function, boundscheck=True, error_model="numpy")
+    compile_signature = dispatcher.compile
+
+    def compile_apart(signature: Any) -> Any:
+        with tuned_for(short_loops=False), event.install_listener("numba:compile", _Boundary()):
+            return compile_signature(signature)
+
+    dispatcher.compile = compile_apart
+    return dispatcher
+
+
+class _Boundary(event.Listener):
+    """Numba hands a caller's options down to its callees. This stops that at the user's own."""
+
+    def __init__(self) -> None:
+        self._open: list[contextlib.ExitStack] = []
+
+    def on_start(self, started: Any) -> None:
+        self._open.append(contextlib.ExitStack())
+        package = str(started.data["dispatcher"].py_func.__module__).partition(".")[0]
+        if len(self._open) == 2 and package not in ("numba", "windvane"):
+            usual = Flags()
+            usual.nrt = True
+            self._open[-1].enter_context(ConfigStack().enter(usual))
+
+    def on_end(self, _: Any) -> None:
+        self._open.pop().close()
+
+
 class UserFunction:
     """Runs `finish(function(name=source, ...), own, shared)` as a part.
 
@@ -57,41 +107,27 @@ class UserFunction:
         function: Callable[..., Any],
         sources: Mapping[str, str],
         finish: Callable[..., None],
-        structs: tuple[type[Struct], type[Struct]],
+        structs: tuple[Any, Any],
     ) -> None:
         _check_names(function)
-        self._function, self._finish, self._structs = function, finish, structs
-        self._arguments = ", ".join(f"{name}={source}" for name, source in sources.items())
-        checked = numba.njit(function, boundscheck=True, error_model="numpy")
-        self._compiled: PartFunction | None = PartFunction(self._adapter(checked), allocates=True)
+        self._function, self._refused = function, False
+        arguments = ", ".join(f"{name}={source}" for name, source in sources.items())
+        self._call = (arguments, finish, structs)
 
-    @staticmethod
-    def of(
-        function: Callable[..., Any],
-        sources: Mapping[str, str],
-        finish: Callable[..., None],
-        structs: tuple[Any, Any],
-    ) -> "UserFunction":
-        """As the constructor, but a function that was met before is not compiled again."""
-        # Compiling freezes the variables that a function reads, so their values are in the key.
-        seen = inspect.getclosurevars(function)
-        frozen = tuple(
-            value.tobytes() if isinstance(value, np.ndarray) else repr(value)
-            for value in (*seen.globals.values(), *seen.nonlocals.values())
-        )
-        return _remembered(function, tuple(sources.items()), finish, structs, frozen)
+    @classmethod
+    def of(cls, *arguments: Any) -> "UserFunction":
+        """As the constructor."""
+        return cls(*arguments)
 
-    def _adapter(self, function: Callable[..., Any]) -> Any:
-        scope: dict[str, Any] = {"function": function, "finish": self._finish}
-        scope["Own"], scope["Shared"] = self._structs
-        # Numba cannot build a call from a list of names, so it is written out. The names are
-        # those of the function's own arguments.
-        exec(
-            "def adapter(own: Own, shared: Shared) -> None:\n"
-            f"    finish(function({self._arguments}), own, shared)",
-            scope,
-        )
-        return scope["adapter"]
+    def bind(self, own: Struct, shared: Struct) -> Part:
+        """The part for one pair of structs. It always sees the present values of its globals."""
+        if not self._refused:
+            version = _version(Frozen(self._function), self._call)
+            if bound := version.bind(own):
+                version.watch(bound, functools.partial(self._uncompiled, own, shared))
+                return bound
+            self._refused = True
+        return self._uncompiled(own, shared)
 
     def _run_uncompiled(self, **arguments: Any) -> Any:
         result = self._function(**arguments)
@@ -101,17 +137,8 @@ class UserFunction:
             )
         return result
 
-    def bind(self, own: Struct, shared: Struct) -> Part:
-        """The part for one pair of structs."""
-        if self._compiled:
-            try:
-                return self._compiled.bind(own)
-            except Exception as failure:  # Numba's refusals have no common base class
-                self._compiled = None
-                name, reason = self._function.__name__, _reason(failure)
-                message = f"{name} runs uncompiled, and so more slowly: {reason}"
-                warnings.warn(message, ModelWarning, stacklevel=2)
-        adapter, callback = self._adapter(self._run_uncompiled), _Callback()
+    def _uncompiled(self, own: Struct, shared: Struct) -> Part:
+        adapter, callback = _adapter(self._run_uncompiled, *self._call), _Callback()
 
         def run(*_: object) -> int:
             try:
@@ -125,6 +152,67 @@ class UserFunction:
         return _call_back.bind(callback)
 
 
+class _Version:
+    """A user's function, compiled for one set of the outside values that it reads."""
+
+    def __init__(self, frozen: Frozen, how_called: Any) -> None:
+        self._frozen = frozen
+        self._watch: Callable[[], _Watch | None] = lambda: None
+        adapter = _adapter(checked(frozen.function), *how_called)
+        self._compiled: PartFunction | None = PartFunction(adapter, allocates=True)
+
+    def bind(self, own: Struct) -> Part | None:
+        if self._compiled:
+            try:
+                return self._compiled.bind(own)
+            except Exception as failure:  # Numba's refusals have no common base class
+                self._compiled = None
+                name, reason = self._frozen.function.__name__, _reason(failure)
+                message = f"{name} runs uncompiled, and so more slowly: {reason}"
+                warnings.warn(message, ModelWarning, stacklevel=3)
+        return None
+
+    def watch(self, bound: Part, substitute: Callable[[], Part]) -> None:
+        """Turn `bound` into `substitute()` if the values change while it is in use."""
+        watch = self._watch() or _Watch(self._frozen)
+        self._watch = weakref.ref(watch)
+        watch.parts[id(bound)] = bound
+        bound.__dict__.update(_watch=watch, _substitute=substitute)
+
+
+class _Watch:
+    """Lives as long as some part of one version does, and is called before compiled code runs."""
+
+    def __init__(self, frozen: Frozen) -> None:
+        self._frozen = frozen
+        self.parts: weakref.WeakValueDictionary[int, Part] = weakref.WeakValueDictionary()
+        before_entry.append(weakref.ref(self, before_entry.remove))
+
+    def __call__(self) -> None:
+        if self._frozen.changed:
+            for reference in self.parts.valuerefs():
+                if (bound := reference()) and (make := bound.__dict__.pop("_substitute", None)):
+                    bound.__dict__["_substituted"] = fresh = make()
+                    bound.function, bound.own = fresh.function, fresh.own
+                    del bound.__dict__["_watch"]
+
+
+_version = functools.lru_cache(maxsize=64)(_Version)
+
+
+def _adapter(function: Callable[..., Any], arguments: str, finish: Any, structs: Any) -> Any:
+    scope: dict[str, Any] = {"function": function, "finish": finish}
+    scope["Own"], scope["Shared"] = structs
+    # Numba cannot build a call from a list of names, so it is written out. The names are those of
+    # the function's own arguments.
+    exec(
+        "def adapter(own: Own, shared: Shared) -> None:\n"
+        f"    finish(function({arguments}), own, shared)",
+        scope,
+    )
+    return scope["adapter"]
+
+
 def _check_names(function: Any) -> None:
     """Refuse a function that reads a name which nothing defines, before any work starts."""
     known = [*function.__code__.co_varnames, *function.__globals__]
@@ -133,11 +221,6 @@ def _check_names(function: Any) -> None:
     for name in [step.argval for step in steps if step.opname == "LOAD_GLOBAL"]:
         if name not in known and name not in function.__builtins__:
             raise unknown(f"name in {function.__name__}:", name, known)
-
-
-@functools.lru_cache(maxsize=64)
-def _remembered(function: Any, sources: Any, finish: Any, structs: Any, _: Any) -> UserFunction:
-    return UserFunction(function, dict(sources), finish, structs)
 
 
 def _reason(failure: Exception) -> str:
