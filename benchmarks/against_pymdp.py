@@ -11,7 +11,7 @@ import numpy as np
 
 import windvane as wv
 from benchmarks import peer, workloads
-from benchmarks.common import Row, cpu_seconds, in_new_process, in_turns
+from benchmarks.common import Row, in_new_process, in_turns
 
 # A workload; our (trials, episodes); those tried for pymdp, whose speed hangs on its batch size
 # in a way that differs between processors; the target.
@@ -65,23 +65,6 @@ def _stepping() -> Row:
     return _speeds("`Agent` in a Python loop, horizon 4", steps / ours, steps / theirs, 3)
 
 
-def _search() -> Row:
-    workload, steps = workloads.grid(4), 1000
-    arrays = peer.arrays_of(workload)
-    agent = wv.Agent(workload.model.replace(B=[arrays["winds"][0]]), wv.planning.Sophisticated(4))
-
-    def decide() -> None:
-        for _ in range(steps):
-            agent.observe(["start"])
-            agent.act()
-            agent.end_trial()
-
-    ours = cpu_seconds(decide) / steps
-    theirs = cpu_seconds(peer.tree_search(arrays), 1)
-    name = "One sophisticated decision, depth 4"
-    return Row(name, f"{ours * 1e6:.0f} µs", f"{theirs:.2f} s", f"{theirs / ours:,.0f}×", "≥ 100×")
-
-
 def _starting() -> Iterator[Row]:
     own = "import windvane as wv; from benchmarks.workloads import grid; w = grid(4)\n"
     own += "wv.simulate(w.agent(), w.world, 128, 8)"
@@ -107,5 +90,4 @@ def _starting() -> Iterator[Row]:
 def measure() -> Iterator[Row]:
     yield from _simulations()
     yield _stepping()
-    yield _search()
     yield from _starting()

@@ -173,21 +173,3 @@ def stepper(arrays: Arrays) -> Callable[[list[int]], list[int]]:
         return np.asarray(actions)[0].tolist()
 
     return act
-
-
-def tree_search(arrays: Arrays) -> Callable[[], Any]:
-    """One decision from the start, in a known east wind, by pymdp's unpruned tree search."""
-    from pymdp.planning.si import si_policy_search
-
-    tables = arrays["tables"] | {"B": [arrays["winds"][0]]}
-    agent = agent_of(arrays | {"horizon": 1, "counts": {}, "tables": tables}, 1)
-    beliefs = agent.infer_states([jnp.array([[arrays["start"]]])], agent.D)
-    search = jax.jit(
-        si_policy_search(
-            horizon=arrays["horizon"],
-            policy_prune_threshold=0.0,
-            observation_prune_threshold=1e-6,  # only what cannot happen
-            entropy_stop_threshold=0.0,
-        )
-    )
-    return lambda: search(agent, beliefs, random.PRNGKey(0))[0].block_until_ready()

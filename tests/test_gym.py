@@ -28,7 +28,7 @@ def test_an_environment_is_the_world_that_simulate_runs():
         steps = [env.step(action) for action in run.record.joint_actions[0, trial]]
         assert seen + [step[0] for step in steps] == run.record.outcomes[0, trial, :, 0].tolist()
         assert [step[1:4] for step in steps] == [(0, False, False)] * 3 + [
-            (row.arrived, True, False)
+            (row.arrived, row.arrived, not row.arrived)
         ]
         assert steps[-1][4]["wind_angle"] == row.wind_angle
     with pytest.raises(wv.Error, match="Call reset"):
@@ -36,6 +36,27 @@ def test_an_environment_is_the_world_that_simulate_runs():
     env.reset()
     with pytest.raises(wv.Error, match="must be in"):
         env.step(4)
+
+
+@pytest.mark.parametrize(
+    ("name", "actions", "terminated"),
+    [
+        ("ReversingBandit", [0], True),
+        ("TwoStep", [0, 1], True),
+        ("TMaze", [3, 1], True),
+        ("TMaze", [3, 2], True),
+        ("TMaze", [3, 0], False),
+        ("Lake", [1, 1, 3], True),  # in the hole
+        ("Lake", [0, 0, 0], False),
+        ("DoorMaze", [2] * 7, False),
+    ],
+)
+def test_a_trial_that_runs_out_of_moves_is_truncated(name, actions, terminated):
+    env = gymnasium.make(f"windvane/{name}-v0", render_mode=None)
+    for seed in range(8):
+        env.reset(seed=seed)
+        assert [env.step(action) for action in actions][-1][2:4] == (terminated, not terminated)
+    assert env.unwrapped.render() is None
 
 
 class Corridor(gymnasium.Env):

@@ -15,8 +15,10 @@ from scipy.stats import mannwhitneyu
 from studies import GRID, windvane, written
 
 import windvane as wv
+from windvane import _running
 from windvane._results import locked
 from windvane.study import running
+from windvane.study.statistics import mean_interval
 
 LONG = GRID.replace("trials = 12", "trials = 600").replace("episodes = 4", "episodes = 32")
 
@@ -58,12 +60,23 @@ def test_the_summary_follows_from_the_trials(undisturbed):
     assert row.arrivals_per_1024 == pytest.approx(1024 * rolling.arrived.mean())
     assert row.difference == pytest.approx(rolling.arrived.mean() - standard.arrived.mean())
     error = rolling.groupby("episode").arrived.mean().sem()
-    assert row.high - row.low == pytest.approx(2 * 1.96 * error, rel=0.1)
+    assert row.high - row.low == pytest.approx(2 * 2.04 * error, rel=0.1)
     steps = [each.steps_to_goal.dropna() for each in (rolling, standard)]
     assert [row.steps_q1, row.steps_median, row.steps_q3] == [
         *np.percentile(steps[0], [25, 50, 75])
     ]
     assert row.steps_p == pytest.approx(mannwhitneyu(*steps).pvalue)
+
+
+@pytest.mark.parametrize("trials", [1, 4, 16, 64])  # few values; skewed; two modes; near normal
+@pytest.mark.parametrize("world", [wv.worlds.TMaze(), wv.worlds.Reversal()], ids=["maze", "two"])
+def test_intervals_cover_from_four_episodes_up(world, trials):
+    run = wv.simulate(wv.Agent(world.model()), world, trials, 3000).trials
+    means = run.groupby("episode")[world._interface.headline].mean().to_numpy(float)
+    for episodes in 4, 5, 8, 16:
+        samples = np.random.default_rng(0).choice(means, (3000, episodes))
+        _, low, high = np.array([mean_interval(sample, 1 / trials) for sample in samples]).T
+        assert np.mean((low <= means.mean()) & (means.mean() <= high)) >= 0.92
 
 
 def test_the_settings_and_versions_lie_beside_the_results(undisturbed):
@@ -106,6 +119,29 @@ def test_a_full_disk_loses_nothing(undisturbed, tmp_path, monkeypatch):
     wv.study.run(study, tmp_path)
     assert len(simulated) == running.LEAST_CHUNKS - 10
     assert_same_tables(tmp_path, expected)
+
+
+def test_another_windvane_and_a_lost_cluster_each_get_a_message(undisturbed, tmp_path, monkeypatch):
+    from distributed import LocalCluster
+
+    study, expected = undisturbed
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with LocalCluster(n_workers=1, **options) as cluster:
+        with cluster.get_client() as client, monkeypatch.context() as patch:
+            patch.setattr(wv, "__version__", "0.0.1")
+            _running._release.cache_clear()
+            with pytest.raises(wv.Error, match="but this is windvane 0.0.1"):
+                wv.study.run(study, tmp_path / "other", client=client)
+        _running._release.cache_clear()
+        command = [sys.executable, "-m", "windvane", "run", study, "--out", tmp_path / "out"]
+        command += ["--scheduler", cluster.scheduler_address]
+        run = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        wait_for(lambda: chunks(tmp_path / "out") >= 2 or run.poll() is not None)
+    said = run.communicate()[1]
+    assert "repeat the command to resume" in said
+    assert "Traceback" not in said
+    wv.study.run(study, tmp_path / "out")
+    assert_same_tables(tmp_path / "out", expected)
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_same_tables(undisturbed, tmp_path):

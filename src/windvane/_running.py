@@ -2,10 +2,14 @@
 
 import concurrent.futures
 import contextlib
+import functools
+import hashlib
 import itertools
+import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 from windvane._settings import count
@@ -14,6 +18,10 @@ from windvane.errors import Error
 J = TypeVar("J")
 R = TypeVar("R")
 Progress = Callable[[str, int, int], None]  # what is being done, how much is done, and of how much
+_LOST = (
+    "The cluster was lost, or its workers keep dying. Work that was saved is kept: repeat the "
+    "command to resume, on a new cluster or without --scheduler."
+)
 
 
 def thread_count(threads: int | None) -> int:
@@ -56,22 +64,56 @@ class Workers:
         total, waiting = done + len(jobs), enumerate(jobs)
         running: dict[concurrent.futures.Future[R], int] = {}
         self.announce(label, done, total)
+        if self.client is not None:
+            function = functools.partial(_on_worker, _release(), function)
+            with self._watching_cluster():
+                self._check_workers()
         pool = self._pool()
         try:
             while True:
-                for position, job in itertools.islice(waiting, max(0, self._room() - len(running))):
-                    running[pool.submit(function, job)] = position
+                with self._watching_cluster():
+                    room = max(0, self._room() - len(running))
+                    for position, job in itertools.islice(waiting, room):
+                        running[pool.submit(function, job)] = position
                 if not running:
                     return
                 ended, _ = concurrent.futures.wait(running, 1, concurrent.futures.FIRST_COMPLETED)
                 for future in ended:
-                    yield running.pop(future), future.result()
+                    with self._watching_cluster():
+                        result = future.result()
+                    yield running.pop(future), result
                     done += 1
                     self.announce(label, done, total)
         finally:
             for future in running:
                 future.cancel()
-            pool.shutdown(wait=False)
+            with contextlib.suppress(Error), self._watching_cluster():
+                pool.shutdown(wait=False)
+
+    @contextlib.contextmanager
+    def _watching_cluster(self) -> Iterator[None]:
+        """Dask tells of a lost cluster in many ways, which all become one message."""
+        if self.client is None:
+            yield
+            return
+        from distributed import KilledWorker
+        from distributed.comm import CommClosedError
+
+        try:
+            yield
+        except (KilledWorker, CommClosedError, concurrent.futures.CancelledError) as failure:
+            raise Error(_LOST) from failure
+        except Exception as failure:
+            if self.client.status == "running":
+                raise
+            raise Error(_LOST) from failure
+
+    def _check_workers(self) -> None:
+        """Before any job is sent, since one that a worker cannot unpickle fails obscurely."""
+        ours = _release()
+        for address, theirs in self.client.run(_release, on_error="return").items():
+            if theirs != ours:
+                raise _other_release(f"The worker at {address}", theirs, ours)
 
     def _pool(self) -> concurrent.futures.Executor:
         if self.client is not None:
@@ -81,8 +123,35 @@ class Workers:
     def _room(self) -> int:
         """Jobs to have under way: enough that no worker idles. A cluster may grow or shrink."""
         if self.client is not None:
+            if self.client.status != "running":
+                raise Error(_LOST)
             return 2 * max(1, sum(self.client.nthreads().values()))
         return 2 * thread_count(self.threads)
+
+
+@functools.cache
+def _release() -> str:
+    """The version, and a digest of the source: two checkouts may share a version."""
+    from windvane import __version__
+
+    files = sorted(Path(__file__).parent.rglob("*.py"))
+    source = "".join(file.read_text(encoding="utf-8") for file in files)
+    return f"{__version__} (source {hashlib.sha256(source.encode()).hexdigest()[:8]})"
+
+
+def _other_release(who: str, theirs: object, ours: str) -> Error:
+    held = f"windvane {theirs}" if isinstance(theirs, str) else "another windvane, or none"
+    return Error(
+        f"{who} has {held}, but this is windvane {ours}. Install the same one on every worker, "
+        "restart them, and repeat the command."
+    )
+
+
+def _on_worker(release: str, function: Callable[[J], R], job: J) -> R:
+    """Workers may join at any time, so each job checks where it has landed."""
+    if _release() != release:
+        raise _other_release("A worker", _release(), release)
+    return function(job)
 
 
 @contextlib.contextmanager
@@ -99,5 +168,6 @@ def connected(scheduler: str | None) -> Iterator[Any]:
         client = Client(scheduler, timeout=10, set_as_default=False)
     except (OSError, ValueError) as failure:
         raise Error(f"No Dask scheduler answers at {scheduler}: {failure}") from None
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # we say it in one line
     with client:
         yield client

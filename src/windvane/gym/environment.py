@@ -12,13 +12,18 @@ from windvane._maths import fill, reseed
 from windvane._settings import SEED
 from windvane.engine.episodes import WORLD_STREAMS
 from windvane.errors import Error, shown
+from windvane.worlds import ArrayWorld, Custom
+from windvane.worlds.arrays import TabularWorld
 from windvane.worlds.base import Port, World
 
 _RESTART, _BEGIN, _MOVE = range(3)
 
 
 class Environment(gymnasium.Env[Any, Any]):
-    """Each of Gymnasium's episodes is one of the world's trials, and ends as terminated.
+    """Each of Gymnasium's episodes is one of the world's trials, which has a fixed number of moves.
+
+    It ends as terminated if the task is over: at a goal, in a state that no action leaves, or after
+    the last choice of a bandit or a two-step trial. If the moves merely ran out, it is truncated.
 
     `reset()` starts the next trial, so the world changes on its schedule. `reset(seed=s)` goes back
     to trial 0 of what `simulate` calls episode 0 from seed s. The last move of a trial is rewarded
@@ -27,7 +32,9 @@ class Environment(gymnasium.Env[Any, Any]):
 
     metadata: ClassVar[dict[str, Any]] = {"render_modes": []}  # type: ignore[misc]
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: World, render_mode: str | None = None) -> None:
+        if render_mode is not None:
+            raise Error(f"Nothing is drawn, so render_mode is None, not {shown(render_mode)}.")
         if not isinstance(world, World):
             raise Error(f"Expected a world from windvane.worlds, not {shown(world)}.")
         self.world, self._interface = world, world._interface
@@ -64,7 +71,11 @@ class Environment(gymnasium.Env[Any, Any]):
         values = zip(interface.measures, port.measures.tolist(), strict=True)
         measures = {name: value for name, value in values if not np.isnan(value)}
         reward = measures.get(interface.headline or "", 0.0)
-        return self._observation(), reward, True, False, measures
+        over = _is_over(self.world, port)
+        return self._observation(), reward, over, not over, measures
+
+    def render(self) -> None:
+        """Nothing, as Gymnasium asks when `render_mode` is None."""
 
     def _observation(self) -> Any:
         outcomes = self._driver.port.outcomes[: self._seen]
@@ -78,8 +89,24 @@ def register_worlds() -> None:
             gymnasium.register(name, f"{__name__}:_make", kwargs={"kind": kind})
 
 
-def _make(**options: Any) -> Environment:
-    return Environment(from_data(World, options, "world"))
+def _make(render_mode: str | None = None, **options: Any) -> Environment:
+    return Environment(from_data(World, options, "world"), render_mode)
+
+
+def _is_over(world: World, port: Port) -> bool:
+    """Whether a trial that has had its last move would have ended with more moves to spare."""
+    if port.success or "moves" not in world._options():  # then the task itself sets their number
+        return True
+    if isinstance(world, ArrayWorld | Custom) and world.moves == 1:
+        return True
+    if not isinstance(world, TabularWorld):
+        return False
+    model = world._regimes[int(port.measures[0])]
+    for factor in model.controlled:
+        parents = [port.states[parent] for parent in model.B_dependencies[factor]]
+        if (model.B[factor][port.states[factor], *parents] < 1).sum():
+            return False
+    return bool(model.controlled)
 
 
 def _space(sizes: tuple[int, ...]) -> spaces.Space[Any]:

@@ -26,7 +26,7 @@ def page(results: Results) -> Page:
         "Memory that adapts",
         [
             f"Each condition has {episodes:,} episodes of 256 trials, from seed "
-            f"{results.settings['seed']}. Intervals are 95%, from resampling episodes.",
+            f"{results.settings['seed']}. Intervals are 95%, over episodes.",
             _READING,
             Heading("Claims"),
             Table(results.table("claims")),

@@ -34,7 +34,7 @@ def page(results: Results) -> Page:
             f"{about['episodes']:,} times, from seed {about['seed']}.",
             _READING,
             Heading("Claims"),
-            Table(results.table("claims"), "Means, with 95% intervals from resampling episodes."),
+            Table(results.table("claims"), "Means, with 95% intervals over episodes."),
             Heading("Counts over days"),
             Plot(
                 "counts",

@@ -90,7 +90,7 @@ def quartiles(median: float, low: float, high: float) -> str:
 
 
 def _caption(summary: pd.DataFrame) -> str:
-    caption = "Means with 95% intervals from resampling episodes."
+    caption = "Means with 95% intervals over episodes."
     if "difference" in summary:
         caption += " Differences from the baseline pair episodes of the same number."
     if "steps_median" in summary:

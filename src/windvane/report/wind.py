@@ -18,7 +18,7 @@ _READING = (
     "program is not public, so this is a reading of its text."
 )
 _COLUMNS = (
-    "Arrivals are per 1024 trials, with a 95% interval from resampling episodes. Steps to the goal "
+    "Arrivals are per 1024 trials, with a 95% interval over episodes. Steps to the goal "
     "are the median and quartiles. p is from a two-sided Mann-Whitney test of steps against the "
     "standard rule, which takes arrivals as independent though those of one episode are not."
 )

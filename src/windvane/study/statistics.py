@@ -5,22 +5,31 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-RESAMPLES = 2000
-MAX_RESAMPLED = 1000  # with more episodes, the normal limit of the bootstrap is as good
 Array = NDArray[np.float64]
 
 
-def mean_interval(values: Array) -> tuple[float, float, float]:
-    """The mean of one value per episode, with a 95% interval from resampling the episodes."""
+def mean_interval(values: Array, step: float = 0.0) -> tuple[float, float, float]:
+    """The mean of one value per episode, with a 95% interval.
+
+    It is Student's, widened for three ways in which a few episodes mislead. The side of the longer
+    tail gains Johnson's (1978) term for skew. Each tail's 2.5% is cut by 1 / (3 n^2) from four
+    episodes up, since all of so few may fall in one of two modes. And where values move by a
+    `step`, as a share of trials does, it allows for episodes one step away that were not seen.
+    """
+    from scipy.special import stdtrit
+
     values = values[~np.isnan(values)]
-    if len(values) < 2:
-        return float(values[0]) if len(values) else math.nan, math.nan, math.nan
-    mean = float(values.mean())
-    if len(values) > MAX_RESAMPLED:
-        half = 1.959964 * float(values.std(ddof=1)) / math.sqrt(len(values))
-        return mean, mean - half, mean + half
-    low, high = np.quantile(_resampled(values), [0.025, 0.975])
-    return mean, float(low), float(high)
+    if (n := len(values)) < 2:
+        return float(values[0]) if n else math.nan, math.nan, math.nan
+    mean, spread = float(values.mean()), float(values.std(ddof=1))
+    t = float(stdtrit(n - 1, 0.975 + (1 / (3 * n**2) if n >= 4 else 0)))
+    skew = 0.0
+    if n > 2 and spread > 0:
+        skew = float((((values - mean) / spread) ** 3).sum()) * n / ((n - 1) * (n - 2))
+    lean = skew * (2 * 1.96**2 + 1) / (6 * math.sqrt(n))
+    unseen = step * (1 - 0.025 ** (1 / n))
+    below, above = (max((t + max(s * lean, 0)) * spread / math.sqrt(n), unseen) for s in (-1, 1))
+    return mean, mean - below, mean + above
 
 
 def ratio_interval(above: Array, below: Array) -> tuple[float, float, float]:
@@ -29,11 +38,6 @@ def ratio_interval(above: Array, below: Array) -> tuple[float, float, float]:
         return math.nan, math.nan, math.nan
     ratio = above.mean() / below.mean()
     return mean_interval(ratio + (above - ratio * below) / below.mean())
-
-
-def _resampled(values: Array) -> Array:
-    picks = np.random.default_rng(0).integers(len(values), size=(RESAMPLES, len(values)))
-    return values[picks].mean(axis=1)
 
 
 def quantiles(values: Array, counts: Array, shares: list[float]) -> Array:

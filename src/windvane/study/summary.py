@@ -24,6 +24,8 @@ class Tally:
         self._curve = np.zeros((4, -(-trials // self._bin)))  # count, sum, squares; and trial
         self._curve[3] = np.arange(self._curve.shape[1]) * self._bin + (self._bin - 1) / 2
         self.steps: dict[str, Counter[float]] = {}
+        self.grain: dict[str, float] = {}  # by phase: the least change in an episode's headline
+        self.limits = (-np.inf, np.inf)  # of the headline
 
     def add(self, trials: pd.DataFrame) -> None:
         """Take in whole episodes."""
@@ -33,6 +35,7 @@ class Tally:
             values.groupby([phase.rename("phase"), trials["episode"]], sort=False).mean()
         )
         if self._headline in values:
+            self._note_scale(trials[self._headline], phase, trials["episode"].nunique())
             binned = (
                 values[self._headline]
                 .groupby([trials["trial"] // self._bin, trials["episode"]])
@@ -44,6 +47,12 @@ class Tally:
         if STEPS in values:
             for (name, steps), times in values[STEPS].groupby(phase).value_counts().items():
                 self.steps.setdefault(name, Counter())[steps] += times
+
+    def _note_scale(self, headline: pd.Series, phase: pd.Series, episodes: int) -> None:
+        if headline.dtype.kind in "biu":
+            self.grain = (episodes / phase.value_counts()).to_dict()
+        if headline.dtype.kind == "b":
+            self.limits = (0.0, 1.0)
 
     def episodes(self) -> pd.DataFrame:
         """Mean measures, indexed by phase and episode."""
@@ -98,17 +107,19 @@ def summarise(study: Study, tallies: list[Tally]) -> dict[str, pd.DataFrame]:
 def _row(study: Study, tally: Tally, baseline: Tally | None, phase: str) -> dict[str, Any]:
     measure, own = study.measure, tally.episodes().loc[phase]
     row: dict[str, Any] = {"episodes": len(own)}
+    grain = tally.grain.get(phase, 0.0)
     if "arrived" in own:
         row["arrivals_per_1024"] = 1024 * own["arrived"].mean()
     if measure in own:
-        row[measure], row["low"], row["high"] = mean_interval(own[measure].to_numpy())
+        found = mean_interval(own[measure].to_numpy(), grain)
+        row[measure], row["low"], row["high"] = np.clip(found, *tally.limits)
     if baseline and phase not in baseline.episodes().index:
         baseline = None
     if baseline and measure in own and measure in baseline.episodes():
         # Episodes of the same number share their random streams, so they are compared in pairs.
         gaps = own[measure] - baseline.episodes().loc[phase, measure]
         names = ("difference", "difference_low", "difference_high")
-        row |= dict(zip(names, mean_interval(gaps.to_numpy()), strict=True))
+        row |= dict(zip(names, mean_interval(gaps.to_numpy(), grain), strict=True))
     if STEPS in own:
         against = baseline.steps.get(phase) if baseline else None
         row |= _steps(tally.steps.get(phase, Counter()), against)
