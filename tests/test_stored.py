@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import stored_agents
 from studies import windvane
 
 import windvane as wv
@@ -29,6 +30,19 @@ def carry_on(agent):
 def test_a_saved_agent_carries_on_as_it_did_when_it_was_saved(path):
     expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
     assert carry_on(wv.Agent.load(path)) == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    "path", sorted(STORED.glob("agents-*/larger/*.npz")), ids=lambda p: f"{p.parts[-3]}-{p.stem}"
+)
+def test_every_planner_scheme_and_rule_carries_on_from_any_point_of_a_trial(path, tmp_path):
+    *_, memory, pause = stored_agents.cases()[path.stem]
+    own = {tables: rule for tables, rule in memory.items() if rule is stored_agents.running_mean}
+    expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
+    wv.Agent.load(path, memory=own).save(tmp_path / "again.npz")
+    for each in path, tmp_path / "again.npz":
+        shown = stored_agents.carry_on(wv.Agent.load(each, memory=own), pause)
+        assert shown == pytest.approx(expected, abs=1e-9)
 
 
 def test_a_study_file_gives_the_results_that_were_stored_for_it(tmp_path):
