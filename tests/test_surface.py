@@ -9,7 +9,7 @@ import typer
 import windvane as wv
 from windvane.agent import Plan
 from windvane.cli import app
-from windvane.engine.recorder import Record
+from windvane.engine.record import Record
 from windvane.fit.estimation import Fits
 from windvane.fit.reading import Data
 from windvane.fit.recovery import Recovery

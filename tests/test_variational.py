@@ -31,7 +31,7 @@ def lived(seed, commit=False, **options):
     for action, outcome in zip(taken, seen[1:], strict=True):
         agent.act([action])
         agent.observe([outcome])
-    return agent, agent._live.blueprint.structs["inference.paths"], (a, b, d), seen, taken
+    return agent, agent._live.builder.structs["inference.paths"], (a, b, d), seen, taken
 
 
 @pytest.mark.parametrize("start", ["likeliest", "flat"])

@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from windvane._jit.compiler import rehearsal
 from windvane._settings import SEED, flag
-from windvane.engine import notices, stepping
-from windvane.engine.assembly import Assembly, State
-from windvane.engine.recipe import Recipe
-from windvane.engine.recorder import named_terms
-from windvane.engine.stepping import advance
+from windvane.engine import notices
+from windvane.engine.build import Runtime, State
+from windvane.engine.config import Config
+from windvane.engine.drivers import stepping
+from windvane.engine.drivers.stepping import advance
+from windvane.engine.record import named_terms
 from windvane.errors import Error, shown
 from windvane.inference.base import Inference
 from windvane.model import Model
@@ -89,7 +90,7 @@ class Agent:
         parameters: Mapping[str, float] | None = None,
         seed: int = 0,
     ) -> None:
-        self._recipe = Recipe(
+        self._config = Config(
             model=model,
             planner=planner,  # type: ignore[arg-type]
             memory=memory,
@@ -107,20 +108,20 @@ class Agent:
         self._warned: set[str] = set()
         self._resumed = False  # whether the outline holds a state to take on, once compiled
         with rehearsal():
-            self._outline = Assembly(self._recipe)
-        for notice in notices.symmetry_notice(model), notices.idle_weight_notice(self._recipe):
+            self._outline = Runtime(self._config)
+        for notice in notices.symmetry_notice(model), notices.idle_weight_notice(self._config):
             if notice:
                 notices.warn(notice)
 
     @property
     def model(self) -> Model:
         """The model that the agent started with."""
-        return self._recipe.model
+        return self._config.model
 
     @property
     def inference(self) -> Inference:
         """The inference scheme in use, whether it was given or chosen."""
-        return self._recipe.inference
+        return self._config.inference
 
     @property
     def beliefs(self) -> list[NDArray[np.float64]]:
@@ -150,7 +151,7 @@ class Agent:
 
         They come in order, or as `{modality: outcome}`.
         """
-        mind, modalities = self._live.mind, self._recipe.model.modalities
+        mind, modalities = self._live.mind, self._config.model.modalities
         if isinstance(outcomes, dict):
             outcomes = in_order(outcomes, modalities, "modality")
         elif isinstance(outcomes, str) or not hasattr(outcomes, "__len__"):
@@ -186,7 +187,7 @@ class Agent:
             if listed.replan and mind.moves:
                 actions = actions[:, : mind.moves - mind.step]
         weights = np.exp(mind.log_weight[:options] - mind.log_weight[:options].max())
-        free_energy = self._live.blueprint.free_energy
+        free_energy = self._live.builder.free_energy
         return Plan(
             policies=self.model._joint_actions[actions],
             probabilities=weights / weights.sum(),
@@ -202,7 +203,7 @@ class Agent:
         self._decide(_DECIDED)
         joint = advance(self._live.mind, stepping.ACT, given)
         self._progress = _WAITING
-        return self._recipe.model._joint_actions[joint].tolist()
+        return self._config.model._joint_actions[joint].tolist()
 
     def end_trial(self, success: bool | None = None) -> None:
         """Learn from the trial and start another. Some rules need to be told of its `success`."""
@@ -229,9 +230,9 @@ class Agent:
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the model, settings, counts, memory and random state to a file, without pickle."""
-        from windvane.saving import save_agent
+        from windvane.saving.archive import save_agent
 
-        save_agent(self._recipe, self._memento(), path, overwrite=overwrite)
+        save_agent(self._config, self._memento(), path, overwrite=overwrite)
 
     @classmethod
     def load(
@@ -241,26 +242,26 @@ class Agent:
 
         A file holds no code, so an agent with a rule of your own needs its `memory` given again.
         """
-        from windvane.saving import load_agent
+        from windvane.saving.archive import load_agent
 
         return _revive(*load_agent(path, memory))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _revive, (self._recipe, self._memento())
+        return _revive, (self._config, self._memento())
 
     def __repr__(self) -> str:
-        recipe = self._recipe
+        config = self._config
         rules = {
-            c.name: c.rules[0] if len(c.rules) == 1 else c.rules for c in self._outline.charges
+            c.name: c.rules[0] if len(c.rules) == 1 else c.rules for c in self._outline.rule_sets
         }
         return (
-            f"Agent({recipe.model!r}, planner={shown(recipe.planner, 100)}, memory={rules}, "
-            f"inference={recipe.inference!r})"
+            f"Agent({config.model!r}, planner={shown(config.planner, 100)}, memory={rules}, "
+            f"inference={config.inference!r})"
         )
 
     @functools.cached_property
-    def _live(self) -> Assembly:
-        live = Assembly(self._recipe)
+    def _live(self) -> Runtime:
+        live = Runtime(self._config)
         if live.told:
             raise Error("Only a world can tell an agent the truth. Run this agent in simulate.")
         advance(live.mind, stepping.BEGIN, self._seed)
@@ -271,8 +272,8 @@ class Agent:
         return live
 
     @property
-    def _current(self) -> Assembly:
-        """The assembly that holds the agent's state, without compiling one for the purpose."""
+    def _current(self) -> Runtime:
+        """The runtime that holds the agent's state, without compiling one for the purpose."""
         return self.__dict__.get("_live", self._outline)
 
     def _learned(self) -> State | None:
@@ -308,9 +309,9 @@ class Agent:
             notices.warn(notices.TROUBLES[trouble])
 
 
-def _revive(recipe: Recipe, memento: State) -> Agent:
+def _revive(config: Config, memento: State) -> Agent:
     state = dict(memento)
-    agent = Agent(**recipe._options(), seed=int(state.pop("seed")[0]))
+    agent = Agent(**config._options(), seed=int(state.pop("seed")[0]))
     if state:
         agent._resumed = True
         agent._progress = _OBSERVED if state.pop("observed")[0] else _WAITING

@@ -12,13 +12,13 @@ import numpy as np
 from windvane._running import thread_count
 from windvane._settings import REQUIRED, SEED, Settings, count, flag, setting
 from windvane.agent import Agent
+from windvane.core.builder import afford
 from windvane.engine import notices
-from windvane.engine.episodes import Programme, run_episodes
-from windvane.engine.recipe import Recipe
-from windvane.engine.recorder import Record, parts_to_record
-from windvane.engine.staging import Cast, Scene
+from windvane.engine.config import Config
+from windvane.engine.drivers.episodes import Episode, run_episodes
+from windvane.engine.phases import EpisodeBuilder, PhaseConfig
+from windvane.engine.record import Record, parts_to_record
 from windvane.errors import Error, shown
-from windvane.mind.blueprint import afford
 from windvane.model import Model
 from windvane.worlds.base import World
 
@@ -145,19 +145,23 @@ class Simulation:
             raise Error(f"Expected a list of windvane.Phase, not {shown(world)}.")
         self.phases: list[Phase] = list(world)
         self.trials = count(1, MAX_TRIALS)("An episode's trials", sum(p.trials for p in world))
-        recipes: dict[Any, Recipe] = {(None, ()): agent._recipe}
-        scenes: dict[Phase, Scene] = {}
+        configs: dict[Any, Config] = {(None, ()): agent._config}
+        configured: dict[Phase, PhaseConfig] = {}
         for phase in dict.fromkeys(self.phases):
             changes = dict(phase.parameters or {})
-            if (key := (phase.model, tuple(changes.items()))) not in recipes:
-                recipes[key] = dataclasses.replace(
-                    agent._recipe,
+            if (key := (phase.model, tuple(changes.items()))) not in configs:
+                configs[key] = dataclasses.replace(
+                    agent._config,
                     model=phase.model or agent.model,
-                    parameters={**agent._recipe.parameters, **changes},
+                    parameters={**agent._config.parameters, **changes},
                 )
-            scenes[phase] = Scene(recipes[key], phase.world, phase.trials, phase.learn, phase.sleep)
-        self._cast = Cast([scenes[phase] for phase in self.phases], agent._learned())
-        self.columns = self._cast.columns
+            configured[phase] = PhaseConfig(
+                configs[key], phase.world, phase.trials, phase.learn, phase.sleep
+            )
+        self._builder = EpisodeBuilder(
+            [configured[phase] for phase in self.phases], agent._learned()
+        )
+        self.columns = self._builder.columns
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Simulation, self._arguments
@@ -174,25 +178,25 @@ class Simulation:
         """Run some episodes. `progress` hears now and then how many more trials are done."""
         episodes, first = count()("episodes", episodes), count(0)("first_episode", first)
         threads = min(thread_count(threads), episodes)
-        cast, rows = self._cast, episodes * self.trials
+        builder, rows = self._builder, episodes * self.trials
         afford(
-            8.0 * rows * (len(cast.columns) + 2),
+            8.0 * rows * (len(builder.columns) + 2),
             f"A table of {rows:,} trials",
             "Run it as a study, which streams to disk, or in parts with first_episode.",
         )
         parts = parts_to_record(record)
-        tape = cast.tape(parts, episodes) if parts else None
+        buffer = builder.buffer(parts, episodes) if parts else None
         shared = {
             "seed": self.seed,
             "first_episode": first,
             "trials": self.trials,
-            "results": np.full((len(cast.columns), rows), np.nan),
+            "results": np.full((len(builder.columns), rows), np.nan),
             "stop": np.zeros(1, np.int64),
         }
-        programmes = [cast.programme(tape, shared) for _ in range(threads)]
-        _share_out(programmes, range(first, first + episodes), progress)
+        loops = [builder.episode_loop(buffer, shared) for _ in range(threads)]
+        _share_out(loops, range(first, first + episodes), progress)
         table = self._table(shared["results"], first, episodes)
-        return Run(table, tape.record() if tape else None)
+        return Run(table, buffer.record() if buffer else None)
 
     def _table(self, results: Any, first: int, episodes: int) -> "pd.DataFrame":
         import pandas as pd
@@ -212,33 +216,33 @@ class Simulation:
             phase = np.tile(np.repeat(range(len(names)), [p.trials for p in self.phases]), episodes)
             columns["phase"] = pd.Categorical(names, list(seen))[phase]
             columns["repeat"] = np.array(repeats)[phase]
-        for (name, kind), values in zip(self._cast.columns.items(), results, strict=True):
+        for (name, kind), values in zip(self._builder.columns.items(), results, strict=True):
             columns[name] = values.astype(kind, copy=False)
         return pd.DataFrame(columns, copy=False)
 
 
 def _share_out(
-    programmes: list[Programme], episodes: range, progress: Callable[[int], None] | None
+    loops: list[Episode], episodes: range, progress: Callable[[int], None] | None
 ) -> None:
     """Threads take batches of episodes as they come free, while this one stays open to Ctrl-C."""
-    size = -(-len(episodes) // (16 * len(programmes))) if len(programmes) > 1 else len(episodes)
+    size = -(-len(episodes) // (16 * len(loops))) if len(loops) > 1 else len(episodes)
     batches = iter(episodes[::size])
 
-    def work(programme: Programme) -> None:
+    def work(episode_loop: Episode) -> None:
         for first in batches:
-            run_episodes(programme, first, min(first + size, episodes.stop))
+            run_episodes(episode_loop, first, min(first + size, episodes.stop))
 
-    run_episodes(programmes[0], 0, 0)  # compiles here, where an interrupt can reach it
-    with ThreadPoolExecutor(len(programmes)) as pool:
+    run_episodes(loops[0], 0, 0)  # compiles here, where an interrupt can reach it
+    with ThreadPoolExecutor(len(loops)) as pool:
         try:
-            pending, reported = {pool.submit(work, programme) for programme in programmes}, 0
+            pending, reported = {pool.submit(work, episode_loop) for episode_loop in loops}, 0
             while pending:
                 finished, pending = wait(pending, 0.1, FIRST_EXCEPTION)
                 for future in finished:
                     future.result()
                 if progress:
-                    done = sum(programme.done for programme in programmes)
+                    done = sum(episode_loop.done for episode_loop in loops)
                     progress(done - reported)
                     reported = done
         finally:
-            programmes[0].stop[0] = 1
+            loops[0].stop[0] = 1

@@ -6,15 +6,15 @@ import numpy as np
 
 from windvane._jit import Floats, as_indices, offsets
 from windvane._settings import FINITE
+from windvane.core import BY_STEP, BY_TRIAL, Builder, Memory, PolicyList
 from windvane.errors import Error
 from windvane.memory import Accumulate, Truth
 from windvane.memory.base import Rule
-from windvane.mind import BY_STEP, BY_TRIAL, Blueprint, Memory, PolicyList
 from windvane.model import Model, Table
 
 
 @dataclass(frozen=True)
-class Charge:
+class RuleSet:
     """Some tables, and the rules that govern their counts together."""
 
     name: str
@@ -29,10 +29,10 @@ class Charge:
 
 def share_out(
     model: Model, tables: list[Table], given: dict[str, tuple[Rule, ...]]
-) -> list[Charge]:
-    """One charge per key of `given`, and one that accumulates per kind of table left over."""
+) -> list[RuleSet]:
+    """One rule_set per key of `given`, and one that accumulates per kind of table left over."""
     free = [t for t, table in enumerate(tables) if table.counts]
-    charges = []
+    rule_sets = []
     for name, rules in given.items():
         governed = []
         for part in name.split("+"):
@@ -47,13 +47,13 @@ def share_out(
             governed += learned
         may_step = not any(rule._needs_success for rule in rules)
         suited = tuple(rule._suited_to(model, may_step) for rule in rules)
-        charges.append(Charge(name, governed, _completed(name, suited)))
+        rule_sets.append(RuleSet(name, governed, _completed(name, suited)))
     for kind in "ABCDE":
         if left := [t for t in free if tables[t].kind == kind]:
             whole = len(left) == sum(bool(t.counts) and t.kind == kind for t in tables)
             name = kind if whole else "+".join(tables[t].name for t in left)
-            charges.append(Charge(name, left, (Accumulate(),)))
-    return charges
+            rule_sets.append(RuleSet(name, left, (Accumulate(),)))
+    return rule_sets
 
 
 def _completed(name: str, rules: tuple[Rule, ...]) -> tuple[Rule, ...]:
@@ -81,67 +81,65 @@ def _completed(name: str, rules: tuple[Rule, ...]) -> tuple[Rule, ...]:
 
 
 def build_memories(
-    blueprint: Blueprint, charges: list[Charge], policies: PolicyList | None
+    builder: Builder, rule_sets: list[RuleSet], policies: PolicyList | None
 ) -> dict[str, Floats]:
     """Put the memories into an agent, and return their diagnostics by column name."""
     diagnostics: dict[str, Floats] = {}
     memories = []
-    for charge in charges:
-        if charge.is_told:
+    for rule_set in rule_sets:
+        if rule_set.is_told:
             continue
-        memory = _memory(blueprint, charge, policies)
-        blueprint.adopt(f"memory.{charge.name}.clock", memory)
-        tables = [blueprint.tables[t] for t in charge.tables]
-        built = [rule._build(blueprint, memory, tables) for rule in charge.rules]
-        for rule, hooks in zip(charge.rules, built, strict=True):
-            name = f"memory.{charge.name}" + ("" if rule._adds_experience else f".{rule.kind}")
-            blueprint.adopt(name, hooks.own, rule)
-            blueprint.parameters |= {
-                f"{name}.{k}": (v, FINITE) for k, v in hooks.parameters.items()
-            }
+        memory = _memory(builder, rule_set, policies)
+        builder.adopt(f"memory.{rule_set.name}.clock", memory)
+        tables = [builder.tables[t] for t in rule_set.tables]
+        built = [rule._build(builder, memory, tables) for rule in rule_set.rules]
+        for rule, hooks in zip(rule_set.rules, built, strict=True):
+            name = f"memory.{rule_set.name}" + ("" if rule._adds_experience else f".{rule.kind}")
+            builder.adopt(name, hooks.own, rule)
+            builder.parameters |= {f"{name}.{k}": (v, FINITE) for k, v in hooks.parameters.items()}
             for option in hooks.cells.keys() & rule._ranges():
-                blueprint.parameters[f"{name}.{option}"] = (
+                builder.parameters[f"{name}.{option}"] = (
                     hooks.cells[option],
                     rule._ranges()[option],
                 )
-            diagnostics |= {f"{charge.name}.{k}": v for k, v in hooks.diagnostics.items()}
+            diagnostics |= {f"{rule_set.name}.{k}": v for k, v in hooks.diagnostics.items()}
         memory.rules = [hooks.update for hooks in built if hooks.update]
         memory.nights = [hooks.night for hooks in built if hooks.night]
         memories.append(memory)
-    mind = blueprint.mind
+    mind = builder.mind
     mind.memories = memories
-    for table, moment in zip(blueprint.tables, mind.tables.learns.tolist(), strict=True):
+    for table, moment in zip(builder.tables, mind.tables.learns.tolist(), strict=True):
         mind.credits |= moment if table.kind in "AB" else 0
         mind.wants_first_marginals |= table.kind == "D" and moment > 0
     mind.credits |= BY_TRIAL * mind.wants_first_marginals
     return diagnostics
 
 
-def slots_of(blueprint: Blueprint, table: int) -> slice:
+def slots_of(builder: Builder, table: int) -> slice:
     """Where a table's counts lie in the agent's vector."""
-    packed = blueprint.mind.tables
+    packed = builder.mind.tables
     return slice(*packed.group_start[packed.groups[table]].tolist())
 
 
-def _memory(blueprint: Blueprint, charge: Charge, policies: PolicyList | None) -> Memory:
-    packed = blueprint.mind.tables
-    by_step = any(rule._by_step for rule in charge.rules)
-    tables = [blueprint.tables[t] for t in charge.tables]
-    spans_trial = bool(len(blueprint.mind.log_habit) and policies and not policies.replan)
+def _memory(builder: Builder, rule_set: RuleSet, policies: PolicyList | None) -> Memory:
+    packed = builder.mind.tables
+    by_step = any(rule._by_step for rule in rule_set.rules)
+    tables = [builder.tables[t] for t in rule_set.tables]
+    spans_trial = bool(len(builder.mind.log_habit) and policies and not policies.replan)
     waits = [table.kind == "D" or (table.kind == "E" and spans_trial) for table in tables]
     if by_step and spans_trial and not all(waits) and any(table.kind == "E" for table in tables):
         raise Error("Habits over whole-trial policies learn once a trial. Give E its own rule.")
     moments = [BY_STEP if by_step and not waiting else BY_TRIAL for waiting in waits]
-    packed.learns[charge.tables] = moments
-    first, end = packed.groups[charge.tables[0], 0], packed.groups[charge.tables[-1], 1]
+    packed.learns[rule_set.tables] = moments
+    first, end = packed.groups[rule_set.tables[0], 0], packed.groups[rule_set.tables[-1], 1]
     own = slice(packed.group_start[first], packed.group_start[end])
     shared = ("counts", "experience", "prior", "probability", "pinned")
     return Memory(
         **{name: getattr(packed, name)[own] for name in shared},
-        floor=packed.floor[charge.tables],
+        floor=packed.floor[rule_set.tables],
         group_start=packed.group_start[first : end + 1] - packed.group_start[first],
         table_start=offsets([len(table.prior) for table in tables]),
-        tables=as_indices(charge.tables),
+        tables=as_indices(rule_set.tables),
         moments=int(np.bitwise_or.reduce(moments)),
         learns_at_start=any(table.kind in "AC" for table in tables),
     )

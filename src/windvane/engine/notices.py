@@ -7,7 +7,7 @@ import warnings
 
 import numpy as np
 
-from windvane.engine.recipe import Recipe
+from windvane.engine.config import Config
 from windvane.errors import ModelWarning
 from windvane.model import Model
 from windvane.model.table import MAX_DENSE
@@ -31,12 +31,12 @@ def warn(message: str) -> None:
     warnings.warn(message, ModelWarning, stacklevel=len(list(inside)) + 1)
 
 
-def idle_weight_notice(recipe: Recipe) -> str | None:
+def idle_weight_notice(config: Config) -> str | None:
     """Say so if a weight was set on something that the agent does not have."""
-    model, kinds = recipe.model, recipe.inference._novel_tables
-    if recipe.novelty and not model._has_counts(kinds):
+    model, kinds = config.model, config.inference._novel_tables
+    if config.novelty and not model._has_counts(kinds):
         return f"novelty has no effect: it needs learned counts in {' or '.join(kinds)}."
-    if np.any(np.not_equal(recipe.habit_weight, 1)) and model._arguments["E"] is None:
+    if np.any(np.not_equal(config.habit_weight, 1)) and model._arguments["E"] is None:
         return "habit_weight has no effect: the model has no habits, E."
     return None
 

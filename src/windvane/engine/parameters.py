@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 
 from windvane._jit import Floats, Floats2, Indices, Ints, Struct, as_indices, inline
 from windvane._settings import FINITE, FRACTION, NON_NEGATIVE, POSITIVE, Range
+from windvane.core import Builder
 from windvane.engine.memories import slots_of
 from windvane.errors import Error, match
-from windvane.mind import Blueprint
 from windvane.model import Axis, Table
 from windvane.model.table import FIXED
 
@@ -46,8 +46,8 @@ def assign(targets: list[Target], values: Floats) -> None:
 class Assignment:
     """The way from values for `names` into one agent. Later names win where they overlap."""
 
-    def __init__(self, blueprint: Blueprint, names: Sequence[str]) -> None:
-        self._blueprint, self.names = blueprint, list(names)
+    def __init__(self, builder: Builder, names: Sequence[str]) -> None:
+        self._blueprint, self.names = builder, list(names)
         self.targets: list[Target] = []
         self._probabilities: dict[int, dict[int, int]] = {}  # table -> entry -> parameter
         self._shares: list[tuple[str, Floats2, NDArray[np.bool_]]] = []
@@ -90,23 +90,23 @@ class Assignment:
         )
 
     def _resolve(self, parameter: int, name: str) -> Range:
-        blueprint, parts = self._blueprint, name.split(".")
+        builder, parts = self._blueprint, name.split(".")
         if parts[0].upper() not in tuple("ABCDE"):
-            if name.casefold() in blueprint.structural:
+            if name.casefold() in builder.structural:
                 raise Error(
                     f"{name!r} is not a real number, so it cannot be a parameter. Set it where "
                     "the rule or planner is made."
                 )
-            known = [*blueprint.parameters, *(table.name for table in blueprint.tables)]
-            cells, valid = blueprint.parameters[match("parameter", name, known)]
+            known = [*builder.parameters, *(table.name for table in builder.tables)]
+            cells, valid = builder.parameters[match("parameter", name, known)]
             self._add(parameter, cells, np.arange(len(cells)))
             return valid
         split = 1 if parts[0].upper() == "E" else 2
-        found = blueprint.model._find(".".join(parts[:split]))
+        found = builder.model._find(".".join(parts[:split]))
         if len(found) != 1:
             raise Error(f"The parameter {name!r} must name one of the model's tables first.")
         t, place = found[0], parts[split:]
-        table = blueprint.tables[t]
+        table = builder.tables[t]
         if place == ["scale"] and "scale" not in table.axes[0].labels:
             return self._scale(parameter, name, t)
         if table.counts and table.counts.effects is not None:
@@ -145,14 +145,14 @@ class Assignment:
         return FINITE
 
     def _set_counts(self, parameter: int, name: str, t: int, slots: Ints, slope: Any) -> Range:
-        blueprint, packed = self._blueprint, self._blueprint.mind.tables
+        builder, packed = self._blueprint, self._blueprint.mind.tables
         if not len(slots):
             raise Error(f"The parameter {name!r} names counts that the model does not have.")
-        own = slots_of(blueprint, t)
+        own = slots_of(builder, t)
         self._add(parameter, packed.prior[own], slots, slope)
-        if not any(memory.updates for memory in blueprint.mind.memories):  # else it has moved on
+        if not any(memory.updates for memory in builder.mind.memories):  # else it has moved on
             self._add(parameter, packed.counts[own], slots, slope)
-        held = ~blueprint.tables[t].learnable[slots]
+        held = ~builder.tables[t].learnable[slots]
         self._add(parameter, packed.pinned[own], slots[held], (slope * np.ones(len(slots)))[held])
         return NON_NEGATIVE
 

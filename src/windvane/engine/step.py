@@ -7,9 +7,9 @@ the actions come from.
 
 from windvane._jit import call, inline, kernel
 from windvane._maths import copy, fill, safe_log
-from windvane.mind import BY_STEP, BY_TRIAL, Memory, Mind
-from windvane.mind.choice import form_action_probabilities
-from windvane.mind.tables import C, D, E, first_entry, refresh
+from windvane.core import BY_STEP, BY_TRIAL, Memory, Mind
+from windvane.core.choice import form_action_probabilities
+from windvane.core.tables import C, D, E, first_entry, refresh
 
 
 @kernel

@@ -8,14 +8,14 @@ import numpy as np
 
 from windvane._jit import Floats2, Floats3
 from windvane.agent import Agent
+from windvane.core.builder import afford
 from windvane.engine import notices
-from windvane.engine.assembly import Assembly
+from windvane.engine.build import Runtime
+from windvane.engine.drivers.replay import ReplayLoop, run_replay
 from windvane.engine.parameters import Assignment
-from windvane.engine.recorder import Record, Tape, parts_to_record, write
-from windvane.engine.replaying import Script, run_script
+from windvane.engine.record import Record, RecordBuffer, parts_to_record, write
 from windvane.errors import Error, shown
 from windvane.fit.data.choices import NONE, Choices, Trials
-from windvane.mind.blueprint import afford
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,16 +79,16 @@ class Player:
 
     def __init__(self, agent: Agent, trials: Trials, names: Sequence[str]) -> None:
         self._shape = trials.actions.shape
-        self._assembly = assembly = Assembly(agent._recipe, self._shape[1], agent._learned())
-        if assembly.told:
+        self._runtime = runtime = Runtime(agent._config, self._shape[1], agent._learned())
+        if runtime.told:
             raise Error("Only a world can tell an agent the truth, so it cannot be replayed.")
-        if assembly.needs_success and trials.success is None:
+        if runtime.needs_success and trials.success is None:
             raise Error("A memory rule depends on success: give Choices(..., success=...).")
-        self._reads_surprise = assembly.needs_surprise
-        self._assignment = Assignment(assembly.blueprint, names)
-        self._script = Script(
-            mind=assembly.mind,
-            snapshot=assembly.snapshot(),
+        self._reads_surprise = runtime.needs_surprise
+        self._assignment = Assignment(runtime.builder, names)
+        self._loop = ReplayLoop(
+            mind=runtime.mind,
+            snapshot=runtime.snapshot(),
             targets=self._assignment.targets,
             outcomes=np.ascontiguousarray(trials.outcomes),
             actions=np.ascontiguousarray(trials.actions),
@@ -98,8 +98,8 @@ class Player:
     def __call__(self, values: Floats2) -> Floats3:
         """ln P `[batch, trial, move]`, 0 where no choice was made, for `values[batch, name]`."""
         scores = np.zeros((len(values), *self._shape))
-        self._assembly.mind.wants_surprise = self._script.recording or self._reads_surprise
-        run_script(self._script, np.ascontiguousarray(values, np.float64), scores)
+        self._runtime.mind.wants_surprise = self._loop.recording or self._reads_surprise
+        run_replay(self._loop, np.ascontiguousarray(values, np.float64), scores)
         return scores
 
     def watch(self, values: Floats2, parts: tuple[str, ...]) -> tuple[Floats3, Record | None]:
@@ -110,17 +110,17 @@ class Player:
             self._assignment.checked(values)
         if not parts:
             return self(values), None
-        script, tape = (
-            self._script,
-            Tape(self._assembly, parts, (len(values), trials, moves + 1), 0),
+        loop, buffer = (
+            self._loop,
+            RecordBuffer(self._runtime, parts, (len(values), trials, moves + 1), 0),
         )
-        script.recorder = tape.recorder(self._assembly, np.zeros(0, np.int64))
-        script.write, script.recording = write.bind(script.recorder), True
+        loop.recorder = buffer.recorder(self._runtime, np.zeros(0, np.int64))
+        loop.write, loop.recording = write.bind(loop.recorder), True
         scores = self(values)
-        script.recording = False
-        return scores, tape.record()
+        loop.recording = False
+        return scores, buffer.record()
 
     @property
     def notices(self) -> list[str]:
         """What a user should be told about all that has been replayed."""
-        return [text for name, text in notices.TROUBLES.items() if getattr(self._script, name)]
+        return [text for name, text in notices.TROUBLES.items() if getattr(self._loop, name)]

@@ -10,7 +10,7 @@ from windvane._jit import Part, Struct, call, entry
 from windvane._kinds import from_data, kinds
 from windvane._maths import fill, reseed
 from windvane._settings import SEED
-from windvane.engine.episodes import WORLD_STREAMS
+from windvane.engine.drivers.episodes import WORLD_STREAMS
 from windvane.errors import Error, shown
 from windvane.worlds import ArrayWorld, Custom
 from windvane.worlds.arrays import TabularWorld

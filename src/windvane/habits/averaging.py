@@ -23,7 +23,7 @@ _WINDOW_TOO_WIDE = (
 )
 
 
-class Dream(Struct):
+class ReducedModels(Struct):
     """A night's settings, with room for the largest distribution."""
 
     method: int
@@ -61,20 +61,22 @@ def _log_add(a: float, b: float) -> float:
 
 
 @kernel
-def _weigh(dream: Dream, scale: float) -> None:
+def _weigh(reduced: ReducedModels, scale: float) -> None:
     """Fill `gain` and `by_size` for one scale."""
-    odds = math.log(dream.inclusion) - math.log1p(-dream.inclusion)
+    odds = math.log(reduced.inclusion) - math.log1p(-reduced.inclusion)
     base = mass = seen = 0.0
-    for k in range(dream.size):
-        plain = rising(scale * dream.prior[k], dream.seen[k])
-        dream.gain[k] = rising(scale * dream.prior[k] + dream.boost, dream.seen[k]) - plain + odds
-        base, mass, seen = base + plain, mass + scale * dream.prior[k], seen + dream.seen[k]
-    for m in range(dream.size + 1):
-        dream.by_size[m] = base - rising(mass + dream.boost * m, seen)
+    for k in range(reduced.size):
+        plain = rising(scale * reduced.prior[k], reduced.seen[k])
+        reduced.gain[k] = (
+            rising(scale * reduced.prior[k] + reduced.boost, reduced.seen[k]) - plain + odds
+        )
+        base, mass, seen = base + plain, mass + scale * reduced.prior[k], seen + reduced.seen[k]
+    for m in range(reduced.size + 1):
+        reduced.by_size[m] = base - rising(mass + reduced.boost * m, seen)
 
 
 @kernel
-def _average(dream: Dream, included: Floats) -> float:
+def _average(reduced: ReducedModels, included: Floats) -> float:
     """Inclusion probabilities over all subsets. Returns ln Z.
 
     With e_m the sum of exp(gains) over the subsets of size m, and t = exp(gain_k) e_{m-1} / e_m,
@@ -83,84 +85,84 @@ def _average(dream: Dream, included: Floats) -> float:
 
     t rises with m. Going up while it is below 1, and down while it is above, shrinks any error.
     """
-    size, sums, sizes = dream.size, dream.sums, dream.sizes[: dream.size + 1]
+    size, sums, sizes = reduced.size, reduced.sums, reduced.sizes[: reduced.size + 1]
     sums[0] = 0.0
     for k in range(size):
-        sums[k + 1] = sums[k] + dream.gain[k]
+        sums[k + 1] = sums[k] + reduced.gain[k]
         for m in range(k, 0, -1):
-            sums[m] = _log_add(sums[m], dream.gain[k] + sums[m - 1])
+            sums[m] = _log_add(sums[m], reduced.gain[k] + sums[m - 1])
     for m in range(size + 1):
-        sizes[m] = sums[m] + dream.by_size[m]
+        sizes[m] = sums[m] + reduced.by_size[m]
     evidence = softmax(sizes)
     for k in range(size):
         included[k], chance, turn = sizes[size], 0.0, 1
-        while turn < size and dream.gain[k] + sums[turn - 1] <= sums[turn]:
-            chance = math.exp(dream.gain[k] + sums[turn - 1] - sums[turn]) * (1.0 - chance)
+        while turn < size and reduced.gain[k] + sums[turn - 1] <= sums[turn]:
+            chance = math.exp(reduced.gain[k] + sums[turn - 1] - sums[turn]) * (1.0 - chance)
             included[k] += sizes[turn] * chance
             turn += 1
         chance = 1.0
         for m in range(size, turn, -1):
-            chance = 1.0 - chance * math.exp(sums[m] - sums[m - 1] - dream.gain[k])
+            chance = 1.0 - chance * math.exp(sums[m] - sums[m - 1] - reduced.gain[k])
             included[k] += sizes[m - 1] * chance
     return evidence
 
 
 @kernel
-def _rank(dream: Dream) -> None:
+def _rank(reduced: ReducedModels) -> None:
     """Sort the entries by falling gain. The best subset of each size is then a prefix."""
-    order, gain = dream.order, dream.gain
-    for k in range(dream.size):
+    order, gain = reduced.order, reduced.gain
+    for k in range(reduced.size):
         place = k
         while place > 0 and gain[order[place - 1]] < gain[k]:
             order[place] = order[place - 1]
             place -= 1
         order[place] = k
-    for k in range(dream.size):
-        dream.best_from[k + 1] = dream.best_from[k] + gain[order[k]]
+    for k in range(reduced.size):
+        reduced.best_from[k + 1] = reduced.best_from[k] + gain[order[k]]
 
 
 @kernel
-def _select(dream: Dream, included: Floats) -> float:
+def _select(reduced: ReducedModels, included: Floats) -> float:
     """The best subset, the smallest if several tie. Returns its L."""
-    _rank(dream)
+    _rank(reduced)
     best, best_size = -math.inf, 0
-    for m in range(dream.size + 1):
-        if dream.best_from[m] + dream.by_size[m] > best + 1e-12:
-            best, best_size = dream.best_from[m] + dream.by_size[m], m
-    for place in range(dream.size):
-        included[dream.order[place]] = 1.0 if place < best_size else 0.0
+    for m in range(reduced.size + 1):
+        if reduced.best_from[m] + reduced.by_size[m] > best + 1e-12:
+            best, best_size = reduced.best_from[m] + reduced.by_size[m], m
+    for place in range(reduced.size):
+        included[reduced.order[place]] = 1.0 if place < best_size else 0.0
     return best
 
 
 @kernel
-def _average_above(dream: Dream, included: Floats, least: float) -> float:
+def _average_above(reduced: ReducedModels, included: Floats, least: float) -> float:
     """As `_average`, over the subsets whose L is at least `least`, found by branch and bound."""
-    _rank(dream)
-    size, chosen, score = dream.size, dream.chosen, dream.score
+    _rank(reduced)
+    size, chosen, score = reduced.size, reduced.chosen, reduced.score
     fill(included, 0.0)
     mass, models = 0.0, 0
     for wanted in range(size + 1):
         depth, candidate = 0, 0
-        score[0] = dream.by_size[wanted]
+        score[0] = reduced.by_size[wanted]
         while depth >= 0:
             end = candidate + wanted - depth
             hopeful = end <= size
             hopeful = (
                 hopeful
-                and score[depth] + dream.best_from[end] - dream.best_from[candidate] >= least
+                and score[depth] + reduced.best_from[end] - reduced.best_from[candidate] >= least
             )
             if hopeful and depth < wanted:
                 chosen[depth] = candidate
-                score[depth + 1] = score[depth] + dream.gain[dream.order[candidate]]
+                score[depth + 1] = score[depth] + reduced.gain[reduced.order[candidate]]
                 depth, candidate = depth + 1, candidate + 1
                 continue
             if hopeful:
-                weight = math.exp(score[depth] - least - dream.window)
+                weight = math.exp(score[depth] - least - reduced.window)
                 mass, models = mass + weight, models + 1
                 if models > MAX_WINDOW_MODELS:
                     raise Error(_WINDOW_TOO_WIDE)
                 for i in range(wanted):
-                    included[dream.order[chosen[i]]] += weight
+                    included[reduced.order[chosen[i]]] += weight
             depth -= 1
             candidate = chosen[max(depth, 0)] + 1
     for k in range(size):
@@ -169,26 +171,26 @@ def _average_above(dream: Dream, included: Floats, least: float) -> float:
 
 
 @kernel
-def dream_prior(dream: Dream) -> None:
+def average_prior(reduced: ReducedModels) -> None:
     """Fill `result` with the prior rho, averaged over the models that the method keeps."""
-    evidence, best = dream.evidence, 0
-    for s in range(len(dream.scales)):
-        _weigh(dream, dream.scales[s])
-        if dream.method == AVERAGE:
-            evidence[s] = _average(dream, dream.included[s])
+    evidence, best = reduced.evidence, 0
+    for s in range(len(reduced.scales)):
+        _weigh(reduced, reduced.scales[s])
+        if reduced.method == AVERAGE:
+            evidence[s] = _average(reduced, reduced.included[s])
         else:
-            evidence[s] = _select(dream, dream.included[s])
+            evidence[s] = _select(reduced, reduced.included[s])
         best = s if evidence[s] > evidence[best] + 1e-12 else best
-    least = evidence[best] - dream.window - 1e-9
-    for s in range(len(dream.scales)):
-        if dream.method == SELECT:
+    least = evidence[best] - reduced.window - 1e-9
+    for s in range(len(reduced.scales)):
+        if reduced.method == SELECT:
             evidence[s] = 0.0 if s == best else -math.inf
-        elif dream.method == WINDOW:
-            _weigh(dream, dream.scales[s])
-            evidence[s] = _average_above(dream, dream.included[s], least)
+        elif reduced.method == WINDOW:
+            _weigh(reduced, reduced.scales[s])
+            evidence[s] = _average_above(reduced, reduced.included[s], least)
     softmax(evidence)
-    for k in range(dream.size):
-        dream.result[k] = 0.0
-        for s in range(len(dream.scales)):
-            reduced = dream.scales[s] * dream.prior[k] + dream.boost * dream.included[s, k]
-            dream.result[k] += evidence[s] * reduced
+    for k in range(reduced.size):
+        reduced.result[k] = 0.0
+        for s in range(len(reduced.scales)):
+            rho = reduced.scales[s] * reduced.prior[k] + reduced.boost * reduced.included[s, k]
+            reduced.result[k] += evidence[s] * rho

@@ -7,12 +7,12 @@ import numpy as np
 from windvane._jit import Floats, Floats2, Struct, inline, kernel, part
 from windvane._maths import copy, fill, normalise, total
 from windvane._settings import NON_NEGATIVE, Range, count, setting
+from windvane.core import Builder, Memory, Mind, Night
+from windvane.core.builder import afford
 from windvane.errors import Error, shown
-from windvane.habits.averaging import Dream
+from windvane.habits.averaging import ReducedModels
 from windvane.habits.nightly import Sleep, sleep_on
 from windvane.memory.base import Hooks, Rule
-from windvane.mind import Blueprint, Memory, Mind, Night
-from windvane.mind.blueprint import afford
 from windvane.model import Table
 
 
@@ -51,8 +51,8 @@ class Contexts(Rule):
                 f"Contexts' sleep must be a windvane.habits.Sleep, not {shown(self.sleep)}."
             )
 
-    def _build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
-        mind, slots = blueprint.mind, len(memory.counts)
+    def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
+        mind, slots = builder.mind, len(memory.counts)
         if any(table.kind == "D" for table in tables):
             raise Error("Contexts tells contexts apart by D, so it cannot also govern D.")
         afford(16.0 * self.size * slots, f"{self.size:,} contexts", "Allow fewer.")
@@ -68,10 +68,10 @@ class Contexts(Rule):
         )
         hooks = Hooks(own, _update.bind(own), diagnostics={"context": own.view("context")})
         if self.sleep:
-            own.dream = self.sleep._dream(memory)
+            own.reduced = self.sleep._reduced_models(memory)
             hooks.night = Night(rule=_night.bind(own), every=self.sleep.day or 0)
             hooks.parameters = {
-                f"sleep.{name}": own.dream.view(name) for name in self.sleep._ranges()
+                f"sleep.{name}": own.reduced.view(name) for name in self.sleep._ranges()
             }
         return hooks
 
@@ -79,7 +79,7 @@ class Contexts(Rule):
 class _Contexts(Struct):
     lasting = ("counts", "mornings", "starts", "weights", "today", "used", "context")
     mind: Mind
-    dream: Dream
+    reduced: ReducedModels
     hazard: float
     rate: float
     counts: Floats2  # [context, slot]
@@ -145,7 +145,7 @@ def _night(own: _Contexts, memory: Memory) -> None:
     for context in range(own.used):
         if own.today[context] > 0.0:
             sleep_on(
-                own.dream, memory, own.mornings[context], own.counts[context], own.today[context]
+                own.reduced, memory, own.mornings[context], own.counts[context], own.today[context]
             )
     fill(own.today, 0.0)
     copy(memory.counts, own.counts[int(own.context)])

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from windvane._jit import Struct, part
 from windvane._settings import FRACTION, setting
+from windvane.core import Builder, Memory
 from windvane.memory.base import Hooks, Rule
-from windvane.mind import Blueprint, Memory
 from windvane.model import Table
 
 
@@ -27,7 +27,7 @@ class Gate(Rule):
     def _needs_success(self) -> bool:
         return True
 
-    def _build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+    def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
         own = _Gate()
         return Hooks(own, _filter.bind(own))
 

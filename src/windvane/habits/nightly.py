@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 from windvane._jit import Floats, Struct, entry, kernel, offsets, part
 from windvane._maths import TINY, copy
 from windvane._settings import NON_NEGATIVE, POSITIVE, Range, count, one_of, setting
+from windvane.core import Builder, Memory, Night
 from windvane.errors import Error, shown
-from windvane.habits.averaging import Dream, dream_prior
+from windvane.habits.averaging import ReducedModels, average_prior
 from windvane.habits.reduction import checked_counts
 from windvane.memory.base import Hooks, Rule
-from windvane.mind import Blueprint, Memory, Night
 from windvane.model import Table
 
 MAX_ENTRIES = 32_768  # a night then takes about half a minute
@@ -60,13 +60,13 @@ class Sleep(Rule):
         if self.window is not None and self.method != "window":
             raise Error(f"Sleep's window is for the method 'window', not {self.method!r}.")
 
-    def _build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
-        own = _Sleeper(dream=self._dream(memory), morning=np.zeros(len(memory.counts)))
+    def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
+        own = _Sleeper(reduced=self._reduced_models(memory), morning=np.zeros(len(memory.counts)))
         night = Night(rule=_night.bind(own), every=self.day or 0)
-        tunable = {name: own.dream.view(name) for name in self._ranges()}
+        tunable = {name: own.reduced.view(name) for name in self._ranges()}
         return Hooks(own, night=night, parameters=tunable)
 
-    def _dream(self, memory: Memory) -> Dream:
+    def _reduced_models(self, memory: Memory) -> ReducedModels:
         size, method = int(np.diff(memory.group_start).max()), METHODS.index(self.method)
         count(1, MAX_ENTRIES)("The entries of a distribution that sleeps", size)
         vectors = (
@@ -80,7 +80,7 @@ class Sleep(Rule):
             "best_from",
             "score",
         )
-        return Dream(
+        return ReducedModels(
             method=method,
             scales=np.array(self.scales, np.float64),
             boost=self.boost,
@@ -120,44 +120,46 @@ def sleep(
         pinned=np.where(counts > 0, -1.0, 0.0),
         group_start=offsets([len(morning)] * (morning.size // len(morning))),
     )
-    _sleep_once(rule._dream(memory), memory, morning.T.flatten())
+    _sleep_once(rule._reduced_models(memory), memory, morning.T.flatten())
     return counts.reshape(morning.T.shape).T
 
 
 @kernel
-def sleep_on(dream: Dream, memory: Memory, morning: Floats, counts: Floats, share: float) -> None:
+def sleep_on(
+    reduced: ReducedModels, memory: Memory, morning: Floats, counts: Floats, share: float
+) -> None:
     """Move `counts` a `share` of the way to their slept values, and make them the new morning's.
 
     Where another rule has made a count fade below the morning's, the faded count is the prior.
     """
     for group in range(len(memory.group_start) - 1):
         slots = range(memory.group_start[group], memory.group_start[group + 1])
-        dream.size = 0
+        reduced.size = 0
         for slot in slots:
             if memory.pinned[slot] < 0.0:
-                dream.prior[dream.size] = max(min(morning[slot], counts[slot]), TINY)
-                dream.seen[dream.size] = max(counts[slot] - morning[slot], 0.0)
-                dream.size += 1
-        if dream.size:
-            dream_prior(dream)
+                reduced.prior[reduced.size] = max(min(morning[slot], counts[slot]), TINY)
+                reduced.seen[reduced.size] = max(counts[slot] - morning[slot], 0.0)
+                reduced.size += 1
+        if reduced.size:
+            average_prior(reduced)
         k = 0
         for slot in slots:
             if memory.pinned[slot] < 0.0:
                 counts[slot] = (1.0 - share) * counts[slot] + share * (
-                    dream.seen[k] + dream.result[k]
+                    reduced.seen[k] + reduced.result[k]
                 )
                 k += 1
     copy(morning, counts)
 
 
 @entry
-def _sleep_once(dream: Dream, memory: Memory, morning: Floats) -> None:
-    sleep_on(dream, memory, morning, memory.counts, 1.0)
+def _sleep_once(reduced: ReducedModels, memory: Memory, morning: Floats) -> None:
+    sleep_on(reduced, memory, morning, memory.counts, 1.0)
 
 
 class _Sleeper(Struct):
     lasting = ("morning", "has_morning")
-    dream: Dream
+    reduced: ReducedModels
     morning: Floats
     has_morning: bool
 
@@ -167,4 +169,4 @@ def _night(sleeper: _Sleeper, memory: Memory) -> None:
     if not sleeper.has_morning:
         copy(sleeper.morning, memory.prior)
         sleeper.has_morning = True
-    sleep_on(sleeper.dream, memory, sleeper.morning, memory.counts, 1.0)
+    sleep_on(sleeper.reduced, memory, sleeper.morning, memory.counts, 1.0)

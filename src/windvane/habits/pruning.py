@@ -5,10 +5,10 @@ from dataclasses import KW_ONLY, dataclass
 
 from windvane._jit import Struct, kernel, part
 from windvane._settings import FINITE, count, setting
+from windvane.core import Builder, Memory, Night
 from windvane.errors import Error
 from windvane.habits.averaging import rising
 from windvane.memory.base import Hooks, Rule
-from windvane.mind import Blueprint, Memory, Night
 from windvane.model import Table
 
 REDUCED = 1e-6  # stands in for a prior of zero, against which any sighting then tells heavily
@@ -37,7 +37,7 @@ class Prune(Rule):
     _: KW_ONLY
     threshold: float = setting(3.0, FINITE, kw_only=True)
 
-    def _build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+    def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
         if any(table.kind == "C" for table in tables):
             raise Error("Pruning C would make an outcome infinitely bad. Prune A, B, D or E.")
         own = _Pruner()

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from windvane._maths import EPSILON
 from windvane._settings import Settings
-from windvane.mind import Blueprint, PolicyList
+from windvane.core import Builder, PolicyList
 
 RULED_OUT_SURPRISE = -math.log(EPSILON)  # stands in for infinity, so that sums stay finite
 
@@ -14,7 +14,7 @@ RULED_OUT_SURPRISE = -math.log(EPSILON)  # stands in for infinity, so that sums 
 class Inference(Settings, ABC):
     """A scheme sets the mind's `beliefs`, `infer`, `summarise` and `credit`.
 
-    A filter holds one belief, and sets `blueprint.expand` for planners to predict with. A message
+    A filter holds one belief, and sets `builder.expand` for planners to predict with. A message
     passing scheme holds a belief per policy, so it scores the policies too: it sets the mind's
     `plan`, makes room for the options, and credits habits over policies.
     """
@@ -27,5 +27,5 @@ class Inference(Settings, ABC):
         return policies
 
     @abstractmethod
-    def _build(self, blueprint: Blueprint, policies: PolicyList | None) -> None:
+    def _build(self, builder: Builder, policies: PolicyList | None) -> None:
         """Put the scheme into an agent. `policies` are the planner's, if it lists any."""

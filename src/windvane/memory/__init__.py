@@ -1,10 +1,10 @@
 """Memory rules: how experience changes a table's counts."""
 
-from windvane.memory.adaptive import Adaptive, ChangePoint, Contexts
+from windvane.memory.changepoint.rules import Adaptive, ChangePoint, Contexts
+from windvane.memory.changepoint.surprise import Surprise
 from windvane.memory.custom import Custom
 from windvane.memory.fading import Accumulate, Constant, Decay
 from windvane.memory.lstm import LSTM
-from windvane.memory.surprise import Surprise
 from windvane.memory.truth import Truth
 from windvane.memory.window import Window
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from windvane._jit import Floats, Part, Struct
 from windvane._settings import NON_NEGATIVE, Settings, one_of, setting
-from windvane.mind import Blueprint, Memory, Night
+from windvane.core import Builder, Memory, Night
 from windvane.model import Model, Table
 
 
@@ -54,12 +54,12 @@ class Rule(Settings, ABC):
         return self
 
     @abstractmethod
-    def _build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+    def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
         """The rule for the counts of `tables`. It sets up its state when `memory.updates` is 0."""
 
 
 @dataclass(frozen=True)
-class Learning(Rule):
+class LearningRule(Rule):
     """A rule that adds experience x, times a learning `rate`, `every` trial or step.
 
     After a trial, x comes from smoothed beliefs; after a step, from filtered ones. D, and habits

@@ -14,9 +14,9 @@ from numba.extending import register_jitable
 from windvane._jit import Floats, Floats2, Ints, Part, Struct, call, part
 from windvane._jit.user import UserFunction, arguments_of
 from windvane._settings import FINITE, count, setting
+from windvane.core import Builder, Memory, Night
 from windvane.errors import Error, match
-from windvane.memory.base import Hooks, Learning
-from windvane.mind import Blueprint, Memory, Night
+from windvane.memory.base import Hooks, LearningRule
 from windvane.model import Table
 
 _OFFERED = {
@@ -38,7 +38,7 @@ _BAD_COUNT = (
 
 
 @dataclass(frozen=True, eq=False)
-class Custom(Learning):
+class Custom(LearningRule):
     """A rule of your own. It is compiled if Numba can, and otherwise runs as it is.
 
     The function returns the new counts, or changes them in place. It names what it needs:
@@ -99,7 +99,7 @@ class Custom(Learning):
     def _needs_surprise(self) -> bool:
         return "surprise" in self.__dict__["_used"]
 
-    def _build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+    def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
         values = dict(self.parameters or {})
         own = _Own(
             experience=np.zeros(len(memory.counts)),

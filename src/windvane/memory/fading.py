@@ -4,24 +4,24 @@ from dataclasses import dataclass
 
 from windvane._jit import Struct, part
 from windvane._settings import FRACTION, NON_NEGATIVE, setting
-from windvane.memory.base import Hooks, Learning
-from windvane.mind import Blueprint, Memory
+from windvane.core import Builder, Memory
+from windvane.memory.base import Hooks, LearningRule
 from windvane.model import Table
 
 
 @dataclass(frozen=True)
-class Accumulate(Learning):
+class Accumulate(LearningRule):
     """Never forget: b <- b + rate x. This is the standard rule, and the default."""
 
     kind = "accumulate"
 
-    def _build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+    def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
         own = _Fading()
         return Hooks(own, _forget.bind(own))
 
 
 @dataclass(frozen=True)
-class Constant(Learning):
+class Constant(LearningRule):
     """Forget a fixed share of every count: b <- (1 - forget) b + rate x (Pancham 2021, 3.3.1).
 
     Args:
@@ -34,19 +34,19 @@ class Constant(Learning):
     forget: float = setting(0.1, FRACTION)
     lower_bound: float = setting(0.0, NON_NEGATIVE, kw_only=True)
 
-    def _build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+    def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
         own = _Fading()
         return Hooks(own, _forget.bind(own))
 
 
 @dataclass(frozen=True)
-class Decay(Learning):
+class Decay(LearningRule):
     """Fade towards the prior counts b0: b <- b0 + keep (b - b0) + rate x."""
 
     kind = "decay"
     keep: float = setting(0.9, FRACTION)
 
-    def _build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+    def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
         own = _Fading()
         return Hooks(own, _decay.bind(own))
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from windvane._jit import Floats, Struct, inline, part
 from windvane._settings import flag, setting
-from windvane.memory.base import Hooks, Learning
-from windvane.mind import Blueprint, Memory
+from windvane.core import Builder, Memory
+from windvane.memory.base import Hooks, LearningRule
 from windvane.model import Table
 
 
 @dataclass(frozen=True)
-class LSTM(Learning):
+class LSTM(LearningRule):
     """An LSTM cell with unit weights and no biases, for each count (Pancham 2021, 3.3.2).
 
         g = sigmoid(x + h),   b <- g b + g tanh(x + h),   h <- g tanh(b),   at first h = tanh(b)
@@ -26,7 +26,7 @@ class LSTM(Learning):
     kind = "lstm"
     tanh: bool = setting(True, flag)
 
-    def _build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+    def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
         own = _Cell(tanh=self.tanh, hidden=np.zeros(len(memory.counts)))
         return Hooks(own, _update.bind(own))
 

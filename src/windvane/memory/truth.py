@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from windvane._jit import Struct
+from windvane.core import Builder, Memory
 from windvane.memory.base import Hooks, Rule
-from windvane.mind import Blueprint, Memory
 from windvane.model import Table
 
 
@@ -19,5 +19,5 @@ class Truth(Rule):
     _adds_experience = True
     _overwrites = True
 
-    def _build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+    def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
         return Hooks(Struct())

@@ -7,14 +7,14 @@ import numpy as np
 from windvane._jit import Floats, Floats2, Struct, long_part
 from windvane._maths import copy
 from windvane._settings import count, one_of, setting
-from windvane.memory.base import Hooks, Learning
-from windvane.mind import Blueprint, Memory
-from windvane.mind.blueprint import afford
+from windvane.core import Builder, Memory
+from windvane.core.builder import afford
+from windvane.memory.base import Hooks, LearningRule
 from windvane.model import Table
 
 
 @dataclass(frozen=True)
-class Window(Learning):
+class Window(LearningRule):
     """A rolling window: b = b0 + rate sum_k w_k x_k, over the last `size` updates.
 
     Pancham (2021), 3.3.3; the tapers are proposed in its section 6.2.
@@ -30,7 +30,7 @@ class Window(Learning):
     size: int = setting(8, count(1, 1_000_000))
     shape: str = setting("flat", one_of("flat", "linear", "cosine"), kw_only=True)
 
-    def _build(self, blueprint: Blueprint, memory: Memory, tables: list[Table]) -> Hooks:
+    def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
         afford(8.0 * self.size * len(memory.counts), f"A window of {self.size:,}", "Shorten it.")
         age = np.arange(self.size) / self.size
         weights = {"flat": age**0, "linear": 1 - age, "cosine": (1 + np.cos(np.pi * age)) / 2}

@@ -8,22 +8,22 @@ import numpy as np
 from windvane._jit import Floats, Floats2, Struct, inline, kernel, part
 from windvane._maths import copy, dot, fill, safe_log, softmax
 from windvane._settings import FRACTION, count, flag, setting
-from windvane.inference.joint import Joint, build_joint, read_belief
-from windvane.mind import (
+from windvane.core import (
     AMBIGUITY,
     INFORMATION,
     NOVELTY,
     TERMS,
     UTILITY,
-    Blueprint,
+    Builder,
     Mind,
     PolicyList,
     at_step,
     moves_left,
 )
-from windvane.mind.blueprint import afford
-from windvane.mind.choice import TIE, weigh_actions
-from windvane.mind.tables import E, first_entry
+from windvane.core.builder import afford
+from windvane.core.choice import TIE, weigh_actions
+from windvane.core.tables import E, first_entry
+from windvane.inference.exact.joint import Joint, build_joint, read_belief
 from windvane.planning.base import Planner, plan_over_actions
 
 
@@ -49,8 +49,8 @@ class Backward(Planner):
     soft: bool = setting(False, flag, kw_only=True)
     discount: float = setting(1.0, FRACTION, kw_only=True)
 
-    def _build(self, blueprint: Blueprint, policies: PolicyList | None) -> None:
-        mind, joint = blueprint.mind, blueprint.shared(build_joint)
+    def _build(self, builder: Builder, policies: PolicyList | None) -> None:
+        mind, joint = builder.mind, builder.shared(build_joint)
         horizon = min(self.horizon, mind.moves or self.horizon)
         afford(8.0 * horizon * joint.states, f"A horizon of {horizon:,}", "Shorten it.")
         schedule = max(len(mind.precision), len(mind.habit_weight)) if self.soft else 1
@@ -69,9 +69,9 @@ class Backward(Planner):
             flow=flow,
             next_flow=next_flow,
         )
-        blueprint.adopt("planner", own, self)
-        blueprint.on_change(_prepare.bind(own))
-        plan_over_actions(blueprint, _plan.bind(own))
+        builder.adopt("planner", own, self)
+        builder.on_change(_prepare.bind(own))
+        plan_over_actions(builder, _plan.bind(own))
 
 
 class _Recursion(Struct):

@@ -6,8 +6,8 @@ import numpy as np
 
 from windvane._jit import Part, as_indices, part
 from windvane._settings import Settings
-from windvane.mind import Blueprint, Mind, PolicyList, Tables
-from windvane.mind.tables import E, first_entry
+from windvane.core import Builder, Mind, PolicyList, Tables
+from windvane.core.tables import E, first_entry
 from windvane.model import Model
 
 
@@ -19,24 +19,24 @@ class Planner(Settings, ABC):
         return None
 
     @abstractmethod
-    def _build(self, blueprint: Blueprint, policies: PolicyList | None) -> None:
+    def _build(self, builder: Builder, policies: PolicyList | None) -> None:
         """Put the planner into an agent whose filter is in place."""
 
 
-def plan_over_actions(blueprint: Blueprint, plan: Part) -> None:
+def plan_over_actions(builder: Builder, plan: Part) -> None:
     """Install a plan whose options are the actions. Habits over policies are then over those."""
-    mind = blueprint.mind
+    mind = builder.mind
     actions = len(mind.action_score)
-    blueprint.hold_options(actions)
+    builder.hold_options(actions)
     mind.option_action[:actions] = as_indices(np.arange(actions))
     mind.plan = plan
-    if learns_policy_habits(blueprint):
+    if learns_policy_habits(builder):
         mind.after_action = [_reinforce_action.bind(mind.tables)]
 
 
-def learns_policy_habits(blueprint: Blueprint) -> bool:
+def learns_policy_habits(builder: Builder) -> bool:
     """Whether the agent has counts over policies."""
-    return len(blueprint.mind.log_habit) > 0 and blueprint.tables[-1].counts is not None
+    return len(builder.mind.log_habit) > 0 and builder.tables[-1].counts is not None
 
 
 @part

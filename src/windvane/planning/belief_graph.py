@@ -6,10 +6,10 @@ import numpy as np
 
 from windvane._jit import Floats, Floats2, Floats3, Indices, Ints, Struct, inline, kernel
 from windvane._maths import safe_log
-from windvane.inference.joint import Joint
-from windvane.mind import AMBIGUITY, INFORMATION, NOVELTY, TERMS, UTILITY, Mind
-from windvane.mind.blueprint import afford
-from windvane.mind.tables import E, first_entry
+from windvane.core import AMBIGUITY, INFORMATION, NOVELTY, TERMS, UTILITY, Mind
+from windvane.core.builder import afford
+from windvane.core.tables import E, first_entry
+from windvane.inference.exact.joint import Joint
 
 MAX_ENTRIES = 2**24  # probabilities in all beliefs, and likewise branches
 _GRAIN = 2.0**44  # beliefs that agree to one part in this are the same

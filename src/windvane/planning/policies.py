@@ -9,8 +9,8 @@ import numpy as np
 
 from windvane._jit import Ints2
 from windvane._settings import FRACTION, count, flag, setting
+from windvane.core import Builder, PolicyList
 from windvane.errors import Error, shown
-from windvane.mind import Blueprint, PolicyList
 from windvane.model import Model
 from windvane.planning.base import Planner
 from windvane.planning.tree import Tree, grow
@@ -67,13 +67,13 @@ class Policies(Planner):
             )
         return PolicyList(actions, self.replan, self.commit, complete=False)
 
-    def _build(self, blueprint: Blueprint, policies: PolicyList | None) -> None:
+    def _build(self, builder: Builder, policies: PolicyList | None) -> None:
         assert policies is not None
-        if self.skip_below and not len(blueprint.mind.log_habit) + len(blueprint.mind.situation):
+        if self.skip_below and not len(builder.mind.log_habit) + len(builder.mind.situation):
             raise Error("Policies' skip_below needs a model with habits, E, to skip by.")
-        actions, horizon = len(blueprint.model._joint_actions), policies.actions.shape[1]
+        actions, horizon = len(builder.model._joint_actions), policies.actions.shape[1]
         tree = _complete_tree(actions, horizon) if policies.complete else grow(policies.actions)
-        blueprint.adopt("planner", build_search(blueprint, policies, tree), self)
+        builder.adopt("planner", build_search(builder, policies, tree), self)
 
 
 def _frozen(items: Any) -> Any:

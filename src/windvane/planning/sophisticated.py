@@ -8,19 +8,19 @@ import numpy as np
 from windvane._jit import Floats, Floats2, Floats3, Ints, Struct, inline, kernel, part
 from windvane._maths import copy, fill, peak, softmax
 from windvane._settings import FRACTION, count, flag, setting
-from windvane.inference.joint import build_joint, read_belief
-from windvane.mind import (
+from windvane.core import (
     INFORMATION,
     NOVELTY,
     TERMS,
     UTILITY,
-    Blueprint,
+    Builder,
     Mind,
     PolicyList,
     at_step,
     moves_left,
 )
-from windvane.mind.choice import TIE, weigh_actions
+from windvane.core.choice import TIE, weigh_actions
+from windvane.inference.exact.joint import build_joint, read_belief
 from windvane.planning.base import Planner, plan_over_actions
 from windvane.planning.belief_graph import Graph, branch, build_graph, plant, score_move
 
@@ -52,8 +52,8 @@ class Sophisticated(Planner):
     prune_outcomes: float = setting(0.0, FRACTION, kw_only=True)
     budget: int = setting(20_000, count(1, 10_000_000), kw_only=True)
 
-    def _build(self, blueprint: Blueprint, policies: PolicyList | None) -> None:
-        joint = blueprint.shared(build_joint)
+    def _build(self, builder: Builder, policies: PolicyList | None) -> None:
+        joint = builder.shared(build_joint)
         belief, scratch = np.zeros((2, joint.states))
         own = _Search(
             graph=build_graph(joint, self.budget),
@@ -66,9 +66,9 @@ class Sophisticated(Planner):
             belief=belief,
             scratch=scratch,
         )
-        blueprint.adopt("planner", own, self)
-        blueprint.diagnostics["cut_short"] = blueprint.mind.view("trial_cut_short")
-        plan_over_actions(blueprint, _plan.bind(own))
+        builder.adopt("planner", own, self)
+        builder.diagnostics["cut_short"] = builder.mind.view("trial_cut_short")
+        plan_over_actions(builder, _plan.bind(own))
 
 
 class _Search(Struct):

@@ -18,21 +18,21 @@ from windvane._jit import (
 )
 from windvane._jit.lanes import WIDTH, aligned_zeros, load, splat, store, where_positive
 from windvane._maths import fill, peak, safe_log, softmax
-from windvane.mind import (
+from windvane.core import (
     INFORMATION,
     NOVELTY,
     TERMS,
     UTILITY,
-    Block,
-    Blueprint,
+    Builder,
     Mind,
     PolicyList,
+    Prediction,
     at_step,
     moves_left,
 )
-from windvane.mind.blueprint import afford
-from windvane.mind.choice import log_action_habit, pool, pool_committed
-from windvane.mind.tables import E, first_entry
+from windvane.core.builder import afford
+from windvane.core.choice import log_action_habit, pool, pool_committed
+from windvane.core.tables import E, first_entry
 from windvane.planning.base import learns_policy_habits
 from windvane.planning.tree import DISCARDED, GATHERED, ROOT, Tree
 
@@ -43,7 +43,7 @@ class Search(Struct):
     passing = ("agrees", "first_weight", "first_cost", "credited")
 
     tree: Tree
-    block: Block
+    bundle: Prediction
     expand: Part
     replan: bool
     commit: bool
@@ -51,51 +51,51 @@ class Search(Struct):
     listed: int  # stands for the level and the number of options that `option_action` holds
     stride: Indices  # [depth - 1]: policies per option
     agrees: Bytes  # [policy]: with the moves made
-    needed: Bytes  # [block]
+    needed: Bytes  # [bundle]
     first_weight: Floats  # [policy]: the plan that was committed to
     first_cost: Floats
     credited: Floats  # [policy]: the share of this pass that is already in the experience
-    block_cost: Floats  # [node]
+    bundle_cost: Floats  # [node]
     scratch: Floats
     timeless: bool  # whether preferences are the same at all times
-    scored_depth: int  # how deep `block` holds every policy's terms for its root; 0 if stale
+    scored_depth: int  # how deep `bundle` holds every policy's terms for its root; 0 if stale
 
 
-def build_search(blueprint: Blueprint, policies: PolicyList, tree: Tree) -> Search:
+def build_search(builder: Builder, policies: PolicyList, tree: Tree) -> Search:
     """Install the search in an agent."""
-    mind = blueprint.mind
+    mind = builder.mind
     count, horizon = policies.actions.shape
-    inner, blocks = tree.level_start[-2:].tolist()
+    inner, bundles = tree.level_start[-2:].tolist()
     size = mind.beliefs.shape[1]
     afford(
         8.0 * WIDTH * inner * size,
         f"The beliefs of {count:,} policies",
         "Shorten the horizon, or use the Backward planner, which lists none.",
     )
-    blueprint.hold_options(count)
+    builder.hold_options(count)
     mind.sorted_options = cuts = policies.complete and policies.replan
     branching = len(mind.action_score) if cuts else 1
     committed = len(mind.cost) * policies.commit
     search = Search(
         tree=tree,
-        block=Block(
-            beliefs=aligned_zeros(inner, size, WIDTH), terms=aligned_zeros(blocks, TERMS, WIDTH)
+        bundle=Prediction(
+            beliefs=aligned_zeros(inner, size, WIDTH), terms=aligned_zeros(bundles, TERMS, WIDTH)
         ),
-        expand=blueprint.expand,
+        expand=builder.expand,
         replan=policies.replan,
         commit=policies.commit,
         stride=as_indices(branching ** np.arange(horizon - 1, -1, -1)),
         agrees=np.ones(count, np.uint8),
-        needed=np.ones(blocks, np.uint8),
+        needed=np.ones(bundles, np.uint8),
         first_weight=np.zeros(committed),
         first_cost=np.zeros(committed),
-        credited=np.zeros(count * learns_policy_habits(blueprint)),
-        block_cost=aligned_zeros(blocks * WIDTH),
-        timeless=all(table.columns == 1 for table in blueprint.model._tables_of("C")),
+        credited=np.zeros(count * learns_policy_habits(builder)),
+        bundle_cost=aligned_zeros(bundles * WIDTH),
+        timeless=all(table.columns == 1 for table in builder.model._tables_of("C")),
         scratch=aligned_zeros(max(len(mind.cost), len(mind.action_score))),
     )
     mind.plan = _plan.bind(search)
-    blueprint.on_change(_forget_scores.bind(search))
+    builder.on_change(_forget_scores.bind(search))
     if not policies.replan or len(search.credited):
         mind.after_action = [_follow.bind(search)]
     return search
@@ -111,7 +111,7 @@ def _scored_before(search: Search, mind: Mind, depth: int) -> bool:
     """Whether the last plan started from this very belief, as it does when a move goes nowhere."""
     belief, same = mind.beliefs[mind.row], search.scored_depth == depth
     for i in range(len(belief) * same):
-        same &= search.block.beliefs[ROOT, i, 0] == belief[i]
+        same &= search.bundle.beliefs[ROOT, i, 0] == belief[i]
     return same
 
 
@@ -200,49 +200,49 @@ def _mark_needed(search: Search, mind: Mind, first: int, end: int) -> None:
 
 @kernel
 def _expand_levels(search: Search, mind: Mind, first: int, end: int, selective: bool) -> None:
-    tree, block = search.tree, search.block
-    block.information_gain, block.novelty = mind.information_gain, mind.novelty
+    tree, bundle = search.tree, search.bundle
+    bundle.information_gain, bundle.novelty = mind.information_gain, mind.novelty
     belief = mind.beliefs[mind.row]
     for i in range(len(belief)):
-        store(block.beliefs[ROOT], i, splat(belief[i]))
+        store(bundle.beliefs[ROOT], i, splat(belief[i]))
     gathered = -1
     for level in range(first, end):
-        block.time, block.first = mind.step + level - first + 1, True
-        block.from_root = level == first
+        bundle.time, bundle.first = mind.step + level - first + 1, True
+        bundle.from_root = level == first
         for target in range(tree.level_start[level], tree.level_start[level + 1]):
             if selective and not search.needed[target]:
                 continue
-            group = tree.block_group[target]
-            block.source = ROOT if level == first else tree.group_block[group]
-            if block.source == GATHERED and group != gathered:
-                _gather(block, tree.group_nodes[group])
+            group = tree.bundle_group[target]
+            bundle.source = ROOT if level == first else tree.group_bundle[group]
+            if bundle.source == GATHERED and group != gathered:
+                _gather(bundle, tree.group_nodes[group])
                 gathered = group
-            block.target, block.action = target, tree.block_action[target]
-            block.belief_target = target if level < end - 1 else DISCARDED
-            call(search.expand, block)
-            block.first = False
+            bundle.target, bundle.action = target, tree.bundle_action[target]
+            bundle.belief_target = target if level < end - 1 else DISCARDED
+            call(search.expand, bundle)
+            bundle.first = False
 
 
 @inline
-def _gather(block: Block, nodes: Indices) -> None:
+def _gather(bundle: Prediction, nodes: Indices) -> None:
     for lane in range(WIDTH):
         source, source_lane = nodes[lane] // WIDTH, nodes[lane] % WIDTH
-        for i in range(block.beliefs.shape[1]):
-            block.beliefs[GATHERED, i, lane] = block.beliefs[source, i, source_lane]
+        for i in range(bundle.beliefs.shape[1]):
+            bundle.beliefs[GATHERED, i, lane] = bundle.beliefs[source, i, source_lane]
         for term in range(TERMS):
-            block.terms[GATHERED, term, lane] = block.terms[source, term, source_lane]
+            bundle.terms[GATHERED, term, lane] = bundle.terms[source, term, source_lane]
 
 
 @kernel
 def _add_costs(search: Search, mind: Mind, end: int, stride: int) -> None:
-    terms, nodes = search.block.terms, search.tree.node[end - 1]
-    for block in range(search.tree.level_start[end - 1], search.tree.level_start[end]):
-        gain = load(terms[block], INFORMATION) + load(terms[block], NOVELTY)
-        store(search.block_cost, block, 0.0 - load(terms[block], UTILITY) - gain)
+    terms, nodes = search.bundle.terms, search.tree.node[end - 1]
+    for bundle in range(search.tree.level_start[end - 1], search.tree.level_start[end]):
+        gain = load(terms[bundle], INFORMATION) + load(terms[bundle], NOVELTY)
+        store(search.bundle_cost, bundle, 0.0 - load(terms[bundle], UTILITY) - gain)
     precision = at_step(mind.precision, mind.step)
-    cost, weights, block_cost = mind.cost, mind.log_weight, search.block_cost
+    cost, weights, bundle_cost = mind.cost, mind.log_weight, search.bundle_cost
     for option in range(mind.options):  # unsigned indices spare the test for a negative one
-        cost[np.uint64(option)] = block_cost[nodes[np.uint64(option * stride)]]
+        cost[np.uint64(option)] = bundle_cost[nodes[np.uint64(option * stride)]]
     for row in range((mind.options + WIDTH - 1) // WIDTH):
         weight, own = load(weights, row), load(cost, row)
         scored = weight + math.inf  # positive, or else NaN

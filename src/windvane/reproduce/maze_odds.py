@@ -19,9 +19,9 @@ def expected_reward(agent: Agent, maze: TwoStepMaze, habits: Array) -> Array:
 
     Expected free energies do not depend on habits, so the agent is asked once for each history.
     """
-    recipe, truth, policies = agent._recipe, maze.model(), np.array(maze.policies)
+    config, truth, policies = agent._config, maze.model(), np.array(maze.policies)
     seeing, moving = truth.A[1], truth.B[0].argmax(axis=0)
-    asked = Agent(agent.model.replace(E=None), recipe.planner)
+    asked = Agent(agent.model.replace(E=None), config.planner)
     distinct, position = np.unique(habits.reshape(-1, len(policies)), axis=0, return_inverse=True)
     log_prior = digamma(distinct)
 
@@ -47,9 +47,9 @@ def expected_reward(agent: Agent, maze: TwoStepMaze, habits: Array) -> Array:
             choices = np.unique(policies[np.isfinite(costs), step])
             chances = np.ones((1, 1))
             if len(choices) > 1:
-                posterior = softmax(log_prior - recipe.precision * costs, axis=1)
+                posterior = softmax(log_prior - config.precision * costs, axis=1)
                 votes = (policies[:, step] == choices[:, None]) @ posterior.T
-                chances = softmax(recipe.action_precision * np.log(votes + 1e-300), axis=0)
+                chances = softmax(config.action_precision * np.log(votes + 1e-300), axis=0)
             for action, chance in zip(choices, chances, strict=True):
                 if chance.any():
                     seen = arms * seeing[feedback, place]

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.special import digamma, gammaln
 
-from windvane.inference.spm_scores import EPSILON
-from windvane.inference.spm_sweeps import NO_COUNTS, SWEEPS
-from windvane.mind.blueprint import afford
+from windvane.core.builder import afford
+from windvane.inference.message_passing.spm_scores import EPSILON
+from windvane.inference.message_passing.spm_sweeps import NO_COUNTS, SWEEPS
 from windvane.spm.fields import Fields
 from windvane.spm.translation import agent_of, normalised
 
@@ -19,7 +19,7 @@ def solve_trial(
     """SPM's results under its names and with its signs, so that a larger F or G is better."""
     agent, times, policies = agent_of(fields, labels), fields.times, len(fields.policies)
     live = agent._live
-    solver: Any = live.blueprint.structs["inference"]
+    solver: Any = live.builder.structs["inference"]
     paths, ends = solver.paths, live.mind.tables.marginal_start[1:]
     afford(8.0 * SWEEPS * (policies + times) * paths.average.size, "The sweeps", "Shorten T.")
     solver.sweeps.trace = np.zeros((SWEEPS, *paths.beliefs.shape))

@@ -6,7 +6,7 @@ from typing import Any
 
 from windvane.agent import Agent
 from windvane.inference import SPM
-from windvane.inference.spm_sweeps import NO_COUNTS
+from windvane.inference.message_passing.spm_sweeps import NO_COUNTS
 from windvane.memory import Accumulate
 from windvane.model import Counts, Model
 from windvane.planning import Policies

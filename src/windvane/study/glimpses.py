@@ -90,7 +90,7 @@ def _rounded(array: Any) -> Any:
 def _episode(simulation: Simulation) -> dict[str, Any] | None:
     """Episode 0, as far as it fits, in the form that the viewer reads."""
     outline, model = simulation.agent._outline, simulation.agent.model
-    learned = [table for table in outline.blueprint.tables if table.counts]
+    learned = [table for table in outline.builder.tables if table.counts]
     sizes = [
         len(t.prior) if t.counts and t.counts.effects is not None else math.prod(t.shape)
         for t in learned

@@ -15,7 +15,7 @@ def outline(study: Study) -> str:
     )
     listed = [each.agent._outline.policies for each in study.simulations]
     policies = max((len(found.actions) for found in listed if found), default=0)
-    rules = {charge.name: charge.rules for charge in agent._outline.charges}
+    rules = {rule_set.name: rule_set.rules for rule_set in agent._outline.rule_sets}
     lines = [f"{study.title}: no faults found.", ""]
     if len(study.conditions) > 1:
         lines.append(f"First condition: {study.conditions[0]}")
@@ -24,7 +24,7 @@ def outline(study: Study) -> str:
         f"  modalities  {', '.join(f'{axis.name} ({len(axis):,})' for axis in model.modalities)}",
         f"  actions     {len(model._joint_actions):,}",
         f"  inference   {agent.inference.kind}",
-        f"  planner     {agent._recipe.planner.kind}",
+        f"  planner     {agent._config.planner.kind}",
         *(
             f"  learns      {name}: {', '.join(rule.kind or 'your own rule' for rule in chain)}"
             for name, chain in rules.items()

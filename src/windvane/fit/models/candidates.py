@@ -9,9 +9,9 @@ import numpy as np
 from windvane._jit import Floats, Floats2, Floats3
 from windvane._jit.compiler import rehearsal
 from windvane.agent import Agent, _revive
-from windvane.engine.assembly import Assembly
+from windvane.engine.build import Runtime
 from windvane.engine.parameters import Assignment
-from windvane.engine.recorder import PARTS
+from windvane.engine.record import PARTS
 from windvane.errors import Error, shown
 from windvane.fit.data.choices import Choices, Trials
 from windvane.fit.models.parameters import Link, Links, Parameter, Space
@@ -72,9 +72,9 @@ class Candidate(Contender):
         if not isinstance(agent, Agent):
             raise Error(f"Expected a windvane.Agent, not {shown(agent)}.")
         super().__init__(parameters, {} if links is None else links)
-        self._agent = _revive(agent._recipe, agent._memento())  # a copy: the user's may be stepped
+        self._agent = _revive(agent._config, agent._memento())  # a copy: the user's may be stepped
         with rehearsal():
-            assignment = Assignment(Assembly(agent._recipe).blueprint, self._links.names)
+            assignment = Assignment(Runtime(agent._config).builder, self._links.names)
         space = self._space
         alone = np.eye(len(space), dtype=bool)
         corners = [np.where(alone, space.low, space.high), np.where(alone, space.high, space.low)]

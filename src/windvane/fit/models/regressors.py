@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from windvane._jit import Floats2
-from windvane.engine.recorder import Record
+from windvane.engine.record import Record
 from windvane.model import Model
 
 MAX_COLUMNS = 32  # for one factor's states, or for the actions

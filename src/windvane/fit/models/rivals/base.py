@@ -9,7 +9,7 @@ import numpy as np
 from windvane._jit import Floats, Floats2, Floats3, Ints, Ints2, Part, Struct, call, entry, inline
 from windvane._jit.compiler import PartFunction
 from windvane._maths import Stream, copy, draw, peak, reseed, softmax
-from windvane.engine.episodes import AGENT_STREAM, WORLD_STREAMS
+from windvane.engine.drivers.episodes import AGENT_STREAM, WORLD_STREAMS
 from windvane.errors import Error
 from windvane.fit.data.choices import Choices, Trials
 from windvane.fit.models.candidates import Contender, Scorer

@@ -1,0 +1,104 @@
+"""An agent's settings, checked: everything about it but what it has learned."""
+
+import inspect
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from windvane._settings import (
+    FINITE,
+    FRACTION,
+    NON_NEGATIVE,
+    UP_TO_INFINITY,
+    Range,
+    Settings,
+    setting,
+)
+from windvane.errors import Error, shown
+from windvane.inference import Exact, MeanField
+from windvane.inference.base import Inference
+from windvane.inference.exact.joint import joint_entries
+from windvane.memory import Custom
+from windvane.memory.base import Rule
+from windvane.model import Model
+from windvane.planning import Policies
+from windvane.planning.base import Planner
+
+EXACT_UP_TO = 1_000_000  # joint transitions and outcomes
+BY_STEP_RANGES = {"precision": NON_NEGATIVE, "habit_weight": NON_NEGATIVE}
+
+
+@dataclass(frozen=True, eq=False)
+class Config(Settings):
+    """The arguments of `Agent`, which documents them."""
+
+    model: Model
+    planner: Planner
+    memory: Any
+    inference: Inference
+    precision: Any
+    habit_weight: Any
+    parameters: Mapping[str, float]
+    action_precision: float = setting(16.0, UP_TO_INFINITY)
+    information_gain: float = setting(1.0, FINITE)
+    novelty: float = setting(0.0, FINITE)
+    lapse: float = setting(0.0, FRACTION)
+
+    def __post_init__(self) -> None:
+        for name, valid in self._ranges().items():
+            self.__dict__[name] = valid(name, getattr(self, name))
+        _expect(self.model, Model, "model", "windvane.Model(...) or world.model()")
+        affordable = joint_entries(self.model) <= EXACT_UP_TO or len(self.model._tables) == 4
+        self.__dict__.update(
+            planner=Policies() if self.planner is None else self.planner,
+            inference=self.inference or (Exact() if affordable else MeanField()),
+            memory=rules_by_tables(self.memory),
+            parameters=dict(_expect(self.parameters or {}, Mapping, "parameters", "{name: value}")),
+        )
+        _expect(self.planner, Planner, "planner", "windvane.planning.Policies(horizon=2)")
+        _expect(self.inference, Inference, "inference", "windvane.inference.Exact()")
+        if self.inference._passes_messages:
+            _check_planner(self.planner, type(self.inference).__name__)
+        for name, valid in BY_STEP_RANGES.items():
+            self.__dict__[name] = _by_step(name, getattr(self, name), valid, self.model.moves)
+
+
+def _expect(value: Any, kind: type, name: str, example: str) -> Any:
+    if not isinstance(value, kind):
+        raise Error(f"{name} must be something like {example}, not {shown(value)}.")
+    return value
+
+
+def _check_planner(planner: Planner, scheme: str) -> None:
+    if not isinstance(planner, Policies):
+        raise Error(
+            f"{scheme} holds a belief for each policy, but {type(planner).__name__} lists none. "
+            "Use the planner Policies, or a filter: Exact or MeanField."
+        )
+    if planner.skip_below:
+        raise Error(f"{scheme} infers every policy, so it cannot skip any. Drop skip_below.")
+
+
+def _by_step(name: str, value: Any, valid: Range, moves: int | None) -> float | tuple[float, ...]:
+    if not (isinstance(value, list | tuple | np.ndarray) and np.ndim(value) == 1 and len(value)):
+        return float(valid(name, value))
+    if len(value) > (moves or math.inf):
+        raise Error(f"{name} has {len(value)} values, but a trial has only {moves} moves.")
+    return tuple(valid(name, item) for item in value)
+
+
+def rules_by_tables(memory: Any) -> dict[str, tuple[Rule, ...]]:
+    """`{"A+B": (rule, ...)}` from any of the forms that `Agent` takes."""
+    example = '{"B": windvane.memory.Window(8)}'
+    by_tables = {}
+    for key, given in _expect({} if memory is None else memory, Mapping, "memory", example).items():
+        listed = given if isinstance(given, list | tuple) else [given]
+        rules = [Custom(rule) if inspect.isfunction(rule) else rule for rule in listed]
+        name = "+".join(map(str, key)) if isinstance(key, tuple) else str(key)
+        for rule in rules:
+            _expect(rule, Rule, f"The rule for {name}", "windvane.memory.Window(8)")
+        by_tables[name] = tuple(rules)
+    return by_tables

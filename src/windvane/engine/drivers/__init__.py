@@ -1,0 +1,1 @@
+"""What feeds the step: a world, a record, or a caller."""

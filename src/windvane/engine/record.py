@@ -1,0 +1,215 @@
+"""Keeping what an agent saw, believed, planned and knew at every step."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from windvane._jit import Cell, Floats2, Floats3, Ints, Ints2, Struct, call, kernel, part
+from windvane._maths import copy, dot, softmax
+from windvane.core import AMBIGUITY, INFORMATION, NOVELTY, TERMS, UTILITY, Mind
+from windvane.core.builder import afford
+from windvane.engine.build import Runtime
+from windvane.errors import Error, match, shown
+
+PARTS = ("steps", "beliefs", "plans", "counts")
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """A run step by step. Every array starts with the axes `[episode, trial, step]`.
+
+    A trial has one step more than it has moves. Arrays about choices stop at the last move.
+    Where trials differ in length, the rest is -1 or NaN. What was not asked for is None.
+
+    Attributes:
+        outcomes, actions, states: `[..., modality]`, `[..., factor]` and the world's true states.
+        joint_actions: The actions as single numbers, the last factor counting fastest.
+        action_probabilities: `[..., joint action]`: what each action was drawn from.
+        surprise: -ln P(outcomes | the past). `ruled_out`: whether that probability was 0.
+        diagnostics: What the memory rules report, by name.
+        beliefs: With "beliefs": per factor, `[..., state]`.
+        plans: With "plans": `probabilities` and `expected_free_energy` as `[..., policy]`.
+        action_terms: With "plans": `expected_free_energy`, `utility`, `information_gain`,
+            `novelty`, `risk` and `ambiguity` as `[..., joint action]`, each the mean over the
+            policies that take the action, weighted by their probabilities.
+        counts: With "counts": like `Agent.counts`, once the step's learning is done.
+    """
+
+    outcomes: Any
+    actions: Any
+    states: Any
+    joint_actions: Any
+    action_probabilities: Any
+    surprise: Any
+    ruled_out: Any
+    diagnostics: Mapping[str, Any] = field(default_factory=dict)
+    beliefs: list[Any] | None = None
+    plans: Mapping[str, Any] | None = None
+    action_terms: Mapping[str, Any] | None = None
+    counts: Mapping[str, Any] | None = None
+
+    def __repr__(self) -> str:
+        kept = [name for name, value in vars(self).items() if value is not None]
+        return f"Record(shape {self.surprise.shape}: {', '.join(kept)})"
+
+
+def named_terms(terms: Any) -> dict[str, Any]:
+    """The terms of expected free energy by name, from an array `[term, ...]`."""
+    return {
+        "utility": terms[UTILITY],
+        "information_gain": terms[INFORMATION],
+        "novelty": terms[NOVELTY],
+        "risk": -terms[UTILITY] - terms[INFORMATION] - terms[AMBIGUITY],
+        "ambiguity": terms[AMBIGUITY],
+    }
+
+
+def parts_to_record(record: Any) -> tuple[str, ...]:
+    """The parts that the argument `record` asks for. Any of them brings the steps too."""
+    if isinstance(record, bool) or record is None:
+        return PARTS if record else ()
+    if not isinstance(record, Iterable):
+        raise Error(f"record must be True, False or a list from {PARTS}, not {shown(record)}.")
+    asked = [record] if isinstance(record, str) else record
+    return tuple(match("thing to record", name, PARTS) for name in asked)
+
+
+class Recorder(Struct):
+    """Writes one agent's steps into a buffer. A row is a step; unwanted arrays have no columns."""
+
+    row: int
+    action: int  # just chosen; or -1 to keep an observation
+    states: Ints  # the world's
+    diagnostic_cells: list[Cell]
+    outcomes: Ints2
+    true_states: Ints2
+    actions: Ints
+    action_probabilities: Floats2
+    surprise: Floats2  # [row, (surprise, ruled out)]
+    diagnostics: Floats2
+    beliefs: Floats2
+    counts: Floats2
+    probabilities: Floats2
+    costs: Floats2
+    action_terms: Floats3  # [row, term, action]
+
+
+class RecordBuffer:
+    """The arrays of a record, which several threads fill at once, each in its own episodes."""
+
+    def __init__(
+        self, runtime: Runtime, parts: tuple[str, ...], shape: tuple[int, int, int], states: int
+    ) -> None:
+        mind, self._runtime, self._parts, self.shape = runtime.mind, runtime, parts, shape
+        actions = len(mind.action_score)
+        policies = len(runtime.policies.actions) if runtime.policies else actions
+        plans = "plans" in parts
+        widths = {
+            "outcomes": (mind.outcomes.shape[1],),
+            "true_states": (states,),
+            "actions": (),
+            "action_probabilities": (actions,),
+            "surprise": (2,),
+            "diagnostics": (len(runtime.diagnostics),),
+            "beliefs": ((len(mind.marginals) - 1) * ("beliefs" in parts),),
+            "counts": (len(mind.tables.counts) * ("counts" in parts),),
+            "probabilities": (policies * plans,),
+            "costs": (policies * plans,),
+            "action_terms": (TERMS * plans, actions),
+        }
+        shown_counts = sum(_laid_out_size(table) for table in runtime.builder.tables)
+        size = sum(map(math.prod, widths.values())) + shown_counts * ("counts" in parts)
+        afford(
+            8.0 * math.prod(shape) * size, "The record", "Record fewer things, or fewer episodes."
+        )
+        whole = ("outcomes", "true_states", "actions")
+        self._arrays = {
+            name: np.full((math.prod(shape), *width), -1 if name in whole else np.nan)
+            for name, width in widths.items()
+        }
+
+    def recorder(self, runtime: Runtime, states: Ints) -> Recorder:
+        """A recorder of one runtime, which from now on explains its plans if they are wanted."""
+        runtime.mind.explain = "plans" in self._parts
+        cells = [Cell(values=view) for view in runtime.diagnostics.values()]
+        return Recorder(**self._arrays, states=states, diagnostic_cells=cells)
+
+    def record(self) -> Record:
+        """The finished record."""
+        runtime, model = self._runtime, self._runtime.config.model
+        kept = {name: a.reshape(*self.shape, *a.shape[1:]) for name, a in self._arrays.items()}
+        joint = kept["actions"][:, :, :-1]
+        asked: dict[str, Any] = {}
+        if "beliefs" in self._parts:
+            ends = runtime.mind.tables.marginal_start[1:-1]
+            asked["beliefs"] = np.split(kept["beliefs"], ends, axis=-1)
+        if "counts" in self._parts:
+            asked["counts"] = runtime.counts_by_kind(kept["counts"])
+        if "plans" in self._parts:
+            asked["plans"] = {
+                "probabilities": kept["probabilities"][:, :, :-1],
+                "expected_free_energy": kept["costs"][:, :, :-1],
+            }
+            terms = named_terms(np.moveaxis(kept["action_terms"][:, :, :-1], -2, 0))
+            cost = terms["risk"] + terms["ambiguity"] - terms["novelty"]
+            asked["action_terms"] = {"expected_free_energy": cost, **terms}
+        return Record(
+            outcomes=kept["outcomes"],
+            actions=np.where(joint[..., None] < 0, -1, model._joint_actions[joint]),
+            states=kept["true_states"],
+            joint_actions=joint,
+            action_probabilities=kept["action_probabilities"][:, :, :-1],
+            surprise=kept["surprise"][..., 0],
+            ruled_out=kept["surprise"][..., 1] == 1,
+            diagnostics={n: kept["diagnostics"][..., i] for i, n in enumerate(runtime.diagnostics)},
+            **asked,
+        )
+
+
+def _laid_out_size(table: Any) -> int:
+    if not table.counts:
+        return 0
+    return len(table.prior) if table.counts.effects is not None else math.prod(table.shape)
+
+
+@part
+def write(recorder: Recorder, mind: Mind) -> None:
+    """Keep the present choice, or else the present observation, beliefs and counts."""
+    row = recorder.row
+    if recorder.action >= 0:
+        recorder.actions[row] = recorder.action
+        copy(recorder.action_probabilities[row], mind.action_probability)
+        if recorder.costs.shape[1]:
+            _write_plan(recorder, mind)
+        return
+    copy(recorder.outcomes[row], mind.outcomes[mind.row])
+    copy(recorder.true_states[row, : len(recorder.states)], recorder.states)
+    recorder.surprise[row, 0], recorder.surprise[row, 1] = mind.surprise, mind.restarted[mind.row]
+    for i in range(len(recorder.diagnostic_cells)):
+        recorder.diagnostics[row, i] = recorder.diagnostic_cells[i].values[0]
+    copy(recorder.counts[row], mind.tables.counts)
+    if recorder.beliefs.shape[1]:
+        call(mind.summarise, mind)
+        copy(recorder.beliefs[row], mind.marginals)
+
+
+@kernel
+def _write_plan(recorder: Recorder, mind: Mind) -> None:
+    row, options = recorder.row, mind.options
+    shares = recorder.probabilities[row, :options]
+    copy(recorder.costs[row, :options], mind.cost)
+    for action in range(len(mind.action_score)):
+        taken = False
+        for option in range(options):
+            takes = mind.option_action[option] == action and mind.log_weight[option] > -math.inf
+            shares[option] = mind.log_weight[option] if takes else -math.inf
+            taken |= takes
+        if taken:
+            softmax(shares)
+            for term in range(TERMS):
+                recorder.action_terms[row, term, action] = dot(shares, mind.terms[term])
+    copy(shares, mind.log_weight)
+    softmax(shares)

@@ -1,0 +1,263 @@
+"""The mean-field filter, whose cost is linear in the number of factors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from windvane._jit import Floats, Indices, Struct, as_indices, inline, kernel, part
+from windvane._maths import copy, fill, normalise, softmax, take_logs
+from windvane._settings import POSITIVE, count, setting
+from windvane.core import BY_STEP, Builder, Mind, PolicyList, Tables
+from windvane.core.tables import E, column_weight, likelihood
+from windvane.inference.base import RULED_OUT_SURPRISE, Inference
+from windvane.inference.mean_field.marginals import (
+    columns_under,
+    credit_move,
+    credit_outcomes,
+)
+from windvane.inference.mean_field.prediction import build_prediction
+
+
+@dataclass(frozen=True)
+class MeanField(Inference):
+    """One marginal per factor, for models whose joint states are too many.
+
+    Factors are updated one at a time, which cannot raise the free energy:
+
+        q_f = softmax(ln prior_f + E_{other factors}[sum_m ln A_m(o_m | s)])
+
+    Prediction, expected free energy and learning use products of marginals, so correlations
+    between factors are lost, and information gain is summed over modalities. Steps at which
+    the sweeps do not settle are counted in the column `unsettled`, and give one warning.
+
+    Args:
+        sweeps: The most passes over the factors in one step.
+        tolerance: Stop once a pass moves no probability by more than this.
+    """
+
+    kind = "mean-field"
+    sweeps: int = setting(256, count(1, 100_000))
+    tolerance: float = setting(1e-12, POSITIVE)
+
+    def _build(self, builder: Builder, policies: PolicyList | None) -> None:
+        own, mind = build_filter(builder, self), builder.mind
+        mind.infer, mind.summarise = filter_step.bind(own), _summarise.bind(own)
+        if mind.credits:
+            mind.credit = _credit.bind(own)
+        if policies is not None:
+            builder.expand = build_prediction(builder)
+
+
+class Filter(Struct):
+    """The filter as built for one agent."""
+
+    tables: Tables
+    sweeps: int
+    tolerance: float
+    coupled: bool  # whether any modality depends on several factors
+    child_start: Indices  # [factor + 1]
+    child_modality: Indices  # [child]: a modality that depends on the factor
+    child_axis: Indices  # [child]: which of that modality's parents the factor is
+    prior: Floats
+    log_prior: Floats
+    message: Floats
+    log_likelihood: Floats  # [column of A]: of what was just seen
+
+
+def build_filter(builder: Builder, settings: MeanField) -> Filter:
+    """Make room for the filter and its beliefs."""
+    model, mind = builder.model, builder.mind
+    size = len(mind.marginals)
+    builder.hold_beliefs(size)
+    builder.factorised = True
+    pairs = [
+        (f, m, axis)
+        for f in range(len(model.factors))
+        for m, parents in enumerate(model.A_dependencies)
+        for axis, parent in enumerate(parents)
+        if parent == f
+    ]
+    factor, modality, axis = np.array(pairs, np.int64).reshape(-1, 3).T
+    return Filter(
+        tables=mind.tables,
+        sweeps=settings.sweeps,
+        tolerance=settings.tolerance,
+        coupled=any(len(parents) > 1 for parents in model.A_dependencies),
+        child_start=as_indices(np.searchsorted(factor, np.arange(len(model.factors) + 1))),
+        child_modality=as_indices(modality),
+        child_axis=as_indices(axis),
+        prior=np.ones(size),
+        log_prior=np.zeros(size),
+        message=np.zeros(size),
+        log_likelihood=np.zeros(mind.tables.first_column[len(model.modalities)]),
+    )
+
+
+@kernel
+def _predict(tables: Tables, belief: Floats, action: int, predicted: Floats) -> None:
+    fill(predicted[: len(predicted) - 1], 0.0)
+    for factor in range(len(tables.action_count)):
+        marginal = predicted[tables.marginal_start[factor] :]
+        for column in columns_under(tables, factor, action):
+            weight = column_weight(tables, column, belief)
+            for entry in range(tables.start[column], tables.start[column + 1]):
+                marginal[tables.row[entry]] += tables.value[entry] * weight
+
+
+@kernel
+def _update_factor(own: Filter, factor: int, belief: Floats) -> float:
+    """Update one marginal, and return how far it moved."""
+    tables, message = own.tables, own.message
+    first, end = tables.marginal_start[factor], tables.marginal_start[factor + 1]
+    copy(message[first:end], own.log_prior[first:end])
+    for child in range(own.child_start[factor], own.child_start[factor + 1]):
+        modality, axis = own.child_modality[child], own.child_axis[child]
+        for column in range(tables.first_column[modality], tables.first_column[modality + 1]):
+            weight = own.log_likelihood[column]
+            for parent in range(tables.parents.shape[1]):
+                if parent != axis:
+                    weight *= belief[tables.parents[column, parent]]
+            message[tables.parents[column, axis]] += weight
+    softmax(message[first:end])
+    moved = 0.0
+    for i in range(first, end):
+        moved = max(moved, abs(message[i] - belief[i]))
+        belief[i] = message[i]
+    return moved
+
+
+@kernel
+def _read_outcomes(own: Filter, mind: Mind) -> bool:
+    """Fill the log-likelihoods, and return whether the prediction rules an outcome out.
+
+    The factors behind such an outcome lose their prior, so that the senses are trusted.
+    """
+    tables, ruled_out = own.tables, False
+    for modality in range(mind.outcomes.shape[1]):
+        outcome = mind.outcomes[mind.row, modality]
+        columns = range(tables.first_column[modality], tables.first_column[modality + 1])
+        evidence = possible = 0.0
+        for column in columns:
+            chance = likelihood(tables, column, outcome) if outcome >= 0 else 1.0
+            own.log_likelihood[column] = chance
+            evidence += chance * column_weight(tables, column, own.prior)
+            possible += chance
+        ruled_out |= evidence == 0.0
+        if evidence == 0.0 and possible > 0.0:
+            for column in columns:
+                for parent in range(tables.parents.shape[1]):
+                    own.log_prior[tables.parents[column, parent]] = 0.0
+    take_logs(own.log_likelihood, own.log_likelihood)
+    for column in range(len(own.log_likelihood)):
+        own.log_likelihood[column] = max(own.log_likelihood[column], -RULED_OUT_SURPRISE)
+    return ruled_out
+
+
+@kernel
+def _drop_impossible(own: Filter, belief: Floats) -> None:
+    """Clear what the clamped logarithm leaves on states that cannot give the outcomes seen.
+
+    Otherwise a later outcome that the model rules out would pass unnoticed.
+    """
+    tables, possible = own.tables, own.message
+    for factor in range(len(tables.action_count)):
+        first, end = tables.marginal_start[factor], tables.marginal_start[factor + 1]
+        for child in range(own.child_start[factor], own.child_start[factor + 1]):
+            modality, axis = own.child_modality[child], own.child_axis[child]
+            fill(possible[first:end], 0.0)
+            for column in range(tables.first_column[modality], tables.first_column[modality + 1]):
+                if own.log_likelihood[column] > -RULED_OUT_SURPRISE:
+                    state = tables.parents[column, axis]
+                    possible[state] = belief[state]
+            if normalise(possible[first:end]) > 0.5:
+                copy(belief[first:end], possible[first:end])
+
+
+@part
+def filter_step(own: Filter, mind: Mind) -> None:
+    """Update the marginals with the present outcomes."""
+    tables, row = own.tables, mind.row
+    belief = mind.beliefs[row]
+    if mind.step == 0:
+        copy(own.prior, mind.initial)
+    else:
+        _predict(tables, mind.beliefs[row - 1], mind.actions[row - 1], own.prior)
+    take_logs(own.log_prior, own.prior)
+    mind.restarted[row] = _read_outcomes(own, mind)
+    copy(belief, own.prior)
+    settled = False
+    for _ in range(own.sweeps):
+        moved = 0.0
+        for factor in range(len(tables.action_count)):
+            moved = max(moved, _update_factor(own, factor, belief))
+        if moved <= own.tolerance or not own.coupled:
+            settled = True
+            break
+    mind.trial_unsettled += not settled
+    _drop_impossible(own, belief)
+    free_energy, log_belief = 0.0, own.message
+    take_logs(log_belief, belief)
+    for i in range(len(belief) - 1):
+        if belief[i] > 0.0:
+            free_energy += belief[i] * (log_belief[i] - own.log_prior[i])
+    for column in range(len(own.log_likelihood)):
+        free_energy -= own.log_likelihood[column] * column_weight(tables, column, belief)
+    mind.surprise = RULED_OUT_SURPRISE if mind.restarted[row] else free_energy
+    locate(mind, belief)
+
+
+@inline
+def locate(mind: Mind, marginals: Floats) -> None:
+    """Fill the belief over the states that habits depend on, from independent marginals."""
+    first = mind.tables.first_column[mind.tables.first[E]]
+    for column in range(len(mind.situation)):
+        mind.situation[column] = column_weight(mind.tables, first + column, marginals)
+
+
+@part
+def _summarise(_: Filter, mind: Mind) -> None:
+    copy(mind.marginals, mind.beliefs[mind.row])
+
+
+@part
+def _credit(own: Filter, mind: Mind) -> None:
+    """Add outer products of the filtered marginals. There is no smoothing."""
+    oldest = mind.row if mind.moment == BY_STEP else int(mind.wrapped)
+    for row in range(oldest, mind.row + 1):
+        credit_outcomes(mind, row, mind.beliefs[row])
+        if row > 0:
+            credit_move(mind, mind.actions[row - 1], mind.beliefs[row - 1], mind.beliefs[row], 1.0)
+    if not mind.wrapped:
+        _first_in_hindsight(own, mind)
+
+
+@kernel
+def _first_in_hindsight(own: Filter, mind: Mind) -> None:
+    """Smooth each factor's own chain back to step 0, with the other factors as filtered.
+
+    A context that shows itself late in a trial would otherwise teach D nothing.
+    """
+    tables, later, earlier = own.tables, mind.first_marginals, own.message
+    copy(later, mind.beliefs[mind.row])
+    if not mind.wants_first_marginals:
+        return
+    for row in range(mind.row, 0, -1):
+        filtered, action = mind.beliefs[row - 1], mind.actions[row - 1]
+        _predict(tables, filtered, action, own.prior)
+        fill(earlier, 0.0)
+        for factor in range(len(tables.action_count)):
+            first, end = tables.marginal_start[factor], tables.marginal_start[factor + 1]
+            mass = 0.0
+            for column in columns_under(tables, factor, action):
+                pair = 0.0
+                for entry in range(tables.start[column], tables.start[column + 1]):
+                    state = first + tables.row[entry]
+                    if own.prior[state] > 0.0:
+                        pair += tables.value[entry] / own.prior[state] * later[state]
+                pair *= column_weight(tables, column, filtered)
+                for parent in range(tables.parents.shape[1]):
+                    if first <= tables.parents[column, parent] < end:
+                        earlier[tables.parents[column, parent]] += pair
+                        mass += pair
+            for i in range(first, end):
+                later[i] = earlier[i] / mass if mass > 0.0 else filtered[i]

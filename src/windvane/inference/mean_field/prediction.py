@@ -1,0 +1,118 @@
+"""Predicting and scoring bundles of marginals, one belief in each lane.
+
+What no action can affect is the same under every policy, so it is found once for each time.
+"""
+
+import numpy as np
+
+from windvane._jit import Floats2, Floats3, Indices, Part, Struct, as_indices, kernel, part
+from windvane._jit.lanes import WIDTH, aligned_zeros, load, splat, store
+from windvane.core import Builder, Prediction, Tables, add_terms
+from windvane.core.tables import B, is_learned
+from windvane.inference.mean_field.marginals import (
+    Predictor,
+    build_outcome_predictor,
+    build_state_predictor,
+    columns_under,
+    lane_weight,
+    predict_lanes,
+    row_gain,
+    score_outcomes,
+)
+
+
+class Subset(Struct):
+    """Some factors and modalities, and their terms in the last move."""
+
+    factors: Indices
+    modalities: Indices
+    terms: Floats2  # [(utility, entropy, ambiguity, novelty), lane]
+
+
+class _Lookahead(Struct):
+    """The model in two subsets."""
+
+    tables: Tables
+    senses: Predictor
+    moves: Predictor
+    steered: Subset
+    passive: Subset
+    passive_beliefs: Floats3  # [time modulo 2, place, lane]
+    passive_places: Indices  # those that something steered depends on
+    chances: Floats2  # [outcome, lane]
+
+
+def build_prediction(builder: Builder) -> Part:
+    """The part that predicts one move for a bundle."""
+    model, tables = builder.model, builder.mind.tables
+    steered = set(model.controlled)
+    for _ in model.factors:
+        steered |= {f for f, parents in enumerate(model.B_dependencies) if steered & set(parents)}
+    moved = {m for m, parents in enumerate(model.A_dependencies) if steered & set(parents)}
+    needed = {f for each in steered for f in model.B_dependencies[each]}
+    needed |= {f for each in moved for f in model.A_dependencies[each]}
+    factor_at = np.repeat(np.arange(len(model.factors)), np.diff(tables.marginal_start))
+
+    def subset(is_steered: bool) -> Subset:
+        return Subset(
+            factors=as_indices(
+                [f for f in range(len(model.factors)) if (f in steered) == is_steered]
+            ),
+            modalities=as_indices(
+                [m for m in range(len(model.modalities)) if (m in moved) == is_steered]
+            ),
+            terms=aligned_zeros(4, WIDTH),
+        )
+
+    own = _Lookahead(
+        tables=tables,
+        senses=builder.shared(build_outcome_predictor),
+        moves=builder.shared(build_state_predictor),
+        steered=subset(True),
+        passive=subset(False),
+        passive_beliefs=aligned_zeros(2, len(factor_at) + 1, WIDTH),
+        passive_places=as_indices(np.flatnonzero(np.isin(factor_at, list(needed - steered)))),
+        chances=aligned_zeros(max(map(len, model.modalities)), WIDTH),
+    )
+    return _expand.bind(own)
+
+
+@kernel
+def _move(
+    own: _Lookahead, subset: Subset, bundle: Prediction, before: Floats2, after: Floats2
+) -> None:
+    """Predict each of a subset's factors, and score each of its modalities on its own."""
+    tables, novelty = own.tables, splat(0.0)
+    store(after, len(after) - 1, splat(1.0))
+    for factor in subset.factors:
+        following = after[tables.marginal_start[factor] :]
+        action = tables.joint_actions[bundle.action, factor]
+        predict_lanes(own.moves, factor, action, before, following)
+        if bundle.novelty != 0.0 and is_learned(tables, tables.first[B] + factor):
+            for column in columns_under(tables, factor, bundle.action):
+                gain = row_gain(tables, tables.gain, column, following)
+                novelty += lane_weight(tables, column, before) * gain
+    curious, novel = bundle.information_gain != 0.0, bundle.novelty != 0.0
+    terms = score_outcomes(
+        own.senses, subset.modalities, after, own.chances, bundle.time, curious, novel
+    )
+    store(subset.terms, 0, terms[0])
+    store(subset.terms, 1, terms[1])
+    store(subset.terms, 2, terms[2])
+    store(subset.terms, 3, terms[3] + novelty)
+
+
+@part
+def _expand(own: _Lookahead, bundle: Prediction) -> None:
+    before, after = bundle.beliefs[bundle.source], bundle.beliefs[bundle.belief_target]
+    passive = own.passive_beliefs[bundle.time % 2]
+    if bundle.first:
+        earlier = before if bundle.from_root else own.passive_beliefs[1 - bundle.time % 2]
+        _move(own, own.passive, bundle, earlier, passive)
+    for place in own.passive_places:
+        store(after, place, load(passive, place))
+    _move(own, own.steered, bundle, before, after)
+    first, second = own.steered.terms, own.passive.terms
+    for term in range(len(first)):
+        store(first, term, load(first, term) + load(second, term))
+    add_terms(bundle, load(first, 0), load(first, 1), load(first, 2), load(first, 3))

@@ -1,0 +1,225 @@
+"""SPM12's scheme, `spm_MDP_VB_X`."""
+
+import dataclasses
+import math
+from dataclasses import KW_ONLY, dataclass
+
+import numpy as np
+
+from windvane._jit import Floats, Struct, inline, kernel, part
+from windvane._jit.lanes import WIDTH, load, log, splat, store
+from windvane._maths import peak
+from windvane._settings import Range, flag, setting
+from windvane.core import BY_TRIAL, Builder, Mind, PolicyList, at_step
+from windvane.core.choice import pool
+from windvane.core.tables import B, E, first_entry
+from windvane.errors import Error
+from windvane.inference.base import Inference
+from windvane.inference.mean_field.filter import MeanField, build_filter
+from windvane.inference.mean_field.marginals import places_of
+from windvane.inference.message_passing.paths import (
+    Paths,
+    average_beliefs,
+    begin_step,
+    build_paths,
+    credit_habits,
+    credit_states,
+    enqueue,
+    follow_policies,
+    keep_beliefs,
+    keep_costs,
+    list_options,
+    load_batch,
+    softmax_lanes,
+    weigh_policies,
+)
+from windvane.inference.message_passing.spm_scores import (
+    EPSILON,
+    Scores,
+    build_scores,
+    prepare_scores,
+    score_batch,
+)
+from windvane.inference.message_passing.spm_sweeps import (
+    Sweeps,
+    build_sweeps,
+    prepare_transitions,
+    sweep_batch,
+    take_evidence,
+)
+
+ITERATIONS = 16  # of the precision, at each step
+_DIVISOR = Range(1e-6)
+
+
+@dataclass(frozen=True)
+class SPM(Inference):
+    """SPM12's `spm_MDP_VB_X` (revision 7766), with all its departures from exact inference.
+
+    Each policy's beliefs about each time take 16 steps of 1 / tau towards
+
+        ln q = ln E[A] + (ln B q_before + ln B' q_after) / 2 + constant,
+
+    and then q(pi) = softmax(ln E - F - gamma G), while gamma takes 16 steps of its own.
+
+    A list of policies, or a horizon above 1, gives deep policies (SPM's V), which span the trial.
+    A horizon of 1, or a list of single moves with `replan`, gives one-step policies (U). SPM's beta
+    is 1 / the agent's `precision`, its alpha is `action_precision`, and it has `novelty=1`.
+
+    Args:
+        zeta: A deep policy is dropped once it falls this many nats behind the best.
+        tau: The time constant of the belief updates.
+        erp: Log beliefs are divided by this at each new step.
+        update_precision: Whether gamma follows the evidence. With one-step policies it never does.
+    """
+
+    kind = "spm"
+    _passes_messages = True
+    _novel_tables = "AD"
+    _: KW_ONLY
+    zeta: float = setting(3.0, Range(0, math.inf, above=True), kw_only=True)
+    tau: float = setting(4.0, _DIVISOR, kw_only=True)
+    erp: float = setting(4.0, _DIVISOR, kw_only=True)
+    update_precision: bool = setting(True, flag, kw_only=True)
+
+    def _reading_of(self, policies: PolicyList) -> PolicyList:
+        deep = policies.actions.shape[1] > 1
+        if policies.commit:
+            raise Error("SPM's scheme chooses afresh at every step. Drop the planner's commit.")
+        if deep and policies.replan and not policies.complete:
+            raise Error("Under SPM's scheme only policies of one move can replan. Drop replan.")
+        return dataclasses.replace(policies, replan=False) if deep else policies
+
+    def _build(self, builder: Builder, policies: PolicyList | None) -> None:
+        assert policies is not None
+        paths = build_paths(builder, policies, build_filter(builder, MeanField()), "SPM")
+        scores = build_scores(builder)
+        own = Solver(
+            paths=paths,
+            scores=scores,
+            sweeps=builder.adopt("inference.sweeps", build_sweeps(builder, paths, scores)),
+            update_precision=self.update_precision and not policies.replan,
+            precisions=np.zeros(ITERATIONS),
+        )
+        builder.adopt("inference", own, self)
+        builder.on_change(_prepare.bind(own))
+        mind = builder.mind
+        mind.infer, mind.plan = _infer.bind(own), _plan.bind(paths)
+        if mind.credits:
+            mind.credit = _credit.bind(paths)
+
+
+class Solver(Struct):
+    """The scheme as built for one agent."""
+
+    passing = ("rate",)
+
+    paths: Paths
+    scores: Scores
+    sweeps: Sweeps
+    zeta: float
+    tau: float
+    erp: float
+    update_precision: bool
+    rate: float  # 1 / gamma
+    precisions: Floats  # [iteration]: gamma after each, at the present step
+
+
+@part
+def _prepare(own: Solver, mind: Mind) -> None:
+    prepare_scores(own.scores, mind.tables)
+    if mind.tables.changed & (1 << B):
+        prepare_transitions(own.sweeps, own.paths, mind.tables)
+
+
+@inline
+def _drop_unlikely(own: Solver, mind: Mind) -> None:
+    """Occam's window, which closes on the last step's posterior. SPM then reports F = G = 0."""
+    paths = own.paths
+    best = peak(paths.log_posterior)
+    for policy in range(len(paths.live)):
+        if not paths.log_posterior[policy] - best > -own.zeta:
+            paths.live[policy] = 0
+            paths.free_energy[policy] = paths.cost[policy] = 0.0
+
+
+@kernel
+def _flatten_batch(own: Solver, mind: Mind) -> None:
+    """Fill the lanes with softmax(ln q / erp), where q is the last step's beliefs or a prior."""
+    paths, tables = own.paths, mind.tables
+    for time in range(paths.last + 1):
+        lanes = paths.lanes[time]
+        if mind.row == 0 or paths.replan:
+            for place in range(len(lanes)):
+                store(lanes, place, splat(mind.initial[place] if mind.row + time == 0 else 1.0))
+        else:
+            for lane in range(WIDTH):
+                kept = paths.beliefs[paths.batch[lane], time]
+                for place in range(len(lanes)):
+                    lanes[place, lane] = kept[place]
+        for factor in range(len(tables.action_count)):
+            places = places_of(tables, factor)
+            for place in places:
+                store(lanes, place, log(load(lanes, place) + EPSILON) / own.erp)
+            softmax_lanes(lanes, places.start, places.stop)
+
+
+@inline
+def _weigh_habits(paths: Paths, mind: Mind) -> None:
+    tables, weight = mind.tables, at_step(mind.habit_weight, mind.row)
+    for policy in range(len(paths.live)):
+        habit = 1.0
+        if len(mind.log_habit):
+            habit = tables.value[first_entry(tables, tables.first[E], 0) + policy] + EPSILON
+        paths.log_prior[policy] = weight * math.log(habit) if paths.live[policy] else -math.inf
+
+
+@inline
+def _update_precision(own: Solver, mind: Mind) -> None:
+    """Half steps towards beta = beta_0 + (pi - pi_0) . G. The posterior lags one step behind."""
+    prior = 1.0 / at_step(mind.precision, mind.row)
+    if mind.row == 0 or not own.update_precision or own.rate == math.inf:
+        own.rate = prior
+    for iteration in range(ITERATIONS):
+        if own.update_precision or iteration == 0:
+            excess = weigh_policies(own.paths, mind, 1.0 / own.rate)
+            own.rate = 0.5 * (own.rate + prior + excess) if own.update_precision else prior
+        own.precisions[iteration] = own.paths.precision = 1.0 / own.rate
+
+
+@part
+def _infer(own: Solver, mind: Mind) -> None:
+    paths = own.paths
+    begin_step(paths, mind)
+    take_evidence(own.sweeps, own.scores, mind)
+    own.sweeps.tau = own.tau
+    if mind.row > 0 and not paths.replan:
+        _drop_unlikely(own, mind)
+    for live in range(2):
+        waiting = enqueue(paths, live)
+        for first in range(0, waiting, WIDTH):
+            load_batch(paths, first, waiting)
+            _flatten_batch(own, mind)
+            if live:
+                follow_policies(paths, mind)
+                sweep_batch(own.sweeps, paths, mind)
+                if len(paths.live) > 1:
+                    score_batch(own.scores, paths, mind)
+                    keep_costs(paths, mind)
+            keep_beliefs(paths, paths.beliefs)
+    _weigh_habits(paths, mind)
+    _update_precision(own, mind)
+    average_beliefs(paths, mind)
+
+
+@part
+def _plan(paths: Paths, mind: Mind) -> None:
+    list_options(paths, mind, paths.log_posterior, paths.live)
+    pool(mind, paths.expected)
+
+
+@part
+def _credit(paths: Paths, mind: Mind) -> None:
+    credit_states(paths, mind, False)
+    if mind.moment == BY_TRIAL:
+        credit_habits(mind, paths.posterior[mind.row])

@@ -1,0 +1,275 @@
+"""The variational scheme of Pancham (2021), equations 2.17 to 2.33."""
+
+import math
+from dataclasses import KW_ONLY, dataclass
+
+import numpy as np
+
+from windvane._jit import Bytes, Floats, Struct, inline, kernel, part
+from windvane._jit.lanes import WIDTH, splat, store
+from windvane._maths import fill, softmax
+from windvane._settings import POSITIVE, Range, count, flag, one_of, setting
+from windvane.core import (
+    AMBIGUITY,
+    BY_TRIAL,
+    INFORMATION,
+    NOVELTY,
+    UTILITY,
+    Builder,
+    Mind,
+    PolicyList,
+    at_step,
+)
+from windvane.core.choice import pool, pool_committed
+from windvane.core.tables import B
+from windvane.inference.base import Inference
+from windvane.inference.mean_field.filter import MeanField, build_filter
+from windvane.inference.mean_field.marginals import columns_under, score_outcomes
+from windvane.inference.message_passing.descent import (
+    Descent,
+    build_descent,
+    descend,
+    prepare_transitions,
+    take_evidence,
+)
+from windvane.inference.message_passing.paths import (
+    Paths,
+    action_at,
+    average_beliefs,
+    begin_step,
+    build_paths,
+    credit_habits,
+    credit_states,
+    enqueue,
+    follow_policies,
+    keep_beliefs,
+    keep_costs,
+    list_options,
+    load_batch,
+    weigh_policies,
+)
+
+_BISECTIONS = 40  # narrow a doubling of beta to a relative 1e-12
+
+
+@dataclass(frozen=True)
+class Variational(Inference):
+    """Variational message passing, with a belief per policy and time (Pancham 2021, 2.6).
+
+        s_t = softmax(A' o_t + B_{t-1} s_{t-1} + B_t' s_{t+1})                      (2.20)
+        pi = softmax(ln E - F - gamma G),   1 / gamma = 1 / precision + (pi - pi_0) . G
+
+    A, B and D stand for expected logs, psi(a) - psi(sum a), and pi_0 is pi without F. Beliefs
+    follow gradient descent, afresh at each step. Times and factors are taken as independent,
+    which makes beliefs overconfident: an uncertain path tends to collapse onto its likeliest one.
+
+    With the planner's `commit`, as in the thesis, a policy is drawn from pi_0 at the start, and pi
+    is inferred at the end with the same G; in between, beliefs are the mean-field filter's.
+    Otherwise G covers the moves to come, and each action is drawn from pi.
+
+    Args:
+        credit: "policies" infers from the outcomes which policy was followed, and credits each
+            one's actions by pi (2.30). "actions" knows the actions taken, and credits those. They
+            agree for a planner that replans, whose policies all start with the moves made.
+        update_precision: Whether gamma follows the evidence.
+        start: Where the descent starts: on each policy's "likeliest" path, or "flat".
+        step_size: The share of its error by which a log belief moves in a sweep.
+        sweeps: The most in one step. Steps that need more are counted in the column `unsettled`.
+        tolerance: Stop once every probability satisfies 2.20 to within this.
+    """
+
+    kind = "variational"
+    _passes_messages = True
+    _: KW_ONLY
+    credit: str = setting("policies", one_of("policies", "actions"), kw_only=True)
+    update_precision: bool = setting(True, flag, kw_only=True)
+    start: str = setting("likeliest", one_of("likeliest", "flat"), kw_only=True)
+    step_size: float = setting(0.25, Range(0, 1, above=True), kw_only=True)
+    sweeps: int = setting(4096, count(1, 1_000_000), kw_only=True)
+    tolerance: float = setting(1e-6, POSITIVE, kw_only=True)
+
+    def _build(self, builder: Builder, policies: PolicyList | None) -> None:
+        assert policies is not None
+        filter = build_filter(builder, MeanField())
+        paths = build_paths(builder, policies, filter, "Variational")
+        paths.knows_actions |= self.credit == "actions"
+        descent = build_descent(builder, paths, filter)
+        descent.sweeps, descent.starts_flat = self.sweeps, self.start == "flat"
+        descent.step_size, descent.tolerance = self.step_size, self.tolerance
+        own = _Scheme(
+            paths=paths,
+            descent=descent,
+            commit=policies.commit,
+            update_precision=self.update_precision,
+            agrees=np.ones(len(paths.live), np.uint8),
+            first_weight=np.zeros(len(paths.live)),
+        )
+        builder.adopt("inference", own)
+        builder.on_change(_prepare.bind(paths))
+        mind = builder.mind
+        mind.infer, mind.plan = _infer.bind(own), _plan.bind(own)
+        if mind.credits:
+            mind.credit = _credit.bind(own)
+        if policies.replan and len(mind.log_habit) and builder.tables[-1].counts:
+            mind.after_action = [_reinforce.bind(paths)]
+
+
+class _Scheme(Struct):
+    passing = ("agrees", "first_weight")
+
+    paths: Paths
+    descent: Descent
+    commit: bool
+    update_precision: bool
+    agrees: Bytes  # [policy]: with the moves made
+    first_weight: Floats  # [policy]: ln pi_0 at the start, from which a commitment is drawn
+
+
+@part
+def _prepare(paths: Paths, mind: Mind) -> None:
+    if mind.tables.changed & (1 << B):
+        prepare_transitions(paths, mind.tables)
+
+
+@inline
+def _note_action(own: _Scheme, mind: Mind) -> None:
+    """Mark the policies that took the last move. If none did, as in some records, none is lost."""
+    paths, move = own.paths, mind.row - 1
+    taken = False
+    for policy in range(len(own.agrees)):
+        taken |= own.agrees[policy] and paths.policies[policy, move] == mind.actions[move]
+    for policy in range(len(own.agrees) if taken else 0):
+        own.agrees[policy] &= paths.policies[policy, move] == mind.actions[move]
+        if paths.knows_actions:
+            paths.live[policy] = own.agrees[policy]
+
+
+@inline
+def _transition_novelty(paths: Paths, mind: Mind, lane: int) -> float:
+    tables, novelty = mind.tables, 0.0
+    for move in range(mind.row, paths.last):
+        action = action_at(paths, mind, paths.batch[lane], move)
+        for factor in range(len(tables.action_count)):
+            following = paths.lanes[move + 1, tables.marginal_start[factor] :]
+            for column in columns_under(tables, factor, action):
+                weight = paths.lanes[move, tables.parents[column, 0], lane]
+                for entry in range(tables.start[column], tables.start[column + 1]):
+                    novelty += weight * tables.gain[entry] * following[tables.row[entry], lane]
+    return novelty
+
+
+@kernel
+def _score_batch(paths: Paths, mind: Mind) -> None:
+    """Equation 2.17, over the times to come."""
+    curious, novel = mind.information_gain != 0.0, mind.novelty != 0.0
+    utility, entropy, ambiguity, novelty = splat(0.0), splat(0.0), splat(0.0), splat(0.0)
+    for time in range(mind.row + 1, paths.last + 1):
+        now = score_outcomes(
+            paths.senses, paths.modalities, paths.lanes[time], paths.chances, time, curious, novel
+        )
+        utility, entropy = utility + now[0], entropy + now[1]
+        ambiguity, novelty = ambiguity + now[2], novelty + now[3]
+    store(paths.terms, UTILITY, utility)
+    store(paths.terms, INFORMATION, mind.information_gain * (entropy - ambiguity))
+    store(paths.terms, NOVELTY, mind.novelty * novelty)
+    store(paths.terms, AMBIGUITY, mind.information_gain * ambiguity)
+    for lane in range(WIDTH if novel else 0):
+        paths.terms[NOVELTY, lane] += mind.novelty * _transition_novelty(paths, mind, lane)
+
+
+@kernel
+def _solve_precision(paths: Paths, mind: Mind, precision: float) -> float:
+    """A root of beta = beta_0 + (pi - pi_0) . G (2.25), searched for outwards from beta_0.
+
+    The right side is beta_0 at beta = 0 and is bounded, so there is always a positive root.
+    Bisection finds it where the thesis's gradient steps (2.26) could overshoot zero.
+    """
+    prior = near = far = 1.0 / precision
+    excess = weigh_policies(paths, mind, precision)
+    if abs(excess) <= 1e-13 * prior:
+        return precision
+    rising = excess > 0.0
+    while 0.0 < far < math.inf and (excess > 0.0) == rising:
+        near, far = far, far * (2.0 if rising else 0.5)
+        excess = prior + weigh_policies(paths, mind, 1.0 / far) - far
+    for _ in range(_BISECTIONS):
+        middle = 0.5 * (near + far)
+        if (prior + weigh_policies(paths, mind, 1.0 / middle) > middle) == rising:
+            near = middle
+        else:
+            far = middle
+    return 2.0 / (near + far)
+
+
+@kernel
+def _infer_policies(own: _Scheme, mind: Mind) -> None:
+    paths = own.paths
+    planned_at = 0 if own.commit else mind.row
+    take_evidence(own.descent, mind)
+    waiting, settled = enqueue(paths, 1), True
+    for first in range(0, waiting, WIDTH):
+        load_batch(paths, first, waiting)
+        follow_policies(paths, mind)
+        settled &= descend(own.descent, mind)
+        keep_beliefs(paths, paths.beliefs)
+        if planned_at == mind.row:
+            _score_batch(paths, mind)
+            keep_costs(paths, mind)
+    mind.trial_unsettled += not settled
+    precision = at_step(mind.precision, planned_at)
+    for policy in range(len(paths.live)):
+        habit = mind.log_habit[policy] if len(mind.log_habit) else 0.0
+        habit *= at_step(mind.habit_weight, planned_at)
+        paths.log_prior[policy] = habit if paths.live[policy] else -math.inf
+        if mind.row == 0:
+            own.first_weight[policy] = habit - precision * paths.cost[policy]
+    if own.update_precision and precision > 0.0 and not (own.commit and mind.row == 0):
+        precision = _solve_precision(paths, mind, precision)
+    paths.precision = precision
+    weigh_policies(paths, mind, precision)
+    average_beliefs(paths, mind)
+
+
+@part
+def _infer(own: _Scheme, mind: Mind) -> None:
+    paths = own.paths
+    begin_step(paths, mind)
+    if mind.row == 0:
+        fill(own.agrees, 1)
+    elif not paths.replan:
+        _note_action(own, mind)
+    if not (own.commit and 0 < mind.row < paths.last):
+        _infer_policies(own, mind)
+
+
+@part
+def _plan(own: _Scheme, mind: Mind) -> None:
+    paths = own.paths
+    list_options(paths, mind, own.first_weight if own.commit else paths.log_posterior, own.agrees)
+    if own.commit:
+        pool_committed(mind)
+    else:
+        pool(mind, paths.expected)
+
+
+@part
+def _credit(own: _Scheme, mind: Mind) -> None:
+    paths = own.paths
+    if paths.inferred != mind.row:  # learning in the middle of a commitment
+        _infer_policies(own, mind)
+    credit_states(paths, mind, True)
+    if mind.moment == BY_TRIAL and not paths.replan:
+        credit_habits(mind, paths.posterior[mind.row])
+
+
+@part
+def _reinforce(paths: Paths, mind: Mind) -> None:
+    """e += q(pi | the action taken), for policies that start afresh at every step."""
+    shares, taken = paths.expected[: mind.options], False
+    for policy in range(mind.options):
+        takes = mind.option_action[policy] == mind.actions[mind.row]
+        shares[policy] = mind.log_weight[policy] if takes else -math.inf
+        taken |= takes
+    if taken and mind.learning:
+        softmax(shares)
+        credit_habits(mind, shares)

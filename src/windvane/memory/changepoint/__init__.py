@@ -1,0 +1,1 @@
+"""Rules that weigh hypotheses about when the world changed, and to what."""

@@ -1,0 +1,75 @@
+"""A filter for how the world changes: a belief about some hypotheses and about the hazard."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from windvane._jit import Floats, Floats2, Part, Struct, inline, kernel
+from windvane._maths import dot, fill
+from windvane.memory.changepoint.hypotheses import Hypotheses
+
+SMALLEST = 1e-100  # weights below this are dropped, since subnormal numbers are slow
+
+
+class ChangeFilter(Struct):
+    """It owns the hypotheses from `first` on, as many as it has weights for."""
+
+    lasting = ("weights", "ages", "fresh", "credence")
+
+    hypotheses: Hypotheses
+    first: int
+    hazards: Floats  # [hazard]: probabilities of a change, at first equally likely
+    weights: Floats2  # [hazard, hypothesis]: their joint probability, if this filter is right
+    shares: Floats  # [hypothesis]: the weights summed over hazards
+    ages: Floats  # [hypothesis]: the expected chances of a change since the last, if it is right
+    fresh: Floats  # [hypothesis]: the probability that this is 0
+    credence: float  # the probability that this filter is right
+    prior: float
+    branch: Part  # lets the world change
+
+
+def build_filter(
+    hypotheses: Hypotheses, first: int, size: int, hazards: Sequence[float], prior: float
+) -> ChangeFilter:
+    """A filter that starts with all its weight on its first hypothesis."""
+    shares, ages, fresh = np.zeros((3, size))
+    return ChangeFilter(
+        hypotheses=hypotheses,
+        first=first,
+        hazards=np.array(hazards, np.float64),
+        weights=np.tile(np.eye(1, size) / len(hazards), (len(hazards), 1)),
+        shares=shares,
+        ages=ages,
+        fresh=fresh,
+        credence=prior,
+        prior=prior,
+    )
+
+
+@inline
+def sum_shares(filter: ChangeFilter) -> None:
+    """Bring `shares` up to date with the weights."""
+    weights, shares = filter.weights, filter.shares
+    fill(shares, 0.0)
+    for hazard in range(len(weights)):
+        for h in range(len(shares)):
+            shares[h] += weights[hazard, h]
+
+
+@kernel
+def reweigh(filter: ChangeFilter, drift: float) -> float:
+    """Draw the hazard afresh with the chance `drift`, and then apply Bayes' rule.
+
+    Returns how well the filter predicted the experience.
+    """
+    weights, shares = filter.weights, filter.shares
+    likelihood = filter.hypotheses.likelihood[filter.first :]
+    sum_shares(filter)
+    evidence = dot(shares, likelihood)
+    for hazard in range(len(weights)):
+        for h in range(len(shares)):
+            weight = (1.0 - drift) * weights[hazard, h] + drift * shares[h] / len(weights)
+            weight *= likelihood[h] / evidence
+            weights[hazard, h] = weight if weight > SMALLEST else 0.0
+    sum_shares(filter)
+    return evidence

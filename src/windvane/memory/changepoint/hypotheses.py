@@ -1,0 +1,176 @@
+"""Hypotheses about the counts of some tables: weighing them, and acting on them all.
+
+The change-point filter and the contexts are both made of such hypotheses. They differ only in how
+weight and counts pass from one hypothesis to another when the world changes.
+"""
+
+import math
+
+import numpy as np
+
+from windvane._jit import Floats, Floats2, Indices, Struct, as_indices, inline, kernel
+from windvane._maths import TINY, fill, peak
+from windvane.core import Memory
+
+ONE_EVENT = 1.0 + 1e-9  # a table with no more experience than this was drawn from just once
+
+
+class Hypotheses(Struct):
+    """Hypotheses lie along the fast axis, so that loops over them vectorise."""
+
+    lasting = ("counts",)
+
+    counts: Floats2  # [slot, hypothesis], without the floor
+    likelihood: Floats  # [hypothesis]: of the latest experience, up to a constant
+    shares: Floats  # [hypothesis]: the probability of each
+    first_group: Indices  # [table + 1]
+    totals: Floats  # [hypothesis], and the next two: scratch
+    ratio: Floats
+    mixing: Floats
+
+
+def build_hypotheses(memory: Memory, hypotheses: int) -> Hypotheses:
+    """Room for some hypotheses."""
+    likelihood, shares, totals, ratio, mixing = np.zeros((5, hypotheses))
+    return Hypotheses(
+        counts=np.zeros((len(memory.counts), hypotheses)),
+        likelihood=likelihood,
+        shares=shares,
+        first_group=as_indices(np.searchsorted(memory.group_start, memory.table_start)),
+        totals=totals,
+        ratio=ratio,
+        mixing=mixing,
+    )
+
+
+@inline
+def floor_of(memory: Memory, table: int, slot: int) -> float:
+    """What is added to a count when probabilities are formed."""
+    return float(memory.floor[table]) if memory.pinned[slot] < 0.0 else 0.0
+
+
+@inline
+def _experience_in(memory: Memory, first: int, end: int) -> float:
+    mass = 0.0
+    for slot in range(first, end):
+        mass += memory.experience[slot]
+    return mass
+
+
+@inline
+def _add_up(hypotheses: Hypotheses, memory: Memory, table: int, group: int) -> None:
+    """Each hypothesis's total count in one distribution."""
+    totals, counts = hypotheses.totals, hypotheses.counts
+    fill(totals, TINY)
+    for slot in range(memory.group_start[group], memory.group_start[group + 1]):
+        floor = floor_of(memory, table, slot)
+        for h in range(len(totals)):
+            totals[h] += counts[slot, h] + floor
+
+
+@kernel
+def _pass_over_event(hypotheses: Hypotheses, memory: Memory, table: int, rate: float) -> None:
+    """Add x_k theta'_k / theta_k to `ratio`; or, given a rate, that over `ratio` to the counts."""
+    counts, totals, ratio = hypotheses.counts, hypotheses.totals, hypotheses.ratio
+    for group in range(hypotheses.first_group[table], hypotheses.first_group[table + 1]):
+        first, end = memory.group_start[group], memory.group_start[group + 1]
+        if _experience_in(memory, first, end) == 0.0:
+            continue
+        _add_up(hypotheses, memory, table, group)
+        for slot in range(first, end):
+            seen, floor = memory.experience[slot], floor_of(memory, table, slot)
+            if seen == 0.0:
+                continue
+            scale = seen / max(memory.probability[slot], TINY)
+            for h in range(len(totals)):
+                part = scale * max((counts[slot, h] + floor) / totals[h], TINY)
+                if rate < 0.0:
+                    ratio[h] += part
+                else:
+                    counts[slot, h] += rate * part / ratio[h]
+
+
+@kernel
+def _learn_many(hypotheses: Hypotheses, memory: Memory, table: int, rate: float) -> None:
+    """Leave the Dirichlet-multinomial likelihood in `ratio`, and add the experience."""
+    counts, totals, ratio = hypotheses.counts, hypotheses.totals, hypotheses.ratio
+    fill(ratio, 0.0)
+    for group in range(hypotheses.first_group[table], hypotheses.first_group[table + 1]):
+        first, end = memory.group_start[group], memory.group_start[group + 1]
+        mass = _experience_in(memory, first, end)
+        if mass == 0.0:
+            continue
+        _add_up(hypotheses, memory, table, group)
+        for h in range(len(totals)):
+            ratio[h] -= log_rising(totals[h], mass)
+        for slot in range(first, end):
+            seen, floor = memory.experience[slot], floor_of(memory, table, slot)
+            if seen > 0.0:
+                for h in range(len(totals)):
+                    ratio[h] += log_rising(counts[slot, h] + floor, seen)
+                    counts[slot, h] += rate * seen
+    top = peak(ratio)
+    for h in range(len(ratio)):
+        ratio[h] = math.exp(ratio[h] - top)
+
+
+@kernel
+def log_rising(count: float, seen: float) -> float:
+    """ln Gamma(count + seen) - ln Gamma(count)."""
+    count = max(count, TINY)
+    if seen == 1.0 or count > 1e7 * seen:  # where the difference of two lgammas has no digits left
+        return seen * math.log(count + max(seen - 1.0, 0.0) / 2.0)
+    return math.lgamma(count + seen) - math.lgamma(count)
+
+
+@kernel
+def learn(hypotheses: Hypotheses, memory: Memory, rate: float) -> None:
+    """Find how well each hypothesis predicted the experience, and add it to each one's counts.
+
+    One draw from a table, of which x is the posterior under the theta in use, has the likelihood
+
+        P(seen | theta') / P(seen | theta) = (1 - sum_k x_k) + sum_k x_k theta'_k / theta_k
+
+    and the terms of the last sum, over the whole, are the posterior under theta'. That is exact
+    even where the entry drawn is hidden. Several draws are scored as if x had been seen.
+    """
+    likelihood, ratio = hypotheses.likelihood, hypotheses.ratio
+    fill(likelihood, 1.0)
+    for table in range(len(memory.floor)):
+        mass = _experience_in(memory, memory.table_start[table], memory.table_start[table + 1])
+        if mass == 0.0:
+            continue
+        if mass > ONE_EVENT:
+            _learn_many(hypotheses, memory, table, rate)
+        else:
+            fill(ratio, 1.0 - mass if mass < 1.0 - 1e-12 else 0.0)
+            _pass_over_event(hypotheses, memory, table, -1.0)
+            _pass_over_event(hypotheses, memory, table, rate)
+        top = 0.0
+        for h in range(len(ratio)):
+            likelihood[h] *= max(ratio[h], TINY)
+            top = max(top, likelihood[h])
+        for h in range(len(ratio)):
+            likelihood[h] = max(likelihood[h] / top, 1e-200)
+
+
+@kernel
+def blend(hypotheses: Hypotheses, memory: Memory) -> None:
+    """Give the agent counts whose mean is the weighted mean of the hypotheses' means.
+
+    Mixing the counts in proportion to weight over total count does that, floors and all.
+    """
+    counts, mixing = hypotheses.counts, hypotheses.mixing
+    for table in range(len(memory.floor)):
+        for group in range(hypotheses.first_group[table], hypotheses.first_group[table + 1]):
+            _add_up(hypotheses, memory, table, group)
+            for h in range(len(mixing)):
+                mixing[h] = hypotheses.shares[h] / hypotheses.totals[h]
+            mass = 0.0
+            for h in range(len(mixing)):
+                mass += mixing[h]
+            for slot in range(memory.group_start[group], memory.group_start[group + 1]):
+                count = 0.0
+                for h in range(len(mixing)):
+                    count += mixing[h] * counts[slot, h]
+                memory.counts[slot] = count / mass

@@ -1,0 +1,165 @@
+"""The update of the rules that weigh filters of how the world changes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from windvane._jit import Struct, call, inline, long_part
+from windvane._maths import dot, total
+from windvane.core import BY_TRIAL, Builder, Memory, Mind
+from windvane.core.builder import afford
+from windvane.memory.base import Hooks
+from windvane.memory.changepoint.filter import ChangeFilter, build_filter, reweigh, sum_shares
+from windvane.memory.changepoint.hypotheses import Hypotheses, blend, build_hypotheses, learn
+from windvane.memory.changepoint.regimes import build_regimes
+from windvane.memory.changepoint.segments import build_segments
+from windvane.model import Table
+
+HAZARD_DRIFT = 1e-4  # the chance, per update, that the hazard itself is drawn afresh
+
+
+@dataclass(frozen=True)
+class ChangeModel:
+    """The settings of one filter.
+
+    Attributes:
+        recalls: Whether its hypotheses are regimes that recur, or times of the last change.
+        size: How many hypotheses.
+        strength: Without recall, a change restarts the counts at this times the prior.
+        weight: In proportion to its prior probability.
+    """
+
+    recalls: bool
+    size: int
+    hazards: Sequence[float]
+    strength: float = 1.0
+    weight: float = 1.0
+
+
+def build_mixture(
+    builder: Builder,
+    memory: Memory,
+    tables: list[Table],
+    change_models: Sequence[ChangeModel],
+    *,
+    stretch: int = 1,
+    doubt: float = 0.0,
+    recency: float = 0.0,
+) -> Hooks:
+    """A rule's hooks.
+
+    Args:
+        stretch: The world may change between trials, and after this many updates within one.
+        doubt: The chance that the right filter is then drawn afresh too.
+        recency: In acting, a hypothesis's weight is divided by (1 + its age) to this power.
+    """
+    name, size = (
+        f"memory.{tables[0].name}",
+        sum(change_model.size for change_model in change_models),
+    )
+    rows = size + sum(
+        change_model.size**2 + change_model.size
+        for change_model in change_models
+        if change_model.recalls
+    )
+    afford(
+        8.0 * rows * len(memory.counts), "This memory's hypotheses", "Tie columns, or keep fewer."
+    )
+    hypotheses = builder.adopt(f"{name}.rivals", build_hypotheses(memory, size))
+    own = _Mixture(
+        mind=builder.mind, hypotheses=hypotheses, stretch=stretch, doubt=doubt, recency=recency
+    )
+    memory.moments |= BY_TRIAL * (stretch > 1)
+    filters, first, reported = [], 0, ["change", "age", "mean_hazard"]
+    for number, change_model in enumerate(change_models):
+        prior = change_model.weight / sum(each.weight for each in change_models)
+        filter = build_filter(own.hypotheses, first, change_model.size, change_model.hazards, prior)
+        filters.append(builder.adopt(f"{name}.account{number}", filter))
+        first += change_model.size
+        if change_model.recalls:
+            builder.adopt(f"{name}.regimes{number}", build_regimes(filter))
+            own.recalling, reported = filter, [*reported, "regime"]
+        else:
+            builder.adopt(f"{name}.segments{number}", build_segments(filter, change_model.strength))
+    own.filters, own.recalls = filters, "regime" in reported
+    return Hooks(
+        own,
+        _update.bind(own),
+        diagnostics={each: own.view(each) for each in reported},
+        cells={"hazard": filters[0].hazards},
+    )
+
+
+class _Mixture(Struct):
+    lasting = ("trials", "waited", "change", "age", "mean_hazard", "regime")
+
+    rate: float
+    stretch: int
+    doubt: float
+    recency: float
+    mind: Mind
+    trials: int  # the agent's, at the last update
+    waited: int  # updates since the world could last change
+    hypotheses: Hypotheses
+    filters: list[ChangeFilter]
+    recalls: bool
+    recalling: ChangeFilter
+    change: float
+    age: float
+    mean_hazard: float
+    regime: float
+
+
+@inline
+def _report(own: _Mixture) -> None:
+    own.change = own.age = own.mean_hazard = 0.0
+    for i in range(len(own.filters)):
+        filter = own.filters[i]
+        own.change += filter.credence * dot(filter.shares, filter.fresh)
+        own.age += filter.credence * (1.0 + dot(filter.shares, filter.ages))
+        for hazard in range(len(filter.hazards)):
+            weight = filter.credence * total(filter.weights[hazard])
+            own.mean_hazard += weight * filter.hazards[hazard]
+    if own.recalls:
+        shares = own.recalling.shares
+        for regime in range(len(shares)):
+            own.regime = regime if shares[regime] > shares[int(own.regime)] else own.regime
+
+
+@inline
+def _allow_change(own: _Mixture, memory: Memory) -> None:
+    for i in range(len(own.filters)):
+        filter = own.filters[i]
+        filter.credence += own.doubt * (filter.prior - filter.credence)
+        for h in range(len(filter.ages)):
+            filter.ages[h] += 1.0
+        call(filter.branch, memory)
+        sum_shares(filter)
+
+
+@long_part
+def _update(own: _Mixture, memory: Memory) -> None:
+    hypotheses, filters = own.hypotheses, own.filters
+    if memory.updates == 0:
+        for slot in range(len(memory.counts)):
+            for h in range(len(hypotheses.shares)):
+                hypotheses.counts[slot, h] = memory.counts[slot]
+    learn(hypotheses, memory, own.rate)
+    mass = 0.0
+    for i in range(len(filters)):
+        filters[i].credence *= reweigh(filters[i], HAZARD_DRIFT)
+        mass += filters[i].credence
+    for i in range(len(filters)):
+        filters[i].credence /= mass
+    _report(own)
+    own.waited += 1
+    if own.waited == own.stretch or own.trials != own.mind.trials:
+        own.waited, own.trials = 0, own.mind.trials
+        _allow_change(own, memory)
+    for i in range(len(filters)):
+        filter = filters[i]
+        for h in range(len(filter.shares)):
+            weight = filter.credence * filter.shares[h]
+            if own.recency:
+                weight *= (1.0 + filter.ages[h]) ** -own.recency
+            hypotheses.shares[filter.first + h] = weight
+    blend(hypotheses, memory)

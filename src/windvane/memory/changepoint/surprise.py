@@ -1,0 +1,54 @@
+"""Forgetting in proportion to surprise."""
+
+from dataclasses import dataclass
+
+from windvane._jit import Struct, part
+from windvane._settings import setting
+from windvane.core import Builder, Memory
+from windvane.memory.base import Hooks, LearningRule
+from windvane.memory.changepoint.hypotheses import Hypotheses, build_hypotheses, learn
+from windvane.memory.changepoint.rules import HAZARD
+from windvane.model import Table
+
+
+@dataclass(frozen=True)
+class Surprise(LearningRule):
+    """Forget more, the better the prior b0 predicted the experience x than the counts b did.
+
+        S = P(x | b0) / P(x | b),   m = hazard / (1 - hazard),   change = m S / (1 + m S)
+        b <- (1 - change) b + change b0 + rate x
+
+    This is variational SMiLe (Liakoni and colleagues, 2021), which Pancham (2021) proposes in
+    6.2.2. It reports `change`.
+
+    Args:
+        hazard: The prior probability of a change before each update.
+    """
+
+    kind = "surprise"
+    hazard: float = setting(0.05, HAZARD)
+
+    def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
+        own = _Surprise(hypotheses=build_hypotheses(memory, 2))
+        return Hooks(own, _update.bind(own), diagnostics={"change": own.view("change")})
+
+
+class _Surprise(Struct):
+    lasting = ("change",)
+    rate: float
+    hazard: float
+    change: float
+    hypotheses: Hypotheses  # the counts, and the prior
+
+
+@part
+def _update(own: _Surprise, memory: Memory) -> None:
+    counts, hypotheses = memory.counts, own.hypotheses
+    for slot in range(len(counts)):
+        hypotheses.counts[slot, 0], hypotheses.counts[slot, 1] = counts[slot], memory.prior[slot]
+    learn(hypotheses, memory, 0.0)
+    changed = own.hazard * hypotheses.likelihood[1]
+    own.change = changed / (changed + (1.0 - own.hazard) * hypotheses.likelihood[0])
+    for slot in range(len(counts)):
+        counts[slot] += own.change * (memory.prior[slot] - counts[slot])
+        counts[slot] += own.rate * memory.experience[slot]

@@ -1,0 +1,123 @@
+"""Saved agents. The format is a NumPy .npz archive, which is read without pickle.
+
+`agent` is UTF-8 JSON with the format's `version`, the arguments of `Agent` as `recipe`, its
+`state` by name, and a `digest` of all that. Values that JSON lacks are objects with one key that
+names their type, and arrays are further members of the archive.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from windvane._files import PathLike, atomically, read_arrays
+from windvane._kinds import from_data, to_data
+from windvane._settings import Settings
+from windvane.engine.build import State
+from windvane.engine.config import Config, rules_by_tables
+from windvane.errors import Error
+from windvane.memory import Custom
+from windvane.model import Counts, Model
+from windvane.model.entries import is_sparse
+
+FORMAT, VERSION = "windvane-agent", 1
+MAX_BYTES = 2**32
+
+
+def save_agent(config: Config, state: State, path: PathLike, *, overwrite: bool) -> None:
+    """Write an agent's settings and state."""
+    arrays: dict[str, Any] = {}
+    body = {"recipe": _encoded(config._options(), arrays), "state": _encoded(state, arrays)}
+    head = {"format": FORMAT, "version": VERSION, "digest": _digest(body, arrays)}
+    arrays["agent"] = np.frombuffer(json.dumps(head | body).encode(), np.uint8)
+    with atomically(path, overwrite=overwrite) as temporary, temporary.open("wb") as file:
+        np.savez_compressed(file, **arrays)
+
+
+def load_agent(path: PathLike, memory: Mapping[Any, Any] | None) -> tuple[Config, State]:
+    """Read them again. Any rules in `memory` replace those that were saved under the same key."""
+    arrays = read_arrays(path, MAX_BYTES)
+    try:
+        about = json.loads(arrays.pop("agent").tobytes())
+        ours, newer = about["format"] == FORMAT, about["version"] > VERSION
+        body = {name: about.get(name) for name in ("recipe", "state")}
+    except (KeyError, TypeError, ValueError, RecursionError):
+        ours = False
+    if not ours:
+        raise Error(f"{path} is not a saved agent. Give a file written by Agent.save.")
+    if newer:
+        raise Error(f"{path} was saved by a later windvane. Upgrade to read it.")
+    # Compiled code trusts the indices in a state, so an edited one must not reach it.
+    if about.get("digest") != _digest(body, arrays):
+        raise Error(f"{path} has been changed since it was saved. Go back to an earlier copy.")
+    options = _decoded(body["recipe"], arrays)
+    options["memory"] |= rules_by_tables(memory)
+    for tables, rules in options["memory"].items():
+        if None in rules:
+            raise Error(
+                f"The agent in {path} has a rule of your own, and a file holds no code. Give it "
+                f"again: Agent.load(path, memory={{{tables!r}: ...}})."
+            )
+    return Config(**options), _decoded(body["state"], arrays)
+
+
+def _digest(body: Any, arrays: Mapping[str, Any]) -> str:
+    digest = hashlib.sha256(json.dumps(body).encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype.str} {array.shape}".encode() + array.tobytes())
+    return digest.hexdigest()
+
+
+def _encoded(value: Any, arrays: dict[str, Any]) -> Any:
+    """A value as JSON, with its arrays put aside."""
+
+    def tagged(tag: str, content: Any) -> dict[str, Any]:
+        return {tag: _encoded(content, arrays)}
+
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or type(value) in (bool, int, float, str):
+        return value
+    if isinstance(value, Custom):
+        return None
+    if isinstance(value, Model):
+        return tagged("model", value._arguments)
+    if isinstance(value, Counts):
+        return tagged("counts", value._options())
+    if isinstance(value, Settings):
+        return tagged("part", to_data(value))
+    if is_sparse(value):
+        entries = value.tocoo()
+        return tagged("sparse", [entries.data, entries.coords, entries.shape])
+    if isinstance(value, Mapping):
+        return tagged("table", list(value.items()))
+    if hasattr(value, "__array__") and (array := np.asarray(value)).dtype.kind in "biuf":
+        arrays[name := f"array{len(arrays)}"] = array
+        return {"array": name}
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return [_encoded(item, arrays) for item in value]
+    return str(value)  # a label of some other type, which the model also knows by its text
+
+
+def _decoded(data: Any, arrays: Mapping[str, Any]) -> Any:
+    if isinstance(data, list):
+        return [_decoded(item, arrays) for item in data]
+    if not isinstance(data, dict):
+        return data
+    ((tag, content),) = data.items()
+    content = _decoded(content, arrays)
+    if tag == "sparse":
+        from scipy.sparse import coo_array
+
+        values, coordinates, shape = content
+        return coo_array((values, tuple(coordinates)), shape=tuple(shape))
+    builders: dict[str, Any] = {
+        "array": arrays.__getitem__,
+        "table": dict,
+        "model": lambda arguments: Model(**arguments),
+        "counts": lambda options: Counts(**options),
+        "part": lambda described: from_data(Settings, described, "part"),
+    }
+    return builders[tag](content)
