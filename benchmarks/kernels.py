@@ -19,7 +19,7 @@ _LOG_OPERATIONS = 19  # vector instructions for one row in `lanes.entropy_of`
 def _fitting() -> Iterator[Row]:
     data = wv.fit.simulate("two-step", participants=1, trials=500)
     (model,) = chosen_models("active-inference", data.world).values()
-    x, score = model._space.x_of_z(model._space.prior.draw(256, 0)), model._scorer(data["0"])
+    x, score = model._space.x_of_z(model._space.prior.draw(256, 0)), model.likelihood(data["0"])
     trials = data.table()[["choice1", "state", "choice2", "reward"]].to_numpy(np.int64).copy()
     np.testing.assert_allclose(-score(x).sum(axis=(1, 2)), negative_log_likelihoods(x, trials))
     seconds_each = in_turns(lambda: score(x), lambda: negative_log_likelihoods(x, trials))

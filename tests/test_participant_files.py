@@ -127,7 +127,7 @@ def test_the_baselines_have_their_listed_likelihoods_at_their_listed_parameters(
         for row in rows.itertuples():
             trials = data.get(row.participant) or data[f"{row.participant}_game"]
             x = dict(zip(order, map(float, row.parameters.split()), strict=False))
-            scores = model._scorer(trials)(np.array([[x[each] for each in model.parameters]]))
+            scores = model.likelihood(trials)(np.array([[x[each] for each in model.parameters]]))
             assert (trials.choices, -scores.sum()) == pytest.approx(
                 (row.n_choices, row.nll), abs=0.01
             )

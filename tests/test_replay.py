@@ -22,7 +22,7 @@ def picks(actions):
 
 def scores_of(name, data, x):
     model = chosen_models(name, data.world)[name]
-    return model._scorer(data["0"])(np.array([[x[each] for each in model.parameters]]))[0]
+    return model.likelihood(data["0"])(np.array([[x[each] for each in model.parameters]]))[0]
 
 
 def test_choices_are_scored_before_they_are_learned_from():
@@ -85,7 +85,7 @@ def test_the_two_step_model_equals_a_loop_written_for_it():
     assert list(model.parameters) == PARAMETERS
     x = model._space.x_of_z(2 * model._space.prior.draw(20, 0))
     trials = data.table()[["choice1", "state", "choice2", "reward"]].to_numpy(np.int64)
-    ours = -model._scorer(data["0"])(x).sum(axis=(1, 2))
+    ours = -model.likelihood(data["0"])(x).sum(axis=(1, 2))
     assert_allclose(ours, negative_log_likelihoods.py_func(x, trials), rtol=1e-10)
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from windvane._jit import Floats
-from windvane.fit.data.choices import NONE, Trials
-from windvane.fit.models.candidates import Contender
+from windvane.fit.data.trials import Trials
+from windvane.fit.models.base import ChoiceModel
 from windvane.fit.reading import numbers_of
 from windvane.fit.tasks import task_of
 from windvane.worlds.base import World
@@ -19,7 +19,7 @@ REPEATS = 10  # simulations of each participant
 class Fitted:
     """One participant's fitted model. `number` gives each participant their own random draws."""
 
-    model: Contender
+    model: ChoiceModel
     trials: Trials
     x: Floats
     world: World | None
@@ -31,12 +31,12 @@ def hidden_variables(fitted: Fitted) -> tuple[pd.DataFrame, list[str]]:
     """A row for each choice, and anything that a user should be told."""
     model, trials = fitted.model, fitted.trials
     columns, notices = model._regressors(trials, fitted.x)
-    trial, move = made = np.nonzero(trials.actions != NONE)
+    trial, move = made = np.nonzero(trials.scored)
     table = {
         "trial": numbers_of(trials)[trial],
         "move": move,
         "action": trials.actions[made],
-        "log_probability": model._scorer(trials)(fitted.x[None])[0][made],
+        "log_probability": model.likelihood(trials)(fitted.x[None])[0][made],
         **{name: values[made] for name, values in columns.items()},
     }
     return pd.DataFrame(table), notices
@@ -46,7 +46,10 @@ def simulated_behaviour(fitted: Fitted) -> pd.DataFrame:
     """The task's summaries, averaged over simulations in the world that the participant met."""
     task, first = task_of(fitted.world), REPEATS * fitted.number
     world, length = task.world_of(fitted.trials, fitted.world), len(fitted.trials.actions)
-    played = fitted.model._play(world, fitted.x, length, fitted.seed, range(first, first + REPEATS))
+    played = [
+        fitted.model.play(world, fitted.x, length, seed=fitted.seed, episode=episode)
+        for episode in range(first, first + REPEATS)
+    ]
     return behaviour_of(played, world)
 
 

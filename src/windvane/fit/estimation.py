@@ -15,9 +15,10 @@ from windvane._running import Workers
 from windvane.engine.notices import warn
 from windvane.errors import Error, shown
 from windvane.fit import checking, tables
-from windvane.fit.data.choices import Choices, Trials
+from windvane.fit.data.choices import Choices
+from windvane.fit.data.trials import Trials
 from windvane.fit.group.fitter import Fitter, Key, Procedure
-from windvane.fit.models.candidates import Contender
+from windvane.fit.models.base import ChoiceModel
 from windvane.fit.optimise.person import Estimate
 from windvane.fit.reading import Data
 from windvane.fit.tasks import TASKS, chosen_models
@@ -152,7 +153,7 @@ def _people(data: Any) -> Mapping[Any, Choices | Trials]:
 
 
 def indexed(
-    people: Mapping[Any, Choices | Trials], models: Mapping[str, Contender]
+    people: Mapping[Any, Choices | Trials], models: Mapping[str, ChoiceModel]
 ) -> dict[Key, Trials | str]:
     """Each participant's trials in each model's terms, or the reason why they do not fit it."""
     trials: dict[Key, Trials | str] = {}
@@ -169,7 +170,7 @@ def indexed(
 def kept_in(
     out: PathLike | None,
     kind: str,
-    models: Mapping[str, Contender],
+    models: Mapping[str, ChoiceModel],
     trials: Mapping[Key, Trials | str],
     procedure: Procedure,
     overwrite: bool,
@@ -185,12 +186,12 @@ def kept_in(
     for key, own in trials.items():
         digest.update(repr(key).encode())
         if isinstance(own, Trials):
-            for array in own.outcomes, own.actions, own.success, *own.extras.values():
+            for array in own.arrays():
                 digest.update(np.asarray(array, float).tobytes())
             # A model may hold functions, so it is known by what it predicts.
             if own.choices and key[1] not in probes:
                 space = models[key[1]]._space
-                scores = models[key[1]]._scorer(own)(space.x_of_z(space.prior.draw(3, 0)))
+                scores = models[key[1]].likelihood(own)(space.x_of_z(space.prior.draw(3, 0)))
                 probes[key[1]] = [f"{total:.8g}" for total in scores.sum(axis=(1, 2))]
     settings = {
         **procedure._options(),
@@ -203,7 +204,7 @@ def kept_in(
 
 
 def _fitted(
-    models: Mapping[str, Contender],
+    models: Mapping[str, ChoiceModel],
     trials: Mapping[Key, Any],
     found: Mapping[Key, Estimate],
     world: World | None,

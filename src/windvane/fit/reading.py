@@ -3,14 +3,13 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from windvane.errors import Error, match, shown
-from windvane.fit.data.choices import Trials
 from windvane.fit.data.coding import (
     BLANKS,
     PARTICIPANT,
@@ -22,6 +21,7 @@ from windvane.fit.data.coding import (
     listed,
 )
 from windvane.fit.data.sheets import Sheet, list_files, sheets_of
+from windvane.fit.data.trials import Trials
 from windvane.fit.tasks import task_of
 from windvane.fit.tasks.base import Columns, Remarks, Task
 from windvane.worlds.base import World
@@ -170,7 +170,8 @@ def _trials(
         whole = (np.abs(columns["trial"]) < 1e15).all() and (columns["trial"] % 1 == 0).all()
         extras["trial"] = columns["trial"].astype(np.int64 if whole else float)
     trials = task.trials(columns, world, decoder.where, lambda remark: remarks.add(remark, name))
-    return Trials(trials.outcomes, trials.actions, trials.success, {**trials.extras, **extras})
+    sizes = (*world._interface.actions, *world._interface.outcomes)
+    return replace(trials, extras={**trials.extras, **extras}, sizes=sizes)
 
 
 def _in_order(columns: Columns, decoder: Decoder) -> Columns:

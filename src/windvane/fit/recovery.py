@@ -15,7 +15,7 @@ from windvane.errors import Error, match, shown
 from windvane.fit.data.sheets import MAX_ROWS
 from windvane.fit.estimation import fit_all, indexed, kept_in
 from windvane.fit.group.fitter import Fitter, Procedure
-from windvane.fit.models.candidates import Contender
+from windvane.fit.models.base import ChoiceModel
 from windvane.fit.reading import Data
 from windvane.fit.tasks import chosen_models, task_of
 from windvane.worlds.base import World
@@ -143,7 +143,7 @@ def _world(task: Any) -> World:
 
 def _simulate(
     world: World,
-    model: Contender,
+    model: ChoiceModel,
     participants: int,
     trials: int,
     given: Mapping[str, Any],
@@ -167,14 +167,12 @@ def _simulate(
     people = {}
     for person in range(participants):
         episode = number * participants + person
-        (people[str(person)],) = model._play(
-            world, x[person], trials, seed, range(episode, episode + 1)
-        )
+        people[str(person)] = model.play(world, x[person], trials, seed=seed, episode=episode)
     truth = pd.DataFrame(x, pd.Index(people, name="participant"), space.names)
     return Data(world, people, truth=truth)
 
 
-def _values_like(fits: Any, name: str, model: Contender, participants: int) -> dict[str, Any]:
+def _values_like(fits: Any, name: str, model: ChoiceModel, participants: int) -> dict[str, Any]:
     columns = list(model.parameters)
     if not isinstance(fits, pd.DataFrame) or "model" not in fits:
         raise Error(f"The fits to simulate from need the columns model, {', '.join(columns)}.")

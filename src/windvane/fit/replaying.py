@@ -15,7 +15,8 @@ from windvane.engine.drivers.replay import ReplayLoop, run_replay
 from windvane.engine.parameters import Assignment
 from windvane.engine.record import Record, RecordBuffer, parts_to_record, write
 from windvane.errors import Error, shown
-from windvane.fit.data.choices import NONE, Choices, Trials
+from windvane.fit.data.choices import Choices
+from windvane.fit.data.trials import NONE, Trials
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from windvane.errors import Error
-from windvane.fit.data.choices import NONE, Trials
+from windvane.fit.data.trials import Trials
 from windvane.fit.group.comparison import select
 from windvane.fit.group.fitter import GroupPrior, Key
-from windvane.fit.models.candidates import Contender
+from windvane.fit.models.base import ChoiceModel
 from windvane.fit.optimise.person import Estimate
 
 LEADING = ("participant", "model", "n_choices", "n_parameters", "nll", "bic", "log_evidence")
@@ -19,7 +19,7 @@ HELD_OUT = ("held_out_choices", "held_out_nll")
 FLAGS = ("converged", "at_bound", "ridge", "error")
 
 
-def parameter_columns(models: Mapping[str, Contender]) -> tuple[list[str], list[str]]:
+def parameter_columns(models: Mapping[str, ChoiceModel]) -> tuple[list[str], list[str]]:
     """The columns of the estimates, and those of their intervals."""
     names = list(dict.fromkeys(name for model in models.values() for name in model.parameters))
     ends = [f"{name}_{end}" for name in names for end in ("low", "high")]
@@ -31,7 +31,7 @@ def parameter_columns(models: Mapping[str, Contender]) -> tuple[list[str], list[
 
 
 def fits_table(
-    models: Mapping[str, Contender],
+    models: Mapping[str, ChoiceModel],
     trials: Mapping[Key, Trials | str],
     found: Mapping[Key, Estimate],
     held_out: Mapping[Key, tuple[int, float]],
@@ -53,10 +53,10 @@ def fits_table(
     return pd.DataFrame(rows, columns=[*LEADING, *names, *HELD_OUT * bool(held_out), *FLAGS, *ends])
 
 
-def held_out_score(model: Contender, trials: Trials, first: int, x: Any) -> tuple[int, float]:
+def held_out_score(model: ChoiceModel, trials: Trials, first: int, x: Any) -> tuple[int, float]:
     """The choices from trial `first` on, and their nll, each predicted from all before it."""
-    scores = model._scorer(trials)(np.array([x]))[0, first:]
-    return int((trials.actions[first:] != NONE).sum()), -float(scores.sum())
+    scores = model.likelihood(trials)(np.array([x]))[0, first:]
+    return int(trials.scored[first:].sum()), -float(scores.sum())
 
 
 def comparison_table(fits: pd.DataFrame) -> pd.DataFrame:
@@ -77,7 +77,9 @@ def comparison_table(fits: pd.DataFrame) -> pd.DataFrame:
     return table.sort_values("bic", kind="stable").reset_index()
 
 
-def group_table(models: Mapping[str, Contender], priors: Mapping[str, GroupPrior]) -> pd.DataFrame:
+def group_table(
+    models: Mapping[str, ChoiceModel], priors: Mapping[str, GroupPrior]
+) -> pd.DataFrame:
     """Each parameter's median in the population, and the range that holds 95% of it."""
     tables = []
     for name, found in priors.items():

@@ -1,54 +1,18 @@
 """What one participant saw and did."""
 
+import itertools
 import math
 import numbers
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Set
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from windvane._jit import Floats, Ints2, Ints3
+from windvane._jit import Floats, Ints2
 from windvane.errors import Error, shown
-from windvane.model import Model
-
-NONE = -1  # not seen, or not taken
-
-
-@dataclass(frozen=True, eq=False)
-class Trials:
-    """Choices as indices that have been checked, which compiled code can trust."""
-
-    outcomes: Ints3  # [trial, step, modality]
-    actions: Ints2  # [trial, move]: joint actions
-    success: Floats | None = None  # [trial]
-    extras: Mapping[str, Any] = field(default_factory=dict)  # more about each trial, by name
-
-    @property
-    def choices(self) -> int:
-        """How many choices there are to score."""
-        return int((self.actions != NONE).sum())
-
-    def first(self, trials: int) -> "Trials":
-        """The first so many trials."""
-        return replace(
-            self,
-            outcomes=self.outcomes[:trials],
-            actions=self.actions[:trials],
-            success=None if self.success is None else self.success[:trials],
-            extras={name: values[:trials] for name, values in self.extras.items()},
-        )
-
-    def _indexed(self, model: Model) -> "Trials":
-        """The trials, if the model has their outcomes and actions."""
-        sizes = [len(modality) for modality in model.modalities]
-        if (
-            self.outcomes.shape[2] != len(sizes)
-            or (self.outcomes >= sizes).any()
-            or (self.actions >= len(model._joint_actions)).any()
-        ):
-            raise Error("The model lacks this task's outcomes or actions. Start from data.world.")
-        return self
+from windvane.fit.data.trials import NONE, Trials
+from windvane.model import Axis, Model
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,12 +27,19 @@ class Choices:
         actions: `[trial]` if there is one move, `[trial, move]`, or `[trial, move, factor]`.
         success: `[trial]`, for memory rules that depend on it.
         missing: A further code for what is missing, such as -1.
+        blocks: `[trial]`: any labels. Learning starts afresh wherever the label changes.
+        available: `[trial]` or `[trial, move]` of what was on offer: a flag for each joint action,
+            the labels of some, or None for all. A choice with no alternative counts as forced.
+        forced: `[trial]` or `[trial, move]` of flags, for choices that teach but are not scored.
     """
 
     outcomes: Any
     actions: Any
     success: Any = None
     missing: Any = None
+    blocks: Any = None
+    available: Any = None
+    forced: Any = None
 
     def _indexed(self, model: Model) -> Trials:
         """The trials in a model's terms, or an `Error` that says where they do not fit it."""
@@ -84,7 +55,16 @@ class Choices:
                 self._index_trial(model, own_outcomes, own_actions, seen[trial], taken[trial])
             except Error as error:
                 raise Error(f"Trial {trial}: {error}") from None
-        return Trials(seen, taken, self._successes(taken[:, 0] != NONE))
+        offered = self._offers(model, taken)
+        return Trials(
+            seen,
+            taken,
+            self._successes(taken[:, 0] != NONE),
+            restarts=self._restarts(len(taken)),
+            available=offered,
+            forced=self._forced(taken, offered),
+            sizes=(len(model._joint_actions), *map(len, model.modalities)),
+        )
 
     def _index_trial(
         self, model: Model, outcomes: list[Any], actions: list[Any], seen: Any, taken: Any
@@ -132,12 +112,86 @@ class Choices:
             raise Error(f"success must be true or false for each of the {len(played)} trials.")
         return np.array([value == 1 for value in given], float)
 
+    def _restarts(self, trials: int) -> Any:
+        if self.blocks is None:
+            return None
+        labels = [_PLAIN._entry(label) for label in _each_trial(self.blocks, "blocks", trials)]
+        if None in labels:
+            raise Error(f"Trial {labels.index(None)} has no block. Give every trial one.")
+        return np.array([False, *(a != b for a, b in itertools.pairwise(labels))])
+
+    def _offers(self, model: Model, taken: Ints2) -> Any:
+        if self.available is None:
+            return None
+        actions = model._joint_action_axis()
+        offered = np.ones((*taken.shape, len(actions)), bool)
+        for trial, given in enumerate(_each_trial(self.available, "available", len(taken))):
+            made = int((taken[trial] != NONE).sum())
+            by_move = any(_is_list(item) for item in _listed(given))
+            offers = _listed(given) if by_move else [given] * made
+            if len(offers) < made:
+                raise Error(f"Trial {trial}: say what was available at each of its {made} moves.")
+            for move, action in enumerate(taken[trial, :made]):
+                try:
+                    offered[trial, move] = _offer(offers[move], actions)
+                except Error as error:
+                    raise Error(f"Trial {trial}, move {move}: {error}") from None
+                if not offered[trial, move, action]:
+                    raise Error(
+                        f"Trial {trial}, move {move}: the action {actions.labels[action]!r} was "
+                        "taken, but was not on offer. Mend the action, or `available`."
+                    )
+        return offered
+
+    def _forced(self, taken: Ints2, offered: Any) -> Any:
+        forced = np.zeros(taken.shape, bool) if offered is None else offered.sum(axis=2) == 1
+        given = [] if self.forced is None else _each_trial(self.forced, "forced", len(taken))
+        for trial, own in enumerate(given):
+            made = int((taken[trial] != NONE).sum())
+            flags = [
+                _PLAIN._entry(flag) for flag in (_listed(own) if _is_list(own) else [own] * made)
+            ]
+            if len(flags) < made or not set(flags[:made]) <= {0, 1}:
+                raise Error(f"Trial {trial}: forced must be true or false, not {shown(own)}.")
+            forced[trial, :made] |= np.array(flags[:made], bool)
+        return forced if forced.any() else None
+
+
+_PLAIN = Choices((), ())  # for entries to which the code for what is missing does not apply
+
+
+def _offer(given: Any, actions: Axis) -> Any:
+    entries = [_PLAIN._entry(entry) for entry in _listed(given)]
+    if entries == [None]:
+        return True
+    if isinstance(given, Set) or all(isinstance(entry, str) for entry in entries):
+        return np.isin(range(len(actions)), [actions.index(e, "action") for e in entries])
+    if len(entries) != len(actions) or not set(entries) <= {0, 1}:
+        raise Error(
+            f"available needs true or false for each of the {len(actions)} actions, or a set of "
+            f"those on offer, such as {{0, 1}}, not {shown(given)}."
+        )
+    return entries
+
+
+def _each_trial(given: Any, what: str, trials: int) -> list[Any]:
+    if (
+        isinstance(given, Mapping | Set)
+        or not _is_list(given)
+        or len(own := _listed(given)) != trials
+    ):
+        raise Error(f"{what} needs an item for each of the {trials} trials, not {shown(given)}.")
+    return own
+
+
+def _is_list(given: Any) -> bool:
+    return bool(np.iterable(given)) and not isinstance(given, str)
+
 
 def _listed(given: Any) -> list[Any]:
-    is_list: Callable[[Any], bool] = np.iterable
     if hasattr(given, "to_numpy"):  # iterating over a data frame would give its column names
         given = given.to_numpy(dtype=object, na_value=None)
-    return list(given) if is_list(given) and not isinstance(given, str) else [given]
+    return list(given) if _is_list(given) else [given]
 
 
 def _trials(given: Any, what: str) -> list[list[Any]]:

@@ -12,8 +12,8 @@ from windvane._files import atomically
 from windvane._running import Workers
 from windvane._settings import SEED, Range, Settings, count, one_of, setting
 from windvane.errors import Error
-from windvane.fit.data.choices import Trials
-from windvane.fit.models.candidates import Contender
+from windvane.fit.data.trials import Trials
+from windvane.fit.models.base import ChoiceModel
 from windvane.fit.models.parameters import Prior
 from windvane.fit.optimise.person import Estimate, best_point, choose_starts, estimate_one
 
@@ -47,7 +47,7 @@ class GroupPrior:
 
 @dataclass(frozen=True)
 class _Job:
-    model: Contender
+    model: ChoiceModel
     trials: Trials | str  # or why there are none
     prior: Prior
     procedure: Procedure
@@ -62,7 +62,7 @@ def _run(job: _Job) -> Estimate:
     try:
         if not job.trials.choices:
             raise Error("There are no choices to fit.")
-        score = job.model._scorer(job.trials)
+        score = job.model.likelihood(job.trials)
         if job.earlier:
             starts = np.array([job.earlier.mode, job.prior.mean])
         else:
@@ -80,7 +80,7 @@ def _run(job: _Job) -> Estimate:
 class Fitter:
     """Fits, each of which is kept in `folder` as it ends, if there is one, and not done again."""
 
-    models: Mapping[str, Contender]
+    models: Mapping[str, ChoiceModel]
     procedure: Procedure
     workers: Workers
     folder: Path | None

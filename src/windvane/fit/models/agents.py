@@ -10,7 +10,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from windvane.agent import Agent
-from windvane.fit.models.candidates import Candidate, Contender
+from windvane.fit.models.base import ChoiceModel
+from windvane.fit.models.candidates import Candidate
 from windvane.fit.models.parameters import Link, Parameter
 from windvane.memory import Adaptive, Decay
 from windvane.memory.base import Rule
@@ -73,7 +74,9 @@ def candidate(model: Model, pieces: Piece) -> Candidate:
     return Candidate(agent, pieces.parameters, pieces.links)
 
 
-def counting_agents(model: Model, base: Piece, habits: Piece) -> dict[str, Callable[[], Contender]]:
+def counting_agents(
+    model: Model, base: Piece, habits: Piece
+) -> dict[str, Callable[[], ChoiceModel]]:
     """What builds the model of fading counts and habits, its ablations and its variants."""
     family = {
         "active-inference": FORGETTING + habits,
@@ -83,7 +86,7 @@ def counting_agents(model: Model, base: Piece, habits: Piece) -> dict[str, Calla
         "adaptive-memory": habits + Piece(rules={"B": [Adaptive(every="trial")]}),
     }
 
-    def builder(pieces: Piece) -> Callable[[], Contender]:
+    def builder(pieces: Piece) -> Callable[[], ChoiceModel]:
         return lambda: candidate(model, pieces + base)
 
     return {name: builder(pieces) for name, pieces in family.items()}

@@ -1,56 +1,29 @@
-"""Models of a participant: the contract, and an agent with free parameters."""
+"""An agent with free parameters, as a model of a participant."""
 
-from abc import ABC, abstractmethod
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from windvane._jit import Floats, Floats2, Floats3
+from windvane._jit import Floats, Floats2, Floats3, Ints
 from windvane._jit.compiler import rehearsal
 from windvane.agent import Agent, _revive
 from windvane.engine.build import Runtime
 from windvane.engine.parameters import Assignment
 from windvane.engine.record import PARTS
 from windvane.errors import Error, shown
-from windvane.fit.data.choices import Choices, Trials
-from windvane.fit.models.parameters import Link, Links, Parameter, Space
+from windvane.fit.data.choices import Choices
+from windvane.fit.data.trials import Trials
+from windvane.fit.models.base import ChoiceModel
+from windvane.fit.models.parameters import Link, Parameter
 from windvane.fit.models.regressors import regressors_of
 from windvane.fit.replaying import Player
 from windvane.simulation import Phase, Simulation
 from windvane.worlds.base import World
 
-Scorer = Callable[[Floats2], Floats3]
 
-
-class Contender(ABC):
-    """Anything that can be fitted: it scores choices, and makes them, given parameters x."""
-
-    def __init__(self, parameters: Mapping[str, Parameter], links: Mapping[str, Link]) -> None:
-        self._space = Space(parameters)
-        self._links = Links(self._space.names, links)
-        self.parameters = dict(parameters)
-
-    @abstractmethod
-    def _indexed(self, choices: Choices | Trials) -> Trials:
-        """A participant's choices in this model's terms."""
-
-    @abstractmethod
-    def _scorer(self, trials: Trials) -> Scorer:
-        """A function from `x[batch, parameter]` to ln P `[batch, trial, move]`, 0 for no choice."""
-
-    @abstractmethod
-    def _regressors(self, trials: Trials, x: Floats) -> tuple[dict[str, Floats2], list[str]]:
-        """Hidden variables `[trial, move]` by name, and anything that a user should be told."""
-
-    @abstractmethod
-    def _play(
-        self, world: World, x: Floats, trials: int, seed: int, episodes: range
-    ) -> list[Trials]:
-        """Simulated participants. The extra `state` is the world's first, as each trial starts."""
-
-
-class Candidate(Contender):
+class Candidate(ChoiceModel):
     """An agent with free parameters.
 
     Args:
@@ -89,9 +62,11 @@ class Candidate(Contender):
     def _indexed(self, choices: Choices | Trials) -> Trials:
         return choices._indexed(self._agent.model)
 
-    def _scorer(self, trials: Trials) -> Scorer:
+    def _score(self, trials: Trials, conditions: Ints) -> Callable[[Floats3], Floats3]:
+        if conditions.any():
+            raise NotImplementedError
         player = Player(self._agent, trials, self._links.names)
-        return lambda x: player(self._links(x))
+        return lambda settings: player(settings[:, 0])
 
     def _regressors(self, trials: Trials, x: Floats) -> tuple[dict[str, Floats2], list[str]]:
         player = Player(self._agent, trials, self._links.names)
@@ -100,23 +75,22 @@ class Candidate(Contender):
         return regressors_of(record, self._agent.model), player.notices
 
     def _play(
-        self, world: World, x: Floats, trials: int, seed: int, episodes: range
-    ) -> list[Trials]:
-        settings = dict(zip(self._links.names, self._links(x[None])[0].tolist(), strict=True))
-        simulation = Simulation(
-            self._agent, [Phase(world, trials, parameters=settings)], None, seed
-        )
-        run = simulation.run(episodes.start, len(episodes), threads=1, record="steps")
+        self, world: World, settings: Floats2, conditions: Ints, trials: int | Trials, seed: int,
+        episode: int,
+    ) -> Trials:  # fmt: skip
+        if conditions.any() or not isinstance(trials, int):
+            raise NotImplementedError
+        values = dict(zip(self._links.names, settings[0].tolist(), strict=True))
+        simulation = Simulation(self._agent, [Phase(world, trials, parameters=values)], None, seed)
+        run, interface = simulation.run(episode, 1, threads=1, record="steps"), world._interface
         record: Any = run.record
         success = None
-        if world._interface.has_success and world._interface.headline:
-            success = run.trials[world._interface.headline].to_numpy(float).reshape(-1, trials)
-        return [
-            Trials(
-                record.outcomes[e],
-                np.ascontiguousarray(record.joint_actions[e]),
-                None if success is None else success[e].copy(),
-                {"state": record.states[e, :, 0, 0]} if world._interface.states else {},
-            )
-            for e in range(len(episodes))
-        ]
+        if interface.has_success and interface.headline:
+            success = run.trials[interface.headline].to_numpy(float, copy=True)
+        return Trials(
+            record.outcomes[0],
+            np.ascontiguousarray(record.joint_actions[0]),
+            success,
+            {"state": record.states[0, :, 0, 0]} if interface.states else {},
+            sizes=(math.prod(interface.actions), *interface.outcomes[: record.outcomes.shape[3]]),
+        )

@@ -8,7 +8,7 @@ import numpy as np
 
 from windvane._jit import Floats, Floats2
 from windvane.errors import Error
-from windvane.fit.models.candidates import Scorer
+from windvane.fit.models.base import Scorer
 from windvane.fit.models.parameters import Prior, Space
 from windvane.fit.optimise.search import IMPOSSIBLE, Landscape, Optimum, nudged
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from windvane.errors import Error, match, shown
-from windvane.fit.models.candidates import Contender
+from windvane.fit.models.base import ChoiceModel
 from windvane.fit.tasks.base import Task
 from windvane.fit.tasks.reversal import ReversalTask
 from windvane.fit.tasks.two_step import TwoStepTask
@@ -22,9 +22,9 @@ def task_of(task: Any) -> Task:
     return TASKS[task.kind]
 
 
-def chosen_models(models: Any, world: World | None) -> dict[str, Contender]:
+def chosen_models(models: Any, world: World | None) -> dict[str, ChoiceModel]:
     """Models by name, from any of the forms that `estimate` takes."""
-    if isinstance(models, Contender):
+    if isinstance(models, ChoiceModel):
         return {"model": models}
     if models is None:
         models = task_of(world).usual_models if world else ()
@@ -34,14 +34,14 @@ def chosen_models(models: Any, world: World | None) -> dict[str, Contender]:
     else:
         pairs = [(None, name) for name in given] if isinstance(given, Sequence) else []
     if not pairs or not all(
-        isinstance(m, str) or (n and isinstance(m, Contender)) for n, m in pairs
+        isinstance(m, str) or (n and isinstance(m, ChoiceModel)) for n, m in pairs
     ):
         raise Error(
             f"models must be names, or {{name: windvane.fit.Candidate}}, not {shown(models)}."
         )
     chosen = {}
     for name, model in pairs:
-        if isinstance(model, Contender):
+        if isinstance(model, ChoiceModel):
             chosen[str(name)] = model
             continue
         if world is None or world.kind not in TASKS:

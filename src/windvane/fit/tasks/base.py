@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from windvane._jit import Floats
-from windvane.fit.data.choices import Trials
 from windvane.fit.data.coding import Layout, Role
-from windvane.fit.models.candidates import Contender
+from windvane.fit.data.trials import Trials
+from windvane.fit.models.base import ChoiceModel
 from windvane.worlds.base import World
 
 Columns = dict[str, Floats]  # by role: indices, with NaN for what is missing
@@ -52,7 +52,7 @@ class Task(ABC):
         """The inverse of `trials`: columns in the plain codes."""
 
     @abstractmethod
-    def models(self, world: Any) -> dict[str, Callable[[], Contender]]:
+    def models(self, world: Any) -> dict[str, Callable[[], ChoiceModel]]:
         """What builds each model, by name."""
 
     @abstractmethod

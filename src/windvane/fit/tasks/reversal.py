@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from windvane.errors import Error
-from windvane.fit.data.choices import Trials
 from windvane.fit.data.coding import Layout, Role
+from windvane.fit.data.trials import Trials
 from windvane.fit.models.agents import (
     HABITS,
     Piece,
@@ -18,7 +18,7 @@ from windvane.fit.models.agents import (
     hazard,
     information,
 )
-from windvane.fit.models.candidates import Contender
+from windvane.fit.models.base import ChoiceModel
 from windvane.fit.models.parameters import Link, Parameter
 from windvane.fit.models.rivals.reversal import rivals
 from windvane.fit.tasks.base import Behaviour, Columns, Task, Where, blanked, indices, mean_where
@@ -62,6 +62,7 @@ class ReversalTask(Task):
         "no-habits",
         "hidden-state",
         "dual-rw-trace",
+        "fading-trace",
     )
 
     def world_for(self, people: Sequence[Columns], codes: Mapping[str, Sequence[Any]]) -> Reversal:
@@ -103,7 +104,7 @@ class ReversalTask(Task):
             **({"better": trials.extras["state"]} if "state" in trials.extras else {}),
         }
 
-    def models(self, world: Reversal) -> dict[str, Callable[[], Contender]]:
+    def models(self, world: Reversal) -> dict[str, Callable[[], ChoiceModel]]:
         base = Piece({"precision": Parameter(0, 100, 10, 0.8)})
         if world.hints:
             worth: dict[str, Link] = {f"C.feedback.hint{i}": "hint_value" for i in range(2)}
@@ -115,7 +116,7 @@ class ReversalTask(Task):
                 "information_gain"
             )
 
-        def builder(pieces: Piece) -> Callable[[], Contender]:
+        def builder(pieces: Piece) -> Callable[[], ChoiceModel]:
             return lambda: candidate(world.model(hidden_state=True), pieces)
 
         return {

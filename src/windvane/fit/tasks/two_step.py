@@ -5,10 +5,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from windvane.fit.data.choices import Trials
 from windvane.fit.data.coding import Layout, Role
+from windvane.fit.data.trials import Trials
 from windvane.fit.models.agents import HABITS, Piece, candidate, counting_agents, hazard
-from windvane.fit.models.candidates import Contender
+from windvane.fit.models.base import ChoiceModel
 from windvane.fit.models.parameters import Parameter
 from windvane.fit.models.rivals.two_step import MAX_CUES, rivals
 from windvane.fit.tasks.base import Behaviour, Columns, Task, Where, blanked, indices, mean_where
@@ -49,7 +49,8 @@ class TwoStepTask(Task):
         ),
     )
     usual_models = (
-        "active-inference", "no-forgetting", "no-habits", "hybrid8-forget", "model-based-trace"
+        "active-inference", "no-forgetting", "no-habits", "hybrid8-forget", "model-based-trace",
+        "fading-trace",
     )  # fmt: skip
 
     def world_for(self, people: Sequence[Columns], codes: Mapping[str, Sequence[Any]]) -> TwoStep:
@@ -99,7 +100,7 @@ class TwoStepTask(Task):
         }
         return blanked(columns, missed)
 
-    def models(self, world: TwoStep) -> dict[str, Callable[[], Contender]]:
+    def models(self, world: TwoStep) -> dict[str, Callable[[], ChoiceModel]]:
         choosing = Piece(
             {"precision_1": Parameter(0, 100, 25, 0.8), "precision_2": Parameter(0, 100, 13, 0.5)},
             {"precision.0": "precision_1", "precision.1": "precision_2"},

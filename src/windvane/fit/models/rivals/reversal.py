@@ -20,32 +20,35 @@ from windvane._jit import Floats, Struct, inline, part
 from windvane._jit.compiler import PartFunction
 from windvane._maths import fill
 from windvane.fit.models.parameters import Link, Parameter
-from windvane.fit.models.rivals.base import Rival, Sitting, begin, choose, note_error
+from windvane.fit.models.rivals.base import RATE, BuiltIn
+from windvane.fit.models.rivals.fading import FADING, LEARNING, TRACE, fading
+from windvane.fit.models.trial import Trial, choose, note, note_error
 from windvane.worlds.reversal import HINT, HINTED, OPTIONS, WIN, Reversal
 
-_RATE = Parameter(0, 1)
 _CHOICE = {"beta": Parameter(0, 20, 3, 1), "stickiness": Parameter(-5, 5, 0.5, 0.5)}
-_DUAL = {"alpha_win": _RATE, "alpha_loss": _RATE, "coupling": _RATE}
+_DUAL = {"alpha_win": RATE, "alpha_loss": RATE, "coupling": RATE}
 _MARKOV = {"reliability": Parameter(0.5, 0.999), "hazard": Parameter(0.001, 0.5, 0.15)}
 _HINTS = {"hint_bias": Parameter(-10, 10, -1, 0.5), "hint_trust": Parameter(0, 1, 0.75)}
 
 
-def rivals(world: Reversal) -> dict[str, Callable[[], Rival]]:
+def rivals(world: Reversal) -> dict[str, Callable[[], BuiltIn]]:
     """What builds each rival, by name."""
-    settings = dict.fromkeys([*_CHOICE, *_DUAL, *_MARKOV, *_HINTS], 0.0) | {"trace_forgetting": 1.0}
     single: dict[str, Link] = {"alpha_win": "alpha", "alpha_loss": "alpha"}
-    return {
+    options, hints = OPTIONS[: 2 + world.hints], _HINTS if world.hints else {}
+    built: dict[str, Callable[[], BuiltIn]] = {
         f"{name}-{ending}": functools.partial(
-            Rival,
-            functools.partial(_kind, learning is _MARKOV),
-            settings,
-            OPTIONS[: 2 + world.hints],
-            learning | _CHOICE | trace | (_HINTS if world.hints else {}),
+            BuiltIn,
+            _make,
+            options,
+            learning | _CHOICE | trace | hints,
             single if name == "rw" else {},
+            infers=learning is _MARKOV,
+            trace_forgetting=1.0,
         )
-        for ending, trace in (("sticky", {}), ("trace", {"trace_forgetting": _RATE}))
-        for name, learning in (("rw", {"alpha": _RATE}), ("dual-rw", _DUAL), ("hmm", _MARKOV))
+        for ending, trace in (("sticky", {}), ("trace", {"trace_forgetting": RATE}))
+        for name, learning in (("rw", {"alpha": RATE}), ("dual-rw", _DUAL), ("hmm", _MARKOV))
     }
+    return built | {"fading-trace": lambda: fading(options, LEARNING | FADING | TRACE | hints)}
 
 
 class _Learner(Struct):
@@ -65,8 +68,8 @@ class _Learner(Struct):
     traces: Floats
 
 
-def _kind(infers: bool) -> tuple[PartFunction, Struct]:
-    return _loop, _Learner(infers=infers, values=np.zeros(3), traces=np.zeros(3))
+def _make(stimuli: int, options: int) -> tuple[PartFunction, Struct]:
+    return _step, _Learner(values=np.zeros(3), traces=np.zeros(3))
 
 
 @inline
@@ -84,29 +87,27 @@ def _reinforce(values: Floats, option: int, reward: float, rate: float, other_ra
 
 
 @part
-def _loop(own: _Learner, sitting: Sitting) -> None:
-    values, traces, logits = own.values, own.traces, sitting.logits
-    fill(values, 0.0)
-    fill(traces, 0.0)
-    for trial in range(len(sitting.actions)):
-        if not begin(sitting, trial):
-            continue
-        for a in range(len(logits)):
-            worth = own.hint_bias if a == HINT else own.beta * values[a]
-            logits[a] = worth + own.stickiness * traces[a]
-        a = choose(sitting, trial, 0, values, traces)
-        outcome = sitting.outcomes[trial, 1]
-        if a == HINT and own.infers:
-            _infer(own, outcome - HINTED, 0.5 + 0.499 * own.hint_trust)
-        elif a == HINT:
-            _reinforce(values, outcome - HINTED, 1.0, own.hint_trust, own.hint_trust)
+def _step(own: _Learner, trial: Trial) -> None:
+    values, traces = own.values, own.traces
+    if trial.first:
+        fill(values, 0.0)
+        fill(traces, 0.0)
+    for a in range(trial.options):
+        worth = own.hint_bias if a == HINT else own.beta * values[a]
+        trial.logits[a] = worth + own.stickiness * traces[a]
+    note(trial, values, traces)
+    a = choose(trial)
+    if a == HINT and own.infers:
+        _infer(own, trial.outcome - HINTED, 0.5 + 0.499 * own.hint_trust)
+    elif a == HINT:
+        _reinforce(values, trial.outcome - HINTED, 1.0, own.hint_trust, own.hint_trust)
+    else:
+        reward, rate = (1.0, own.alpha_win) if trial.outcome == WIN else (-1.0, own.alpha_loss)
+        note_error(trial, 0, reward - values[a])
+        if own.infers:
+            _infer(own, a if trial.outcome == WIN else 1 - a, own.reliability)
         else:
-            reward, rate = (1.0, own.alpha_win) if outcome == WIN else (-1.0, own.alpha_loss)
-            note_error(sitting, trial, 0, reward - values[a])
-            if own.infers:
-                _infer(own, a if outcome == WIN else 1 - a, own.reliability)
-            else:
-                _reinforce(values, a, reward, rate, own.coupling * rate)
-        for action in range(len(traces)):
-            traces[action] *= 1.0 - own.trace_forgetting
-        traces[a] += 1.0
+            _reinforce(values, a, reward, rate, own.coupling * rate)
+    for action in range(len(traces)):
+        traces[action] *= 1.0 - own.trace_forgetting
+    traces[a] += 1.0

@@ -10,44 +10,62 @@ With s the cue, a and c the two choices, z the second place and r the reward:
 
 Values that were not chosen shrink by `forgetting`. Traces T shrink by `trace_forgetting`, and then
 gain 1 for each choice.
+
+In `fading-trace`, values start at 0.5 and fade back to it, and every trace moves at the rate
+`trace_forgetting` towards 1 if its option was chosen, and else towards 0:
+
+    P(a) = softmax(beta_1 MB[a] + beta_free Q[a] + stickiness_1 T[start, a])
+    V[z, c] += alpha (r - V[z, c]),   Q[a] += alpha (r - Q[a])
+
+Only `fading-hybrid` has the model-free weight `beta_free`.
 """
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from windvane._jit import Floats, Floats2, Struct, part
+from windvane._jit import Floats, Floats2, Struct, inline, part
 from windvane._jit.compiler import PartFunction
-from windvane._maths import fill
 from windvane.fit.models.parameters import Parameter
-from windvane.fit.models.rivals.base import Rival, Sitting, begin, choose, note_error
-from windvane.worlds.two_step import LEFT, OPTIONS, START, WIN, TwoStep
+from windvane.fit.models.rivals.base import RATE, BuiltIn
+from windvane.fit.models.rivals.fading import STICKINESS, fill_rows
+from windvane.fit.models.trial import Trial, choose, note, note_error
+from windvane.worlds.two_step import LEFT, OPTIONS, START, TwoStep
 
 MAX_CUES = 16
-_RATE, _BETA = Parameter(0, 1), Parameter(0, 20, 4, 1)
+REST = 0.5
+_BETA = Parameter(0, 20, 4, 1)
 _HYBRID = {
-    "alpha_1": _RATE,
-    "alpha_2": _RATE,
-    "eligibility": _RATE,
-    "weight": _RATE,
+    "alpha_1": RATE,
+    "alpha_2": RATE,
+    "eligibility": RATE,
+    "weight": RATE,
     "beta_1": _BETA,
     "beta_2": _BETA,
     "perseveration": Parameter(-5, 5, 0.1, 0.2),
 }
 _FORGETTING = {"forgetting": Parameter(0, 1, 0.25)}
 _STICKINESS = Parameter(-5, 5, 0.3, 0.4)
-_TRACES = {"stickiness_1": _STICKINESS, "stickiness_2": _STICKINESS, "trace_forgetting": _RATE}
+_TRACES = {"stickiness_1": _STICKINESS, "stickiness_2": _STICKINESS, "trace_forgetting": RATE}
+_FADING = {
+    "alpha": RATE,
+    **_FORGETTING,
+    **dict.fromkeys(("beta_1", "beta_2"), Parameter(0, 100, 6, 1)),
+    **dict.fromkeys(("stickiness_1", "stickiness_2"), STICKINESS),
+    "trace_forgetting": RATE,
+}
 
 
-def rivals(world: TwoStep) -> dict[str, Callable[[], Rival]]:
+def rivals(world: TwoStep) -> dict[str, Callable[[], BuiltIn]]:
     """What builds each rival, by name."""
 
     def rival(parameters: dict[str, Parameter], cued: bool = True, **fixed: float) -> Any:
-        settings = dict.fromkeys([*_HYBRID, *_FORGETTING, *_TRACES], 0.0)
-        settings |= {"trace_forgetting": 1.0, "common": world.common, **fixed}
-        return lambda: Rival(functools.partial(_kind, cued), settings, OPTIONS, parameters, {})
+        settings: Any = {"trace_forgetting": 1.0, "common": world.common, "cued": cued, **fixed}
+        return lambda: BuiltIn(_make, OPTIONS, parameters, **settings)
+
+    def fading(parameters: dict[str, Parameter]) -> Any:
+        return lambda: BuiltIn(_make_fading, OPTIONS, parameters, common=world.common)
 
     learning = {name: each for name, each in _HYBRID.items() if name != "perseveration"}
     planning = {name: _HYBRID[name] for name in ("alpha_2", "beta_1", "beta_2")}
@@ -57,6 +75,8 @@ def rivals(world: TwoStep) -> dict[str, Callable[[], Rival]]:
         "hybrid8-forget": rival(_HYBRID | _FORGETTING),
         "hybrid-trace": rival(learning | _FORGETTING | _TRACES, cued=False),
         "model-based-trace": rival(planning | _FORGETTING | _TRACES, cued=False, weight=1.0),
+        "fading-trace": fading(_FADING),
+        "fading-hybrid": fading(_FADING | {"beta_free": Parameter(-20, 20, 1, 0.25)}),
     }
 
 
@@ -75,53 +95,105 @@ class _Hybrid(Struct):
     common: float
 
     cued: bool
+    cues: int  # rows of `first` that are in use
     first: Floats2  # [cue, option]: Q
     second: Floats2  # [second place, option]: V
     traces: Floats2  # [place, option]
     mixed: Floats  # [option]
 
 
-def _kind(cued: bool) -> tuple[PartFunction, Struct]:
+def _make(stimuli: int, options: int) -> tuple[PartFunction, Struct]:
     first, second, traces = np.zeros((MAX_CUES, 2)), np.zeros((2, 2)), np.zeros((3, 2))
-    return _loop, _Hybrid(cued=cued, first=first, second=second, traces=traces, mixed=np.zeros(2))
+    return _step, _Hybrid(first=first, second=second, traces=traces, mixed=np.zeros(2))
+
+
+@inline
+def _planned(second: Floats2, common: float, option: int) -> float:
+    usual, other = second[option], second[1 - option]
+    return float(common * max(usual[0], usual[1]) + (1.0 - common) * max(other[0], other[1]))
 
 
 @part
-def _loop(own: _Hybrid, sitting: Sitting) -> None:
-    first, second, traces, logits = own.first, own.second, own.traces, sitting.logits
-    cues = 1
-    for trial in range(len(sitting.cues) * own.cued):
-        cues = max(cues, sitting.cues[trial] + 1)
-    for table in first, second, traces:
-        for row in range(len(table)):
-            fill(table[row], 0.0)
-    for trial in range(len(sitting.actions)):
-        if not begin(sitting, trial):
-            continue
-        cue = sitting.cues[trial] if own.cued else 0
-        for a in range(2):
-            planned = own.common * max(second[a, 0], second[a, 1])
-            planned += (1.0 - own.common) * max(second[1 - a, 0], second[1 - a, 1])
-            own.mixed[a] = own.weight * planned + (1.0 - own.weight) * first[cue, a]
-            stickiness = own.beta_1 * own.perseveration + own.stickiness_1
-            logits[a] = own.beta_1 * own.mixed[a] + stickiness * traces[START, a]
-        a = choose(sitting, trial, 0, own.mixed, traces[START])
-        z = sitting.outcomes[trial, 1] - LEFT
-        for c in range(2):
-            logits[c] = own.beta_2 * second[z, c] + own.stickiness_2 * traces[LEFT + z, c]
-        c = choose(sitting, trial, 1, second[z], traces[LEFT + z])
-        q, v = first[cue, a], second[z, c]
-        error = (1.0 if sitting.outcomes[trial, 2] == WIN else 0.0) - v
-        note_error(sitting, trial, 0, v - q)
-        note_error(sitting, trial, 1, error)
+def _step(own: _Hybrid, trial: Trial) -> None:
+    first, second, traces, logits = own.first, own.second, own.traces, trial.logits
+    if trial.first:
+        own.cues = 0
+        for table in first, second, traces:
+            fill_rows(table, 0.0)
+    cue = trial.history.cues[trial.number] if own.cued else 0
+    own.cues = max(own.cues, cue + 1)
+    for a in range(2):
+        planned = _planned(second, own.common, a)
+        own.mixed[a] = own.weight * planned + (1.0 - own.weight) * first[cue, a]
+        stickiness = own.beta_1 * own.perseveration + own.stickiness_1
+        logits[a] = own.beta_1 * own.mixed[a] + stickiness * traces[START, a]
+    note(trial, own.mixed, traces[START])
+    a = choose(trial)
+    z = trial.outcome - LEFT
+    for c in range(2):
+        logits[c] = own.beta_2 * second[z, c] + own.stickiness_2 * traces[LEFT + z, c]
+    note(trial, second[z], traces[LEFT + z])
+    c = choose(trial)
+    q, v = first[cue, a], second[z, c]
+    error = trial.reward - v
+    note_error(trial, 0, v - q)
+    note_error(trial, 1, error)
+    for option in range(2):
+        for row in range(own.cues):
+            first[row, option] *= 1.0 - own.forgetting
+        for row in range(2):
+            second[row, option] *= 1.0 - own.forgetting
+        for row in range(3):
+            traces[row, option] *= 1.0 - own.trace_forgetting
+    first[cue, a] = q + own.alpha_1 * (v - q + own.eligibility * error)
+    second[z, c] = v + own.alpha_2 * error
+    traces[START, a] += 1.0
+    traces[LEFT + z, c] += 1.0
+
+
+class _Fading(Struct):
+    alpha: float
+    forgetting: float
+    beta_1: float
+    beta_2: float
+    beta_free: float
+    stickiness_1: float
+    stickiness_2: float
+    trace_forgetting: float
+    common: float
+
+    values: Floats2  # [place, option]: Q at the start, and V after it
+    traces: Floats2
+    planned: Floats  # [option]
+
+
+def _make_fading(stimuli: int, options: int) -> tuple[PartFunction, Struct]:
+    values, traces = np.zeros((2, 3, 2))
+    return _fading_step, _Fading(values=values, traces=traces, planned=np.zeros(2))
+
+
+@part
+def _fading_step(own: _Fading, trial: Trial) -> None:
+    values, traces, logits = own.values, own.traces, trial.logits
+    if trial.first:
+        fill_rows(values, REST)
+        fill_rows(traces, 0.0)
+    for a in range(2):
+        own.planned[a] = _planned(values[LEFT:], own.common, a)
+        logits[a] = own.beta_1 * own.planned[a] + own.beta_free * values[START, a]
+        logits[a] += own.stickiness_1 * traces[START, a]
+    note(trial, own.planned, traces[START])
+    a = choose(trial)
+    z = trial.outcome
+    for c in range(2):
+        logits[c] = own.beta_2 * values[z, c] + own.stickiness_2 * traces[z, c]
+    note(trial, values[z], traces[z])
+    c = choose(trial)
+    note_error(trial, 0, values[z, c] - own.planned[a])
+    note_error(trial, 1, trial.reward - values[z, c])
+    for place in range(3):
         for option in range(2):
-            for row in range(cues):
-                first[row, option] *= 1.0 - own.forgetting
-            for row in range(2):
-                second[row, option] *= 1.0 - own.forgetting
-            for row in range(3):
-                traces[row, option] *= 1.0 - own.trace_forgetting
-        first[cue, a] = q + own.alpha_1 * (v - q + own.eligibility * error)
-        second[z, c] = v + own.alpha_2 * error
-        traces[START, a] += 1.0
-        traces[LEFT + z, c] += 1.0
+            chosen = option == (a if place == START else c if place == z else -1)
+            rate, target = (own.alpha, trial.reward) if chosen else (own.forgetting, REST)
+            values[place, option] += rate * (target - values[place, option])
+            traces[place, option] += own.trace_forgetting * (chosen - traces[place, option])
