@@ -58,7 +58,7 @@ def test_a_workbook_or_a_file_per_person_reads_as_one_long_table(tmp_path):
     ("text", "message"),
     [
         (CLEAN.replace("3,1,0", "3,1,-1"), r"data.csv, row 4, column 'outcome': '-1' is not among"),
-        (CLEAN.replace("3,1,0", "3,2,0"), r"row 4, column 'choice'.*--codes choice=1,2"),
+        (CLEAN.replace("3,1,0", "3,2,0"), r"row 4, column 'choice'.*--task bandit"),
         (CLEAN.replace("ann,3", "ann,1"), "trial 1 comes twice"),
         (CLEAN.replace("bo,2", ",2"), "row 6, column 'participant' is blank"),
         (CLEAN.replace("choice", "key"), "no column 'choice'.*--column choice=NAME"),

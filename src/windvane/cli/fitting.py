@@ -8,10 +8,19 @@ import typer
 from windvane.cli import console
 from windvane.errors import Error
 
-Task = Annotated[str, typer.Option(metavar="two-step|reversal", help="The task.")]
+Task = Annotated[
+    str,
+    typer.Option(
+        metavar="NAME|FILE.toml",
+        help="bandit, gambling, go-no-go, reversal, two-step, or a task file.",
+    ),
+]
 Models = Annotated[
     list[str] | None,
-    typer.Option(metavar="NAME", help="A model; repeat for several, or 'all'. [default: five]"),
+    typer.Option(
+        metavar="NAME",
+        help="A model; repeat for several, or 'all'. [default: the task's usual ones]",
+    ),
 ]
 Method = Annotated[str, typer.Option(metavar="ml|map|empirical-bayes", help="How to estimate.")]
 Starts = Annotated[int, typer.Option(help="Starting points for each search.")]
@@ -39,6 +48,22 @@ def fit(
         list[str] | None,
         typer.Option(metavar="CODE", help="Marks a missed trial, besides blank and NaN."),
     ] = None,
+    where: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN=A,B", help="Keep only rows with these values; != drops them."),
+    ] = None,
+    restart: Annotated[
+        str | None,
+        typer.Option(
+            metavar="block|session|never", help="Where learning starts afresh. [default: never]"
+        ),
+    ] = None,
+    outcome_range: Annotated[
+        str | None,
+        typer.Option(
+            metavar="LOW,HIGH", help="A bandit's worst and best outcome. [default: the data's]"
+        ),
+    ] = None,
     common: Common = None,
     method: Method = "ml",
     starts: Starts = 20,
@@ -63,6 +88,9 @@ def fit(
         columns=_by_role(column, "--column"),
         codes={role: given.split(",") for role, given in _by_role(codes, "--codes").items()},
         missing=missing or (),
+        where=_by_role(where, "--where"),
+        restart=restart,
+        outcome_range=None if outcome_range is None else outcome_range.split(","),
     )
     print(data, flush=True)
     with console.workers(threads, scheduler) as workers:
@@ -97,6 +125,7 @@ def recover(
     """Simulate participants, refit them, and show which parameters and models come back."""
     from windvane._results import Results
     from windvane.fit.group.fitter import Procedure
+    from windvane.fit.reading import read
     from windvane.fit.recovery import recover_with
 
     procedure, folder = Procedure(method, starts, 0.0, seed), out or Path("results", "recovery")
@@ -104,6 +133,8 @@ def recover(
     if earlier and not (earlier.kind == "fit" and earlier.finished):
         raise Error(f"{like} holds no finished fit. Run `windvane fit` first.")
     fits, world = earlier.table("fits") if earlier else None, _task(task, common, hints)
+    if earlier and earlier.has("trials"):
+        world = read(earlier.table("trials"), world, **earlier.note("reading"))
     with console.workers(threads, scheduler) as workers:
         recover_with(
             world, model or None, participants, trials, fits, procedure, workers, folder, overwrite
@@ -116,16 +147,16 @@ def _task(name: str, common: float | None, hints: bool = False) -> Any:
     from windvane.fit.tasks import task_of
     from windvane.worlds import Reversal, TwoStep
 
-    name = task_of(name).name
-    if (common is not None and name != TwoStep.kind) or (hints and name != Reversal.kind):
+    task = task_of(name)
+    if (common is not None and task.name != TwoStep.kind) or (hints and task.name != Reversal.kind):
         raise Error("--common is for the two-step task, and --hints for the reversal task.")
-    return Reversal(hints=True) if hints else name if common is None else TwoStep(common)
+    return Reversal(hints=True) if hints else task if common is None else TwoStep(common)
 
 
 def _by_role(given: list[str] | None, flag: str) -> dict[str, str]:
     parts = [item.partition("=") for item in given or ()]
     if not all(sign for _, sign, _ in parts) or len({role for role, _, _ in parts}) < len(parts):
-        raise Error(f"{flag} takes ROLE=VALUE, once for each role, not {' '.join(given or ())}.")
+        raise Error(f"{flag} takes NAME=VALUE, once for each name, not {' '.join(given or ())}.")
     return {role: value for role, _, value in parts}
 
 

@@ -20,9 +20,8 @@ from windvane.fit.data.trials import Trials
 from windvane.fit.group.fitter import Fitter, Key, Procedure
 from windvane.fit.models.base import ChoiceModel
 from windvane.fit.optimise.person import Estimate
-from windvane.fit.reading import Data
-from windvane.fit.tasks import TASKS, chosen_models
-from windvane.worlds.base import World
+from windvane.fit.reading import Data, keep_schedules
+from windvane.fit.tasks import chosen_models
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,11 +87,11 @@ def fit_people(
     overwrite: bool,
 ) -> Fits:
     """The work of `estimate`, for workers that may show their progress."""
-    world = data.world if isinstance(data, Data) else None
-    chosen = chosen_models(models, world)
+    task = data._task if isinstance(data, Data) else None
+    chosen = chosen_models(models, task)
     tables.parameter_columns(chosen)
     trials = indexed(_people(data), chosen)
-    about = repr(data).splitlines() if world else []
+    about = repr(data).splitlines() if task else []
     files = ["fits.csv", "comparison.csv", "regressors.csv"]
     with kept_in(out, "fit", chosen, trials, procedure, overwrite, files) as results:
         if results and results.finished:
@@ -101,15 +100,16 @@ def fit_people(
             return Fits(*map(results.table, ("fits", "comparison", "regressors")), group)  # type: ignore[call-arg]
         fitter = Fitter(chosen, procedure, workers, results.path / CHUNKS if results else None)
         table, found, group = fit_all(fitter, trials)
-        fitted = _fitted(chosen, trials, found, world, procedure.seed)
+        fitted = _fitted(chosen, trials, found, procedure.seed)
         hidden = _each(workers, checking.hidden_variables, fitted, "Finding hidden variables")
         for notice in {notice for _, notices in hidden.values() for notice in notices}:
             warn(notice)
         regressors = _stacked({key: own for key, (own, _) in hidden.items()})
         fits = Fits(table, tables.comparison_table(table), regressors, group)
         if results:
-            if world and world.kind in TASKS:
-                results.save_table("behaviour", _behaviour(workers, fitted, world))
+            if task and task.roles:
+                results.save_table("behaviour", checking.behaviour_table(task, fitted, workers))
+                keep_schedules(results, data)
             _save(results, fits, about)
     return fits
 
@@ -207,14 +207,11 @@ def _fitted(
     models: Mapping[str, ChoiceModel],
     trials: Mapping[Key, Any],
     found: Mapping[Key, Estimate],
-    world: World | None,
     seed: int,
 ) -> dict[Key, checking.Fitted]:
     numbers = {person: n for n, person in enumerate(dict.fromkeys(key[0] for key in found))}
     return {
-        key: checking.Fitted(
-            models[key[1]], trials[key], np.array(own.x), world, seed, numbers[key[0]]
-        )
+        key: checking.Fitted(models[key[1]], trials[key], np.array(own.x), seed, numbers[key[0]])
         for key, own in found.items()
         if own.x
     }
@@ -230,18 +227,6 @@ def _each(
 def _stacked(by_key: Mapping[Key, pd.DataFrame]) -> pd.DataFrame:
     names = ["participant", "model"]
     return pd.concat(by_key, names=names).reset_index(names).reset_index(drop=True)
-
-
-def _behaviour(
-    workers: Workers, fitted: Mapping[Key, checking.Fitted], world: World
-) -> pd.DataFrame:
-    people = {person: own.trials for (person, _), own in fitted.items()}
-    real = [
-        checking.behaviour_of([own], world).assign(participant=person, model=None)
-        for person, own in people.items()
-    ]
-    played = _each(workers, checking.simulated_behaviour, fitted, "Simulating the fitted models")
-    return pd.concat([*real, _stacked(played)], ignore_index=True)
 
 
 def _save(results: Results, fits: Fits, about: list[str]) -> None:

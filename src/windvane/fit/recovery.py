@@ -18,7 +18,7 @@ from windvane.fit.group.fitter import Fitter, Procedure
 from windvane.fit.models.base import ChoiceModel
 from windvane.fit.reading import Data
 from windvane.fit.tasks import chosen_models, task_of
-from windvane.worlds.base import World
+from windvane.fit.tasks.base import Task
 
 RECOVERS = 0.8  # the least correlation at which a parameter counts as recovered
 
@@ -43,7 +43,7 @@ class Recovery:
 
 
 def simulate(
-    task: str | World,
+    task: Any,
     model: Any = "active-inference",
     participants: int = 20,
     trials: int = 200,
@@ -54,20 +54,20 @@ def simulate(
     """Simulated participants, whose parameters are in `.truth`.
 
     Args:
-        task: "two-step", "reversal", or any world.
+        task: As in `read`; or any world; or what `read` gave, to use those people's schedules.
         model: One of the task's models by name, or a `Candidate`.
         parameters: Values by name, each one number or one per participant. The others are drawn
             from their priors.
     """
-    world = _world(task)
-    models = chosen_models(model, world)
+    task = task_of(task)
+    models = chosen_models(model, task)
     if len(models) != 1:
         raise Error(f"Simulate one model at a time, not {shown(model)}.")
-    return _simulate(world, models.popitem()[1], participants, trials, parameters or {}, seed, 0)
+    return _simulate(task, models.popitem()[1], participants, trials, parameters or {}, seed, 0)
 
 
 def recover(
-    task: str | World,
+    task: Any,
     models: Any = None,
     participants: int = 40,
     trials: int = 500,
@@ -84,7 +84,7 @@ def recover(
     """Simulate participants from each model, and fit every model to them all.
 
     Args:
-        task: "two-step", "reversal", or any world.
+        task: As in `read`; or any world; or what `read` gave, to use those people's schedules.
         like: A table of fits, whose participants' parameters are used in turn. By default they
             are drawn from their priors. The other arguments are as in `estimate`.
     """
@@ -95,7 +95,7 @@ def recover(
 
 
 def recover_with(
-    task: str | World,
+    task: Any,
     models: Any,
     participants: int,
     trials: int,
@@ -106,13 +106,13 @@ def recover_with(
     overwrite: bool,
 ) -> Recovery:
     """The work of `recover`, for workers that may show their progress."""
-    world, participants = _world(task), count(3, 100_000)("participants", participants)
-    chosen = chosen_models(models, world)
+    task, participants = task_of(task), count(3, 100_000)("participants", participants)
+    chosen = chosen_models(models, task)
     workers.announce("Simulating participants")
     made = {}
     for number, (name, model) in enumerate(chosen.items()):
         given = {} if like is None else _values_like(like, name, model, participants)
-        made[name] = _simulate(world, model, participants, trials, given, procedure.seed, number)
+        made[name] = _simulate(task, model, participants, trials, given, procedure.seed, number)
     sets = {
         name: indexed({f"{name} {person}": own for person, own in data.items()}, chosen)
         for name, data in made.items()
@@ -137,12 +137,8 @@ def recover_with(
     return recovery
 
 
-def _world(task: Any) -> World:
-    return task if isinstance(task, World) else task_of(task).world_for([], {})
-
-
 def _simulate(
-    world: World,
+    task: Task,
     model: ChoiceModel,
     participants: int,
     trials: int,
@@ -167,9 +163,9 @@ def _simulate(
     people = {}
     for person in range(participants):
         episode = number * participants + person
-        people[str(person)] = model.play(world, x[person], trials, seed=seed, episode=episode)
+        people[str(person)] = task.play(model, x[person], trials, seed, episode)
     truth = pd.DataFrame(x, pd.Index(people, name="participant"), space.names)
-    return Data(world, people, truth=truth)
+    return Data(task, people, truth=truth)
 
 
 def _values_like(fits: Any, name: str, model: ChoiceModel, participants: int) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from windvane.report.style import COLOURS, GREY, legend, line, panels, styled
 _ACROSS = 4
 _AXES = {
     "stay": ("the last trial", "share of choices repeated"),
+    "reward": ("tenth of the trials", "mean reward"),
     "reversal": ("trials since a reversal", "share choosing the newly better option"),
 }
 
@@ -52,7 +53,7 @@ def behaviour(table: pd.DataFrame) -> Figure:
     figure, (axes,) = panels(1, max(len(measures), 1), height=3.6)
     for panel, measure in zip(axes, measures, strict=False):
         people = real[real["measure"] == measure].groupby("condition", sort=False)["value"]
-        means, curve = people.mean(), measure == "reversal"
+        means, curve = people.mean(), measure != "stay"
         places = means.index.astype(int) if curve else np.arange(len(means))
         look: dict[str, Any] = {"marker": "o", "linestyle": "-" if curve else "", "markersize": 4}
         panel.errorbar(places, means, people.sem(), color="black", label="participants", **look)

@@ -1,33 +1,44 @@
-"""Finding a table in a CSV, TSV or xlsx file, and reading its cells as text."""
+"""Finding a table in a file of text, and reading its cells."""
 
+import contextlib
 import csv
 import io
 import itertools
-import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from windvane._files import check_readable, read_text
-from windvane.errors import Error, shown
+from windvane._files import read_text
+from windvane.errors import Error
 
 MAX_BYTES = 256 * 2**20
 MAX_ROWS = 2_000_000
-ENDINGS = (".csv", ".tsv", ".dat", ".xlsx")  # of the files that are taken from a folder
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 30  # rows
 Rating = Callable[[list[str]], float]  # how like the wanted header a row is
+Rows = list[tuple[int, list[str]]]  # with their numbers, as a spreadsheet shows them
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """A header, and the rows under it with their numbers as a spreadsheet shows them."""
+    """A header, and the rows under it.
 
-    source: str  # for messages
-    name: str  # of the participant, if no column names one
+    Attributes:
+        source: For messages.
+        name: Of the participant, if no column names one.
+        remarks: What was passed over or filled in, each with its place.
+        unsaved: By column, the rows of formulas whose values were not saved.
+        typed: Whether numbers were stored as numbers, so that their spelling is no one's.
+    """
+
+    source: str
+    name: str
     header: list[str]
-    rows: Iterable[tuple[int, Sequence[Any]]]
+    rows: Rows
+    remarks: list[tuple[str, str]] = field(default_factory=list)
+    unsaved: dict[int, list[int]] = field(default_factory=dict)
+    typed: bool = False
 
 
 def folded(text: Any) -> str:
@@ -35,89 +46,92 @@ def folded(text: Any) -> str:
     return "".join(c for c in str(text).casefold() if c not in " _-\t\xa0")
 
 
-def list_files(paths: Sequence[Any]) -> dict[Path, str]:
-    """The files given or in the folders given, each with a distinct name."""
-    files: list[Path] = []
-    for path in map(Path, paths):
-        inside = [path]
-        if path.is_dir():
-            tables = (p for p in sorted(path.iterdir()) if p.suffix.lower() in ENDINGS)
-            inside = [p for p in tables if not p.name.startswith((".", "~$"))]  # not lock files
-            if not inside:
-                raise Error(f"The folder {path} holds no {', '.join(ENDINGS)} files.")
-        files += inside
-    places = [file.resolve() for file in files]
-    if len(set(places)) < len(places):
-        twice = next(file for file in files if places.count(file.resolve()) > 1)
-        raise Error(f"{twice} is given twice. Name each file once.")
-    names = [file.stem for file in files]
-    if len(set(names)) < len(names):
-        names = [f"{place.parent.name}/{place.stem}" for place in places]
-    return dict(zip(files, names, strict=True))
+def as_text(row: Iterable[Any]) -> list[str]:
+    """Cells without their outer spaces."""
+    return ["" if cell is None else str(cell).strip() for cell in row]
 
 
-def sheets_of(path: Path, name: str, rate: Rating) -> Iterator[Sheet]:
-    """The tables of a file, each from the early row that `rate` likes best."""
-    if path.suffix.lower() == ".xlsx":
-        yield from _workbook(path, name, rate)
-        return
+def find_header(rows: Iterable[Sequence[Any]], rate: Rating) -> tuple[tuple[float, int], int]:
+    """The rating of the early row that `rate` likes best, and its number."""
+    filled = ((n, cells) for n, row in enumerate(rows, 1) if any(cells := as_text(row)))
+    rated = [((rate(c), len(c)), n) for n, c in itertools.islice(filled, _HEADER_WITHIN)]
+    return max(rated, key=lambda each: each[0], default=((0, 0), 0))
+
+
+def headed(source: str, name: str, rows: Iterable[Sequence[Any]], at: int, **more: Any) -> Sheet:
+    """The table whose header is row number `at`. Every row that it leaves out gets a remark."""
+    header: list[str] = []
+    kept: Rows = []
+    empty, remarks = [], []
+    for number, cells in enumerate(map(as_text, rows), 1):
+        if not any(cells):
+            empty += [number] if kept else []
+        elif number < at:
+            remarks.append(("Rows above the header were skipped", number))
+        elif number == at:
+            header = cells
+        elif cells[: len(header)] == header:  # as where files were pasted together
+            remarks.append(("Rows that repeat the header were skipped", number))
+        else:
+            kept.append((number, cells))
+            remarks += [("Empty rows were skipped, and are not missed trials", n) for n in empty]
+            empty = []
+    if len(kept) > MAX_ROWS:
+        raise Error(f"{source} has more than {MAX_ROWS:,} rows, which is the limit.")
+    places = [(remark, f"{name} row {number}") for remark, number in remarks]
+    return Sheet(source, name, header, kept, places, **more)
+
+
+def text_sheet(path: Path, name: str, rate: Rating) -> Sheet:
+    """The table in a CSV or TSV file, with whichever separator gives the best header."""
     if path.suffix.lower() in (".xls", ".ods", ".numbers"):
         raise Error(f"{path} is a kind of workbook that is not read. Save it as xlsx or CSV.")
     text = read_text(path, MAX_BYTES)
     if text.count("\n") > MAX_ROWS:
         raise Error(f"{path} has more than {MAX_ROWS:,} rows, which is the limit.")
-    found = [_headed(_delimited(path, text, separator), rate) for separator in _SEPARATORS]
-    if not any(rating[0] for rating, _, _ in found):  # names may hold spaces, so this comes last
-        spaced = _headed(_delimited(path, text, " "), rate)
-        found += [spaced] if spaced[0][0] else []
-    _, header, rows = max(found, key=lambda table: table[0])
-    yield Sheet(str(path), name, header, rows)
+    found = {mark: find_header(_leniently(text, mark), rate) for mark in _SEPARATORS}
+    if not any(rating[0] for rating, _ in found.values()):  # names may hold spaces, so this is last
+        spaced = find_header(_leniently(text, " "), rate)
+        found |= {" ": spaced} if spaced[0][0] else {}
+    mark = max(found, key=lambda each: found[each][0])
+    sheet = headed(str(path), name, _strictly(path, text, mark), found[mark][1])
+    _check_lines(sheet, mark)
+    return sheet
 
 
-def _delimited(path: Path, text: str, separator: str) -> Iterator[list[str]]:
-    try:
+def _leniently(text: str, separator: str) -> Iterator[list[str]]:
+    with contextlib.suppress(csv.Error):
         yield from csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    except csv.Error as failure:
-        raise Error(f"{path} is not a table of text: {failure}. Is a quote left open?") from None
 
 
-def _headed(cells: Iterable[Sequence[Any]], rate: Rating) -> tuple[Any, list[str], Any]:
-    """The best header's rating, its cells, and the numbered rows after it."""
-    rows = (
-        (number, row)
-        for number, row in enumerate(cells, 1)
-        if any(cell is not None and str(cell).strip() for cell in row)
-    )
-    early = list(itertools.islice(rows, _HEADER_WITHIN))
-    headers = [["" if cell is None else str(cell).strip() for cell in row] for _, row in early]
-    ratings = [(rate(header), len(header)) for header in headers]
-    if not early:
-        return (0, 0), [], []
-    best = ratings.index(max(ratings))
-    return ratings[best], headers[best], itertools.chain(early[best + 1 :], rows)
-
-
-def _workbook(path: Path, name: str, rate: Rating) -> Iterator[Sheet]:
-    import openpyxl
-
-    check_readable(path, MAX_BYTES)
+def _strictly(path: Path, text: str, separator: str) -> Iterator[list[str]]:
+    rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    number = 0
     try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(item.file_size for item in archive.infolist()) > MAX_BYTES:
-                raise Error(f"{path} unpacks to over {MAX_BYTES // 2**20} MB. Save it as CSV.")
-        with path.open("rb") as file:
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            tables = {}
-            for sheet in book.worksheets:
-                sheet.reset_dimensions()  # some programs state them wrongly
-                rating, header, rows = _headed(sheet.iter_rows(values_only=True), rate)
-                tables[sheet.title] = (rating[0], header, list(rows))
-    except (Error, OSError):
-        raise
-    except Exception as failure:  # openpyxl passes on whatever its parsers raise
-        raise Error(f"{path} is not an xlsx workbook: {shown(str(failure))}.") from None
-    # A sheet of notes is passed over, but one that merely lacks a column is not.
-    wanted = [title for title, table in tables.items() if table[0] >= 0.5]
-    for title in wanted or [max(tables, key=lambda title: tables[title][0])]:
-        own = f"{name}/{title}" if len(wanted) > 1 else name
-        yield Sheet(f"{path}, sheet {title}", own, *tables[title][1:])
+        for row in rows:
+            number += 1
+            yield row
+    except csv.Error as failure:
+        raise Error(
+            f"{path}, row {number + 1} is not well-formed text: {failure}. Close or remove any "
+            'stray quote ("), and cut any cell of over 131,072 characters.'
+        ) from None
+
+
+def _check_lines(sheet: Sheet, separator: str) -> None:
+    """Two stray quotes make well-formed text, in which the rows between them are one cell."""
+    width = len(sheet.header)
+    for number, row in sheet.rows:
+        for place, cell in enumerate(row[:width]):
+            if "\n" not in cell:
+                continue
+            if cell.count(separator) >= (cell.strip().count("\n")) * (width - 1) > 0:
+                raise Error(
+                    f"{sheet.source}, row {number}, column {sheet.header[place]!r} holds what "
+                    'look like further rows. Remove the stray quotes (") around them, or else '
+                    "the line breaks in that cell."
+                )
+            sheet.remarks.append(("Cells run over several lines", f"{sheet.name} row {number}"))
+        if len(row) < width and any(sheet.header[len(row) :]):
+            short = "Rows have fewer cells than the header, and their last were taken as blank"
+            sheet.remarks.append((short, f"{sheet.name} row {number}"))

@@ -15,7 +15,6 @@ from windvane.worlds.base import World
 
 NONE = -1  # not seen, or not taken
 SOFT, LOG_SOFT = -2, -3  # in place of an outcome: it is given by weights, in one of two readings
-ORDER = ("session", "block", "trial")  # among the extras
 AMOUNTS = ("gain", "loss")  # among the extras, and among a world's measures
 
 
@@ -105,8 +104,7 @@ def blank_trials(world: World, like: int | Trials) -> Trials:
         return blank
     if like.actions.shape != blank.actions.shape or like.sizes not in ((), blank.sizes):
         raise Error("The world lacks these trials' moves, actions or outcomes.")
-    extras = {name: like.extras[name] for name in ORDER if name in like.extras}
     return replace(
-        like, outcomes=blank.outcomes, success=blank.success, extras=extras, soft=None,
+        like, outcomes=blank.outcomes, success=blank.success, soft=None,
         sizes=blank.sizes,
     )  # fmt: skip

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from windvane._jit import Floats, Floats2, Floats3, Ints
+from windvane._jit import Floats2, Floats3, Ints
 from windvane.errors import Error, shown
 from windvane.fit.data.choices import Choices
 from windvane.fit.data.trials import Trials
@@ -95,7 +95,9 @@ class ChoiceModel(ABC):
         """As `play`. The extra `state` is the world's first, as each trial starts."""
 
     @abstractmethod
-    def _regressors(self, trials: Trials, x: Floats) -> tuple[dict[str, Floats2], list[str]]:
+    def _regressors(
+        self, trials: Trials, settings: Floats2, conditions: Ints
+    ) -> tuple[dict[str, Floats2], list[str]]:
         """Hidden variables `[trial, move]` by name, and anything that a user should be told."""
 
 

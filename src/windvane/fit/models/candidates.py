@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from windvane._jit import Floats, Floats2, Floats3, Ints
+from windvane._jit import Floats2, Floats3, Ints
 from windvane._jit.compiler import rehearsal
 from windvane.agent import Agent, _revive
 from windvane.engine.build import Runtime
@@ -68,9 +68,11 @@ class Candidate(ChoiceModel):
         player = Player(self._agent, trials, self._links.names)
         return lambda settings: player(settings[:, 0])
 
-    def _regressors(self, trials: Trials, x: Floats) -> tuple[dict[str, Floats2], list[str]]:
+    def _regressors(
+        self, trials: Trials, settings: Floats2, conditions: Ints
+    ) -> tuple[dict[str, Floats2], list[str]]:
         player = Player(self._agent, trials, self._links.names)
-        _, record = player.watch(self._links(x[None]), PARTS)
+        _, record = player.watch(settings, PARTS)
         assert record is not None
         return regressors_of(record, self._agent.model), player.notices
 

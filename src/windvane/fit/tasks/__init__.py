@@ -1,6 +1,6 @@
 """The built-in tasks, and their models by name."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from windvane.errors import Error, match, shown
@@ -8,26 +8,32 @@ from windvane.fit.models.base import ChoiceModel
 from windvane.fit.tasks.base import Task
 from windvane.fit.tasks.reversal import ReversalTask
 from windvane.fit.tasks.two_step import TwoStepTask
+from windvane.worlds import Reversal, TwoStep
 from windvane.worlds.base import World
 
-TASKS: dict[str, Task] = {task.name: task for task in (TwoStepTask(), ReversalTask())}
+TASKS: dict[str, tuple[type[Task], Callable[[], World]]] = {
+    "two-step": (TwoStepTask, TwoStep),
+    "reversal": (ReversalTask, Reversal),
+}
 
 
 def task_of(task: Any) -> Task:
-    """The task of a name or a world."""
-    if not isinstance(task, World):
-        return TASKS[match("task", str(task).replace("_", "-"), TASKS)]
-    if task.kind not in TASKS:
-        raise Error(f"{type(task).__name__} is no built-in task. Choose from {', '.join(TASKS)}.")
-    return TASKS[task.kind]
+    """The task of a name, a task file, a world, or data that were read."""
+    if isinstance(own := getattr(task, "_task", task), Task):
+        return own
+    if isinstance(task, World):
+        return (TASKS[task.kind][0] if task.kind in TASKS else Task)(task, given=True)
+    kind, world = TASKS[match("task", str(task).replace("_", "-"), TASKS)]
+    return kind(world())
 
 
-def chosen_models(models: Any, world: World | None) -> dict[str, ChoiceModel]:
+def chosen_models(models: Any, task: Task | World | None) -> dict[str, ChoiceModel]:
     """Models by name, from any of the forms that `estimate` takes."""
     if isinstance(models, ChoiceModel):
         return {"model": models}
+    task = None if task is None else task_of(task)
     if models is None:
-        models = task_of(world).usual_models if world else ()
+        models = task.usual_models if task else ()
     given = [models] if isinstance(models, str) else models
     if isinstance(given, Mapping):
         pairs = list(given.items())
@@ -39,17 +45,17 @@ def chosen_models(models: Any, world: World | None) -> dict[str, ChoiceModel]:
         raise Error(
             f"models must be names, or {{name: windvane.fit.Candidate}}, not {shown(models)}."
         )
-    chosen = {}
+    chosen, built_in = {}, task.models() if task else {}
     for name, model in pairs:
         if isinstance(model, ChoiceModel):
             chosen[str(name)] = model
             continue
-        if world is None or world.kind not in TASKS:
+        if not task or not built_in:
             raise Error(f"The built-in model {model!r} needs its task, as windvane.fit.read gives.")
-        built_in = task_of(world).models(world)
         if model == "hidden-state-information" and model not in built_in:
             raise Error(f"The model {model} weighs asking for hints, but this task has none.")
-        own = match(f"{world.kind} model", model.replace("_", "-"), [*built_in, "all"])
+        spelt = model if model in built_in else model.replace("_", "-")
+        own = match(f"{task.name} model", spelt, [*built_in, "all"])
         for each in built_in if own == "all" else [own]:
             chosen[str(name) if name and own != "all" else each] = built_in[each]()
     return chosen

@@ -1,14 +1,15 @@
 """Reversal learning: its files, its models and its curves."""
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable, Sequence
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from windvane.errors import Error
-from windvane.fit.data.coding import Layout, Role
+from windvane.fit.data.coding import BINARY, FLAGS, Layout, Role, Scheme, listed, option
+from windvane.fit.data.people import Person, Remarks
 from windvane.fit.data.trials import Trials
 from windvane.fit.models.agents import (
     HABITS,
@@ -21,7 +22,9 @@ from windvane.fit.models.agents import (
 from windvane.fit.models.base import ChoiceModel
 from windvane.fit.models.parameters import Link, Parameter
 from windvane.fit.models.rivals.reversal import rivals
-from windvane.fit.tasks.base import Behaviour, Columns, Task, Where, blanked, indices, mean_where
+from windvane.fit.tasks.base import Models, Task, blanked, completed, indices
+from windvane.fit.tasks.behaviour import Behaviour, learning_curve, mean_where, runs_of
+from windvane.worlds.base import World
 from windvane.worlds.reversal import HINT, HINTED, LOSS, START, WIN, Reversal
 
 AROUND = range(-4, 12)  # trials since a reversal
@@ -37,52 +40,55 @@ _RELIABILITY = Piece(
 )
 
 
+_BANDIT = "For more options, or for amounts, use --task bandit."
+_ROLES = {
+    "choice": Role(
+        ("choice", "response", "action"), (0.0, 1.0, 2.0), True, (2, 3), otherwise=_BANDIT
+    ),
+    "outcome": Role(
+        ("outcome", "reward", "feedback"), (0.0, 1.0, 2.0, 3.0), True, (2, 4), otherwise=_BANDIT
+    ),
+    "better": Role(("better",), BINARY),
+    "correct": Role(("correct",), BINARY),
+    **FLAGS,
+}
+_REITER = Layout(
+    "Reiter",
+    (("S", "A", "R"),),
+    columns={"choice": "A", "outcome": "R", "better": "S"},
+    codes={"choice": (1.0, 2.0), "outcome": (-1.0, 1.0), "better": (1.0, 2.0)},
+)
+
+
 class ReversalTask(Task):
     """The published layout is that of Marković, Reiter and Kiebel (2019)."""
 
-    name = "reversal"
-    roles: ClassVar[Mapping[str, Role]] = {
-        "choice": Role(("choice", "response", "action"), (0.0, 1.0, 2.0), True, (2, 3)),
-        "outcome": Role(("outcome", "reward", "feedback"), (0.0, 1.0, 2.0, 3.0), True, (2, 4)),
-        "better": Role(("better",), (0.0, 1.0)),
-        "correct": Role(("correct",), (0.0, 1.0)),
-        "missed": Role(("missed", "slow"), (0.0, 1.0)),
-    }
-    layouts = (
-        Layout(
-            "Reiter",
-            (("S", "A", "R"),),
-            columns={"choice": "A", "outcome": "R", "better": "S"},
-            codes={"choice": (1.0, 2.0), "outcome": (-1.0, 1.0), "better": (1.0, 2.0)},
-        ),
-    )
+    roles, layouts = _ROLES, (_REITER,)
     usual_models = (
-        "active-inference",
-        "no-forgetting",
-        "no-habits",
-        "hidden-state",
-        "dual-rw-trace",
+        "active-inference", "no-forgetting", "no-habits", "hidden-state", "dual-rw-trace",
         "fading-trace",
-    )
+    )  # fmt: skip
 
-    def world_for(self, people: Sequence[Columns], codes: Mapping[str, Sequence[Any]]) -> Reversal:
-        used = any((own["choice"] == HINT).any() for own in people)
-        return Reversal(hints=used or len(codes.get("choice", ())) > HINT)
+    def read(
+        self, people: Sequence[Person], scheme: Scheme, remarks: Remarks
+    ) -> tuple[Self, list[Trials]]:
+        used = any((own.columns["choice"] == HINT).any() for own in people)
+        world = Reversal(hints=used or len(scheme.codes.get("choice", ())) > HINT)
+        task = self if self.given else dataclasses.replace(self, world=world)
+        return task, [task._trials(person, people, scheme) for person in people]
 
-    def trials(
-        self, columns: Columns, world: Reversal, where: Where, remark: Callable[[str], None]
-    ) -> Trials:
+    def _trials(self, person: Person, people: Sequence[Person], scheme: Scheme) -> Trials:
+        columns = person.columns
         choice, outcome = columns["choice"], columns["outcome"]
-        complete = ~np.isnan(choice + outcome) & (columns.get("missed", 0 * choice) != 1)
+        complete = completed(person, choice, outcome)
         hinted, told = choice == HINT, outcome >= HINTED - LOSS
         for role, wrong in (
-            ("choice", hinted & (~told | (not world.hints))),
+            ("choice", hinted & (~told | (not self.world.hints))),
             ("outcome", told & ~hinted),
         ):
-            if len(rows := columns["row"][wrong & complete]):
+            if (wrong & complete).any():
                 raise Error(
-                    f"{where(role, rows[0])}: this code stands for a hint, but the rest of the "
-                    f"trial is not one. Declare the codes in order, such as --codes {role}=1,2."
+                    f"{person.cell(role, wrong & complete)}: {_no_hint(role, people, scheme)}"
                 )
         seen = indices([np.full(len(choice), START), LOSS + outcome], complete)
         better = columns.get("better")
@@ -104,7 +110,8 @@ class ReversalTask(Task):
             **({"better": trials.extras["state"]} if "state" in trials.extras else {}),
         }
 
-    def models(self, world: Reversal) -> dict[str, Callable[[], ChoiceModel]]:
+    def models(self) -> Models:
+        world = self.world
         base = Piece({"precision": Parameter(0, 100, 10, 0.8)})
         if world.hints:
             worth: dict[str, Link] = {f"C.feedback.hint{i}": "hint_value" for i in range(2)}
@@ -130,7 +137,8 @@ class ReversalTask(Task):
         choice, seen = trials.actions[:, 0], trials.outcomes[:, 1, 0]
         chose = (choice >= 0) & (choice != HINT)
         stayed, paired = choice[1:] == choice[:-1], chose[1:] & chose[:-1]
-        found = {
+        paired &= trials.scored[1:, 0] & (np.diff(runs_of(trials)) == 0)
+        found = learning_curve(trials) | {
             ("stay", result): mean_where(stayed, paired & (seen[:-1] == outcome))
             for result, outcome in (("win", WIN), ("loss", LOSS))
         }
@@ -142,9 +150,10 @@ class ReversalTask(Task):
                 found["reversal", str(since)] = mean_where(right, chose[kept + since])
         return found
 
-    def world_of(self, trials: Trials, world: Reversal) -> Reversal:
+    def as_met(self, trials: Trials) -> tuple[World, int | Trials]:
+        world, like = self.world, super().as_met(trials)[1]
         if (better := trials.extras.get("state")) is None:
-            return world
+            return world, like
         choice, won = trials.actions[:, 0], trials.outcomes[:, 1, 0] == WIN
         reliability = mean_where(won == (choice == better), (choice >= 0) & (choice != HINT))
         return dataclasses.replace(
@@ -153,7 +162,32 @@ class ReversalTask(Task):
             first=int(better[0]),
             change_at=(np.flatnonzero(np.diff(better)) + 1).tolist(),
             timing="periodic",
+        ), like
+
+
+def _no_hint(role: str, people: Sequence[Person], scheme: Scheme) -> str:
+    """What is most likely meant by a code that would be a hint, in a trial that is not one."""
+    held = {
+        role: np.unique(np.concatenate([own.columns[role] for own in people]))
+        for role in ("choice", "outcome")
+    }
+    codes = scheme.codes.get(role, _ROLES[role].codes or ())
+    used = [codes[int(index)] for index in held[role][~np.isnan(held[role])]]
+    if len(used) <= 2:
+        order = "the two options" if role == "choice" else "a loss and a win"
+        pair = listed(used if len(used) == 2 else (1.0, 2.0))
+        declare = option("codes", role, pair)
+        return f"{listed(used[-1:])} is not one of {order}. Declare those, in order: {declare}"
+    if HINT in held["choice"] and (held["outcome"] >= HINTED - LOSS).any():
+        return (
+            "a hint is choice 2 with outcome 2 or 3, but this trial has only one of those. Mend "
+            f"it. {_BANDIT}"
         )
+    return (
+        f"the column holds {listed(used)}, but reversal learning has two options, which win or "
+        f"lose. {_BANDIT} If one code marks a missed trial, add --missing CODE and "
+        f"--codes {role}=A,B for the other two."
+    )
 
 
 def _optimism(world: Reversal) -> Piece:

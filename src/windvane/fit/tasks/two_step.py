@@ -1,66 +1,86 @@
 """The two-step task: its files, its models and its stay probabilities."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from typing import Any, Self
 
 import numpy as np
 
-from windvane.fit.data.coding import Layout, Role
+from windvane.errors import Error
+from windvane.fit.data.coding import BINARY, FLAGS, Layout, Role, Scheme
+from windvane.fit.data.people import Person, Remarks
 from windvane.fit.data.trials import Trials
 from windvane.fit.models.agents import HABITS, Piece, candidate, counting_agents, hazard
-from windvane.fit.models.base import ChoiceModel
 from windvane.fit.models.parameters import Parameter
 from windvane.fit.models.rivals.two_step import MAX_CUES, rivals
-from windvane.fit.tasks.base import Behaviour, Columns, Task, Where, blanked, indices, mean_where
-from windvane.worlds.two_step import LEFT, LOSS, OPTIONS, PLACES, START, WIN, TwoStep
+from windvane.fit.tasks.base import Models, Task, blanked, completed, indices
+from windvane.fit.tasks.behaviour import Behaviour, learning_curve, mean_where, runs_of
+from windvane.worlds.base import World
+from windvane.worlds.recorded import RecordedTwoStep
+from windvane.worlds.two_step import LEFT, LOSS, OPTIONS, PLACES, START, WIN
 
-_BINARY = (0.0, 1.0)
 _CLEAR = 3.5  # standard errors, beyond which transitions are not what the task says
 _SECOND_PLACES = PLACES[LEFT:LOSS]
 
 
-class TwoStepTask(Task):
-    """The published layouts are those of Feher da Silva and Hare (2020)."""
+_ROLES = {
+    "choice1": Role(("choice1",), BINARY, required=True),
+    "state": Role(("state", "final_state", "state2"), BINARY, required="choice2"),
+    "choice2": Role(("choice2",), BINARY, required=True, sizes=(2, 4)),
+    "reward": Role(("reward", "outcome"), BINARY, required=True),
+    "common": Role(("common",), BINARY),
+    **FLAGS,
+    "cue": Role(("cue",), tuple(map(float, range(MAX_CUES))), sizes=range(1, MAX_CUES + 1)),
+    "symbol0": Role((), BINARY),
+    "symbol1": Role((), BINARY),
+    "chances": Role((), sizes=(), several=True),  # of a win, for each state and then each option
+}
+_LAYOUTS = (
+    Layout(
+        "Magic carpet",
+        (("isymbol_lft",), ("reward.1.1",)),
+        columns={"chances": "reward.1.1,reward.1.2,reward.2.1,reward.2.2"},
+        codes=dict.fromkeys(("choice1", "state", "choice2"), (1.0, 2.0)),
+        missing=(-1.0,),
+    ),
+    Layout(
+        "Spaceship",
+        (("symbol0", "symbol1"),),
+        columns={
+            "symbol0": "symbol0",
+            "symbol1": "symbol1",
+            "chances": ",".join(f"rwrd_prob{n}" for n in range(4)),
+        },
+        missing=(-1.0,),
+    ),
+    Layout(
+        "hBayesDM",
+        (("level1_choice", "level2_choice"),),
+        columns={"choice1": "level1_choice", "choice2": "level2_choice"},
+        codes={"choice1": (1.0, 2.0), "choice2": (1.0, 2.0, 3.0, 4.0)},
+    ),
+)
 
-    name = "two-step"
-    roles: ClassVar[Mapping[str, Role]] = {
-        "choice1": Role(("choice1",), _BINARY, required=True),
-        "state": Role(("state", "final_state", "state2"), _BINARY, required=True),
-        "choice2": Role(("choice2",), _BINARY, required=True),
-        "reward": Role(("reward", "outcome"), _BINARY, required=True),
-        "common": Role(("common",), _BINARY),
-        "missed": Role(("missed", "slow"), _BINARY),
-        "cue": Role(("cue",), tuple(map(float, range(MAX_CUES))), sizes=range(1, MAX_CUES + 1)),
-        "symbol0": Role((), _BINARY),
-        "symbol1": Role((), _BINARY),
-    }
-    layouts = (
-        Layout(
-            "Magic carpet",
-            (("isymbol_lft",), ("reward.1.1",)),
-            codes=dict.fromkeys(("choice1", "state", "choice2"), (1.0, 2.0)),
-            missing=(-1.0,),
-        ),
-        Layout(
-            "Spaceship",
-            (("symbol0", "symbol1"),),
-            columns={"symbol0": "symbol0", "symbol1": "symbol1"},
-            missing=(-1.0,),
-        ),
-    )
+
+class TwoStepTask(Task):
+    """The published layouts are those of Feher da Silva and Hare (2020), and of hBayesDM."""
+
+    roles, layouts = _ROLES, _LAYOUTS
     usual_models = (
         "active-inference", "no-forgetting", "no-habits", "hybrid8-forget", "model-based-trace",
         "fading-trace",
     )  # fmt: skip
 
-    def world_for(self, people: Sequence[Columns], codes: Mapping[str, Sequence[Any]]) -> TwoStep:
-        return TwoStep()
+    def read(
+        self, people: Sequence[Person], scheme: Scheme, remarks: Remarks
+    ) -> tuple[Self, list[Trials]]:
+        return self, [self._trials(person) for person in people]
 
-    def trials(
-        self, columns: Columns, world: TwoStep, where: Where, remark: Callable[[str], None]
-    ) -> Trials:
-        first, state, second, reward = (
-            columns[r] for r in ("choice1", "state", "choice2", "reward")
+    def _trials(self, person: Person) -> Trials:
+        columns, remark, world = person.columns, person.remark, self.world
+        first, (state, second), reward = (
+            columns["choice1"],
+            _second_stage(person),
+            columns["reward"],
         )
         cue = columns.get("cue", np.zeros(len(first)))
         if (
@@ -68,8 +88,7 @@ class TwoStepTask(Task):
         ):  # the announcement says which key is which
             first = (first + columns["symbol0"] + columns["symbol1"]) % 2
             cue = 2 * columns["symbol0"] + columns["symbol1"]
-        complete = ~np.isnan(first + state + second + reward + cue)
-        complete &= columns.get("missed", np.zeros(len(first))) != 1
+        complete = completed(person, first, state, second, reward, cue)
         if "common" in columns:
             implied = (state + 1 - columns["common"]) % 2
             if (np.abs(implied - first)[complete] == 1).any():
@@ -86,6 +105,14 @@ class TwoStepTask(Task):
                 remark(f"Usual transitions are far from {world.common:.0%}; see --common")
         outcomes = indices([np.full(len(first), START), LEFT + state, LOSS + reward], complete)
         extras = {"cue": indices([cue], complete)[:, 0].clip(0)} if (cue > 0).any() else {}
+        if (chances := columns.get("chances")) is not None:
+            if chances.shape[1] != 4 or (wrong := ~((chances >= 0) & (chances <= 1))).any():
+                at = person.cell("chances", 0 if chances.shape[1] != 4 else wrong.any(axis=1))
+                raise Error(
+                    f"{at}: the chances of a win must be four columns of numbers from 0 to 1. "
+                    "Mend them, or leave them unread with --column chances="
+                )
+            extras["chances"] = chances
         actions = indices([first, second], complete)
         return Trials(outcomes[..., None], actions, 1.0 * (outcomes[:, 2] == WIN), extras)
 
@@ -100,7 +127,8 @@ class TwoStepTask(Task):
         }
         return blanked(columns, missed)
 
-    def models(self, world: TwoStep) -> dict[str, Callable[[], ChoiceModel]]:
+    def models(self) -> Models:
+        world = self.world
         choosing = Piece(
             {"precision_1": Parameter(0, 100, 25, 0.8), "precision_2": Parameter(0, 100, 13, 0.5)},
             {"precision.0": "precision_1", "precision.1": "precision_2"},
@@ -138,8 +166,35 @@ class TwoStepTask(Task):
         first, seen = trials.actions[:, 0], trials.outcomes[:-1, :, 0]
         paired, stayed = (first[:-1] >= 0) & (first[1:] >= 0), first[1:] == first[:-1]
         won, common = seen[:, 2] == WIN, seen[:, 1] - LEFT == first[:-1]
-        return {
+        paired &= trials.scored[1:, 0] & (np.diff(runs_of(trials)) == 0)
+        return learning_curve(trials) | {
             ("stay", f"{result}, {way}"): mean_where(stayed, paired & after & by)
             for result, after in (("win", won), ("loss", ~won))
             for way, by in (("common", common), ("rare", ~common))
         }
+
+    def as_met(self, trials: Trials) -> tuple[World, int | Trials]:
+        world, like = super().as_met(trials)
+        if (chances := trials.extras.get("chances")) is not None:
+            world = RecordedTwoStep(self.world.common, chances=chances)
+        return world, like
+
+
+def _second_stage(person: Person) -> tuple[Any, Any]:
+    """The state and the choice there. With four codes, the choice tells both."""
+    state, choice = person.columns.get("state"), person.columns["choice2"]
+    if not len(person):
+        return choice, choice
+    if len(person.tables[0].codes["choice2"]) == 2:
+        if state is None:
+            raise Error(
+                f"{person.tables[0].no_column('state')} If the second choice tells the state, "
+                "declare its four codes: --codes choice2=1,2,3,4"
+            )
+        return state, choice
+    if state is not None and (wrong := np.abs(state - choice // 2) == 1).any():
+        raise Error(
+            f"{person.cell('choice2', wrong)}: the first two of its four codes belong to the first "
+            "state, but this row's state is the other. Mend it, or declare the codes in order."
+        )
+    return choice // 2, choice % 2

@@ -75,11 +75,13 @@ class TrialModel(ChoiceModel):
     def _score(self, trials: Trials, conditions: Ints) -> Callable[[Floats3], Floats3]:
         return self._open(trials, conditions)[1]
 
-    def _regressors(self, trials: Trials, x: Floats) -> tuple[dict[str, Floats2], list[str]]:
+    def _regressors(
+        self, trials: Trials, settings: Floats2, conditions: Ints
+    ) -> tuple[dict[str, Floats2], list[str]]:
         names = self._noted(trials.sizes[0])
         notes = np.full((*trials.actions.shape, len(names)), np.nan)
-        _, run = self._open(trials, np.zeros(len(notes), np.int64), notes=notes)
-        run(self._settings(x[None, None]))
+        _, run = self._open(trials, conditions, notes=notes)
+        run(settings[None])
         return {name: notes[..., i] for i, name in enumerate(names)}, []
 
     def _play(

@@ -1,0 +1,148 @@
+"""Signs in a table's unused columns that it would be misread. They go by shape, not by name."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from windvane.errors import Error
+from windvane.fit.data.coding import BLANKS, Scheme, code_of, option
+from windvane.fit.data.sheets import folded
+from windvane.fit.data.table import Table, each_cell, is_blank
+
+_NAMES_PEOPLE = re.compile(r"[ps]?id|person|animal|rat|mouse|(participant|subj(ect)?)n.*")
+_MAY_NAME_PEOPLE = re.compile(r".*id|.*(partic|subj|name).*")  # only to choose among several
+_SHORTEST = 2  # rows, in the usual stretch of one person
+_KINDS = 4  # the most values by which a column can mark the rows of trials
+
+
+def check(tables: Sequence[Table], scheme: Scheme, remark: Callable[[str, str], None]) -> None:
+    """Refuse tables that seem to hold screens among their trials, or people who would merge."""
+    for table in tables:
+        screens, kept = _screens(table, remark)
+        people = "" if "participant" in scheme.columns else _people(table, kept, tables)
+        if screens or people:
+            raise Error(f"{table.source} {' It also '.join(filter(None, [screens, people]))}")
+
+
+def _screens(table: Table, remark: Callable[[str, str], None]) -> tuple[str, Any]:
+    """Any doubt that each row is a trial, and the rows that look as if they are."""
+    empty = table.incomplete()
+    best: tuple[Any, ...] = ()
+    for place in table.unused if empty.any() and not empty.all() else ():
+        cells = table.cells[place]
+        kinds = list(pd.unique(cells[~empty]))
+        words = all(isinstance(code_of(k), str) and code_of(k) not in BLANKS for k in kinds)
+        if place in table.settled or len(kinds) > _KINDS or any("," in kind for kind in kinds):
+            continue
+        kept = np.isin(cells, kinds)
+        if not kept.all() and (words or kept.mean() < 2 / 3) and not is_blank(cells[kept]).any():
+            named = not is_blank(cells[~kept]).all()
+            best = max(best, ((named, words, -len(kinds), -kept.sum(), place), kinds, kept))
+    if not best:
+        return "", np.ones(len(empty), bool)
+    (named, *_, place), kinds, kept = best
+    name, others = table.header[place], list(pd.unique(table.cells[place][~kept]))
+    advice = option("where", name, ",".join(kinds))
+    # Truly missed trials may have a mark of their own too, but they are few and scattered.
+    if kept.mean() > 3 / 4 and not (named and ((empty & kept).any() or not kept[0])):
+        if named:
+            text = f"Rows whose {name!r} is {others[0][:30]!r} count as missed trials."
+            remark(f"{text} If they are other screens, add {advice}", "")
+        return "", np.ones(len(empty), bool)
+    return (
+        f"has {(~kept).sum():,} rows with no choice or outcome, which {name!r} sets apart, such as "
+        f"row {table.rows[~kept][0]}. If they are other screens, keep the trials with {advice} "
+        "(if they are missed trials, list their values there too)."
+    ), kept
+
+
+def _people(table: Table, kept: Any, tables: Sequence[Table]) -> str:
+    """Any doubt that the table's people are told apart."""
+    known = "participant" in table.places
+    suspects = []
+    for place in table.unused:
+        cells, name = table.cells[place][kept], folded(table.header[place])
+        if known:
+            divides = _divides_further(table.decoded("participant")[kept], cells, table)
+        else:
+            few = 1 < len(set(cells) - {""}) < (cells != "").sum()
+            divides = (few and bool(_NAMES_PEOPLE.fullmatch(name))) or (
+                _divides(cells) and not _is_in_every_file(table, place, tables)
+            )
+        if divides and table.header[place]:
+            likely = bool(_MAY_NAME_PEOPLE.fullmatch(name) or _NAMES_PEOPLE.fullmatch(name))
+            suspects.append((likely, len(set(cells) - {""}), -place))
+    if not suspects:
+        return ""
+    (_, values, place), *others = sorted(suspects, reverse=True)
+    name = table.header[-place]
+    also = ", ".join(repr(table.header[-other]) for *_, other in others[:4])
+    if known:
+        own = table.header[table.places["participant"][0]]
+        return (
+            f"has the same {own!r} in separate stretches of rows, which differ in {name!r}. If "
+            "those are different people, say so with "
+            f"{option('column', 'participant', f'{name},{own}')}; if they are one person's "
+            f"sessions, with {option('column', 'session', name)}"
+        )
+    return (
+        f"has {values:,} values of {name!r}{f' (and is divided by {also} too)' * bool(also)}. If "
+        f"they are people, say so with {option('column', 'participant', name)}; if the table is "
+        "one person's, with --column participant="
+    )
+
+
+def _divides(cells: Any) -> bool:
+    """Whether values come in one stretch each, or strictly in turn, as people's names would."""
+    if not len(cells) or not cells[0]:
+        return False
+    index, values = pd.factorize(pd.Series(cells).where(cells != "").ffill())
+    if len(values) < 2:
+        return False
+    if (np.diff(index) >= 0).all():
+        lengths = np.bincount(index)
+        return bool(np.median(lengths) >= _SHORTEST)
+    codes = [code_of(value) for value in values]
+    coded = all(isinstance(code, str) and re.search(r"\d", code) for code in codes)
+    return (
+        coded
+        and len(index) >= 2 * len(values)
+        and (index == np.arange(len(index)) % len(values)).all()
+    )
+
+
+def _is_in_every_file(table: Table, place: int, tables: Sequence[Table]) -> bool:
+    """Whether the next file has just the same values, as it would of a task's phases."""
+    other = next((each for each in tables if each.person != table.person), None)
+    if other is None or (name := table.header[place]) not in other.header:
+        return False
+    same = set(table.cells[place]) == set(other.cells[other.header.index(name)])
+    return same and not _MAY_NAME_PEOPLE.fullmatch(folded(name))
+
+
+def _divides_further(people: Any, cells: Any, table: Table) -> bool:
+    """Whether people come back later with another value, as when two groups both count from 1."""
+    if {"session", "block", "trial"} & table.places.keys() or not len(people):
+        return False
+    starts = np.flatnonzero([True, *(people[1:] != people[:-1])])
+    changes = np.flatnonzero(cells[1:] != cells[:-1]) + 1
+    stretches = set(zip(people[starts], cells[starts], strict=True))
+    again = len(set(people)) < len(stretches) == len(starts) <= len(people) / _SHORTEST
+    return again and bool(np.isin(changes, starts).all())
+
+
+def counter_starts_again(cells: Any) -> bool:
+    """Whether a column counts up from some number, and goes back to it."""
+    numbers = each_cell(
+        cells, lambda c: code if isinstance(code := code_of(c), float) else np.nan, float
+    )
+    steps = np.diff(numbers)
+    back = steps < 0
+    return bool(
+        0 < back.sum() <= len(steps) / 3
+        and (numbers[1:][back] == numbers[0]).all()
+        and (steps[~back] == steps[0]).all() and steps[0] > 0
+    )  # fmt: skip
