@@ -16,6 +16,18 @@ def reference(name):
     return json.loads((Path(__file__).parent / "reference" / f"{name}.json").read_text())
 
 
+def pymdp_case(name):
+    """The inputs and the outputs of a reference case, as arrays."""
+
+    def plain(value):
+        if isinstance(value, list):
+            return [plain(item) for item in value]
+        return np.array(value["data"]) if isinstance(value, dict) else value
+
+    case = reference(name)
+    return ({k: plain(v) for k, v in case[side].items()} for side in ("inputs", "outputs"))
+
+
 def softmax(x):
     x = np.exp(np.asarray(x, float) - np.max(x))
     return x / x.sum()

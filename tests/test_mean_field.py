@@ -1,20 +1,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from oracles import reference
+from oracles import pymdp_case
 
 import windvane as wv
 from windvane.inference import Exact, MeanField
-
-
-def load(name):
-    def plain(value):
-        if isinstance(value, list):
-            return [plain(item) for item in value]
-        return np.array(value["data"]) if isinstance(value, dict) else value
-
-    case = reference(f"pymdp/{name}")
-    return ({k: plain(v) for k, v in case[side].items()} for side in ("inputs", "outputs"))
 
 
 def dependencies(inputs):
@@ -23,18 +13,18 @@ def dependencies(inputs):
 
 @pytest.mark.parametrize("case", [1, 2, 3])
 def test_beliefs_match_pymdp(case):
-    inputs, outputs = load(f"state_inference_{case}")
+    inputs, outputs = pymdp_case(f"pymdp/state_inference_{case}")
     still = [np.eye(n) for n in inputs["num_states"]]
     model = wv.Model(inputs["A"], still, D=inputs["prior"], A_dependencies=inputs["A_dependencies"])
     agent = wv.Agent(model, inference=MeanField())
     agent.observe(inputs["observation"])
     assert_allclose(np.concatenate(agent.beliefs), np.concatenate(outputs["posterior"]), atol=1e-9)
-    assert agent._live.mind.surprise == pytest.approx(outputs["free_energy"], abs=1e-9)
+    assert agent.free_energy == pytest.approx(outputs["free_energy"], abs=1e-9)
 
 
 @pytest.mark.parametrize("case", [1, 2, 3])
 def test_expected_free_energy_matches_pymdp(case):
-    inputs, outputs = load(f"expected_free_energy_{case}")
+    inputs, outputs = pymdp_case(f"pymdp/expected_free_energy_{case}")
     # pymdp's time axis starts at the first predicted outcome, and ours at the present one.
     C = [np.vstack([c[:1], c]).T if c.ndim == 2 else c for c in inputs["C"]]
     A, B = ([wv.Counts(x) for x in inputs[kind]] for kind in ("pA", "pB"))
@@ -54,7 +44,7 @@ def test_expected_free_energy_matches_pymdp(case):
 @pytest.mark.filterwarnings("ignore::windvane.ModelWarning")
 @pytest.mark.parametrize("case", [1, 2, 3])
 def test_learning_matches_pymdp(case):
-    inputs, outputs = load(f"dirichlet_update_{case}")
+    inputs, outputs = pymdp_case(f"pymdp/dirichlet_update_{case}")
     A, B = ([wv.Counts(x, support=True) for x in inputs[kind]] for kind in ("pA", "pB"))
     memory = {kind: wv.memory.Accumulate(rate=inputs[f"lr_{kind}"]) for kind in "AB"}
     agent = wv.Agent(wv.Model(A, B, **dependencies(inputs)), memory=memory, inference=MeanField())
@@ -62,7 +52,7 @@ def test_learning_matches_pymdp(case):
         if t:
             agent.act(inputs["actions"][t - 1])
         agent.observe(outcome)
-    agent._live.mind.beliefs[: t + 1, :-1] = np.hstack(inputs["beliefs"])  # the case supplies them
+        agent.set(beliefs=[belief[t] for belief in inputs["beliefs"]])  # the case supplies them
     agent.end_trial()
     for kind in "AB":
         for ours, theirs in zip(agent.counts[kind], outputs[f"p{kind}"], strict=True):
@@ -74,7 +64,7 @@ def test_a_supplied_belief_revives_no_impossible_entry():
     agent = wv.Agent(model, inference=MeanField())
     for _ in range(5):
         agent.observe([0])
-        agent._live.mind.beliefs[0, :2] = 0.7, 0.3
+        agent.set(beliefs=[[0.7, 0.3]])
         agent.end_trial()
     assert_allclose(agent.counts["A"][0], [[5.5, 0], [0, 3]])
 
@@ -91,7 +81,7 @@ def test_the_default_is_exact_only_where_that_is_affordable():
 
 
 def test_failure_to_converge_is_reported():
-    inputs, _ = load("state_inference_3")
+    inputs, _ = pymdp_case("pymdp/state_inference_3")
     still = [np.eye(n) for n in inputs["num_states"]]
     model = wv.Model(inputs["A"], still, A_dependencies=inputs["A_dependencies"])
     agent = wv.Agent(model, inference=MeanField(sweeps=1))

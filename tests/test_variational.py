@@ -31,7 +31,7 @@ def lived(seed, commit=False, **options):
     for action, outcome in zip(taken, seen[1:], strict=True):
         agent.act([action])
         agent.observe([outcome])
-    return agent, agent._live.builder.structs["inference.paths"], (a, b, d), seen, taken
+    return agent, agent._live.builder.scheme.paths, (a, b, d), seen, taken
 
 
 @pytest.mark.parametrize("start", ["likeliest", "flat"])
@@ -92,5 +92,5 @@ def test_precision_stays_at_its_prior_when_all_policies_have_the_same_evidence(s
     for outcome in 0, 1, 0:
         agent.observe([outcome])
         assert agent.diagnostics["posterior_precision"] == pytest.approx(3)
-        if agent._live.mind.step < 2:
+        if agent._live.builder.evidence.step < 2:
             agent.act()

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
         worlds,
     )
     from windvane.agent import Agent
-    from windvane.model import Counts, Model
+    from windvane.model import Counts, Model, Soft
     from windvane.simulation import Phase, simulate
 
 __version__ = "0.1.0"
@@ -32,6 +32,7 @@ __all__ = [
     "Model",
     "ModelWarning",
     "Phase",
+    "Soft",
     "fit",
     "gym",
     "habits",
@@ -52,6 +53,7 @@ _HOMES = {
     "Counts": "model",
     "Model": "model",
     "Phase": "simulation",
+    "Soft": "model",
     "simulate": "simulation",
 }
 

@@ -1,57 +1,43 @@
 """The agent that a user holds and steps."""
 
-import functools
+import contextlib
+import copy
+import math
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence, Set
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from windvane._jit.compiler import rehearsal
 from windvane._settings import SEED, flag
-from windvane.engine import notices
-from windvane.engine.build import Runtime, State
+from windvane.core.builder import State
+from windvane.engine import changes, inputs, notices, step
+from windvane.engine.build import Runtime
 from windvane.engine.config import Config
-from windvane.engine.drivers import stepping
-from windvane.engine.drivers.stepping import advance
-from windvane.engine.record import named_terms
-from windvane.errors import Error, shown
+from windvane.engine.drivers.stepping import NO_SEED, command
+from windvane.engine.plan import Plan, read_plan
+from windvane.errors import Error, FrozenError, shown
 from windvane.inference.base import Inference
 from windvane.model import Model
-from windvane.model.axis import in_order
 from windvane.planning.base import Planner
 
-_WAITING, _OBSERVED, _DECIDED, _EXPLAINED = range(4)  # how far the present step has come
+T = TypeVar("T")
+Action = Sequence[int | str] | dict[str, Any]
+_NUMBERS = ("precision", "habit_weight", "action_precision", "information_gain", "novelty", "lapse")
+_TABLES = ("A", "B", "C", "D", "E", "beliefs")
+_FIXED = ("model", "planner", "memory", "inference")
 
 
-@dataclass(frozen=True, eq=False)
-class Plan:
-    """The policies that an agent weighed. Terms are summed over a policy's remaining moves.
+class reading(Generic[T]):
+    """A property that gives way to a program's own attribute of the same name."""
 
-        expected_free_energy = -(utility + information_gain + novelty) = risk + ambiguity - novelty
+    def __init__(self, read: Callable[[Any], T]) -> None:
+        self._read, self.__doc__ = read, read.__doc__
 
-    Information gain and novelty are already times their weights. A policy that was not scored has
-    probability 0 and infinite expected free energy.
-
-    Attributes:
-        policies: `[policy, step, factor]`.
-        probabilities: `[policy]`, before any sharpening by action precision.
-        action_probabilities: `[joint action]`, from which the next action is drawn.
-        free_energy: `[policy]`: F, under message passing. None under a filter.
-    """
-
-    policies: NDArray[np.int64]
-    probabilities: NDArray[np.float64]
-    expected_free_energy: NDArray[np.float64]
-    utility: NDArray[np.float64]
-    information_gain: NDArray[np.float64]
-    novelty: NDArray[np.float64]
-    risk: NDArray[np.float64]
-    ambiguity: NDArray[np.float64]
-    action_probabilities: NDArray[np.float64]
-    free_energy: NDArray[np.float64] | None = None
+    def __get__(self, agent: Any, owner: Any = None) -> T:
+        return self._read(agent) if agent is not None else self  # type: ignore[return-value]
 
 
 class Agent:
@@ -65,11 +51,11 @@ class Agent:
             plain function or a list of rules. Tables without one accumulate.
         inference: From `windvane.inference`. By default exact where that is affordable.
         precision: gamma in q(pi) = softmax(w ln E - gamma G). One number, or one per step.
-        habit_weight: w in the same. One number, or one per step.
+        habit_weight: w in the same, of either sign. One number, or one per step.
         action_precision: Actions are drawn from their posterior raised to this. It may be infinite.
         information_gain: The weight on information about states.
         novelty: The weight on information about the counts of A and B.
-        lapse: The probability of a uniformly random action.
+        lapse: The probability of a uniformly random action, among those available.
         parameters: Values by dotted name, such as `{"C.feedback.reward": 4}`, set last of all.
         seed: For the actions that `act` draws. `simulate` has a seed of its own.
     """
@@ -104,18 +90,21 @@ class Agent:
             parameters=parameters,  # type: ignore[arg-type]
         )
         self._seed = SEED("seed", seed)
-        self._progress = _WAITING
+        self._seeded = False  # whether the random stream has left the seed
+        self._started = False  # whether there is any state besides the config
+        self._compiled = False
+        self._decided = False  # whether the present step's decision stands
         self._warned: set[str] = set()
-        self._resumed = False  # whether the outline holds a state to take on, once compiled
+        notices.check_edits(model)
         with rehearsal():
-            self._outline = Runtime(self._config)
+            self._runtime = Runtime(self._config)
         for notice in notices.symmetry_notice(model), notices.idle_weight_notice(self._config):
             if notice:
                 notices.warn(notice)
 
     @property
     def model(self) -> Model:
-        """The model that the agent started with."""
+        """The agent's model, before any learning."""
         return self._config.model
 
     @property
@@ -126,113 +115,148 @@ class Agent:
     @property
     def beliefs(self) -> list[NDArray[np.float64]]:
         """One marginal per factor, given all that has been observed in this trial."""
-        mind = self._live.mind
-        marginals = mind.initial
-        if self._progress != _WAITING or mind.step:
-            behind = self._progress == _WAITING  # it has acted, but not yet seen what came of it
-            mind.row -= behind
-            advance(mind, stepping.SUMMARISE, 0)
-            mind.row += behind
-            marginals = mind.marginals
-        return np.split(marginals[:-1].copy(), mind.tables.marginal_start[1:-1])
+        builder = self._live.builder
+        if self._in_trial:
+            self._run(step.SUMMARISE)
+        return self._by_factor(
+            builder.belief.marginals if self._in_trial else builder.evidence.prior
+        )
+
+    @reading
+    def smoothed(self) -> list[NDArray[np.float64]]:
+        """Per factor, `[time, state]`: each step of this trial so far, in the light of all."""
+        runtime = self._live
+        builder, evidence = runtime.builder, runtime.builder.evidence
+        smoothed = np.ones((evidence.row + evidence.observed, len(evidence.prior)))
+        if evidence.wrapped:
+            notices.warn(f"Only the last {len(smoothed):,} steps are kept. Give the model `moves`.")
+        if len(smoothed) and builder.smooth:
+            runtime.core.smooth, builder.belief.smoothed = builder.smooth(), smoothed
+            self._run(step.SMOOTH)
+            builder.belief.smoothed = smoothed[:0]
+        return self._by_factor(smoothed)
+
+    @reading
+    def free_energy(self) -> float | None:
+        """The variational free energy of the last observation, or None before there is one.
+
+        Under `Exact` it is the surprise, -ln P(outcomes | the past). Under message passing it
+        covers the whole trial: it is the mean of `plan().free_energy` over the policies.
+        """
+        value = self._runtime.builder.belief.free_energy
+        return None if math.isnan(value) else value
 
     @property
     def counts(self) -> dict[str, Any]:
         """Present counts by kind, such as `counts["B"][0]`, shaped like the priors."""
-        return self._current.counts_by_kind(self._current.mind.tables.counts)
+        return self._runtime.counts_by_kind(self._runtime.builder.packed.counts)
 
     @property
     def diagnostics(self) -> dict[str, float]:
         """What the memory rules, the scheme and the planner report at present, by name."""
-        return {name: float(view[0]) for name, view in self._current.diagnostics.items()}
+        return {name: float(view[0]) for name, view in self._runtime.diagnostics.items()}
 
-    def observe(self, outcomes: Sequence[int | str | None] | dict[str, Any]) -> None:
-        """Take in one outcome per modality, by index or label. None means not seen.
+    def observe(self, outcomes: Sequence[Any] | dict[str, Any]) -> None:
+        """Take in one outcome per modality: an index, a label, a `Soft`, or None if not seen.
 
         They come in order, or as `{modality: outcome}`.
         """
-        mind, modalities = self._live.mind, self._config.model.modalities
-        if isinstance(outcomes, dict):
-            outcomes = in_order(outcomes, modalities, "modality")
-        elif isinstance(outcomes, str) or not hasattr(outcomes, "__len__"):
-            outcomes = [outcomes]  # type: ignore[list-item]
-        if len(outcomes) != len(modalities):
-            raise Error(
-                f"Give one outcome per modality ({len(modalities)}), not {shown(outcomes)}."
-            )
-        seen = [
-            -1 if outcome is None else modality.index(outcome, "outcome")
-            for modality, outcome in zip(modalities, outcomes, strict=False)
-        ]
-        if self._progress != _WAITING:
-            if len(mind.action_score) > 1:
+        runtime = self._live
+        evidence = runtime.handle.evidence
+        inputs.show(evidence, runtime.builder, outcomes)
+        if evidence.observed:
+            if len(evidence.offer) > 1:
                 raise Error("The agent has observed this step already. Call act or end_trial.")
             self.act()  # there is nothing to choose
-        mind.outcomes[mind.row] = seen
-        advance(mind, stepping.OBSERVE, 0)
-        self._progress = _OBSERVED
-        if mind.trial_ruled_out:
-            self._warn_once("ruled_out")
-        if mind.trial_unsettled:
-            self._warn_once("unsettled")
+        self._run(step.OBSERVE)
+        self._decided = False
 
-    def plan(self) -> Plan:
-        """Weigh the policies. Calling it changes nothing about what the agent then does."""
-        self._decide(_EXPLAINED)
-        mind, listed = self._live.mind, self._live.policies
-        options = mind.options
-        actions = np.arange(options)[:, None]
-        if listed:
-            actions = listed.actions[:: len(listed.actions) // options]
-            if listed.replan and mind.moves:
-                actions = actions[:, : mind.moves - mind.step]
-        weights = np.exp(mind.log_weight[:options] - mind.log_weight[:options].max())
-        free_energy = self._live.builder.free_energy
-        return Plan(
-            policies=self.model._joint_actions[actions],
-            probabilities=weights / weights.sum(),
-            expected_free_energy=mind.cost[:options].copy(),
-            action_probabilities=mind.action_probability.copy(),
-            free_energy=None if free_energy is None else free_energy.copy(),
-            **named_terms(mind.terms[:, :options].copy()),
-        )
+    def plan(self, available: Any = None) -> Plan:
+        """Weigh the policies. Calling it changes nothing about what the agent then does.
 
-    def act(self, action: Sequence[int | str] | dict[str, Any] | None = None) -> list[int]:
-        """Draw an action, or take the one given, and return it as one index per factor."""
-        given = -1 if action is None else self.model._joint_action(action)
-        self._decide(_DECIDED)
-        joint = advance(self._live.mind, stepping.ACT, given)
-        self._progress = _WAITING
-        return self._config.model._joint_actions[joint].tolist()
+        Args:
+            available: As in `act`.
+        """
+        self._decide(available, explain=True)
+        return read_plan(self._runtime)
+
+    def act(self, action: Action | None = None, available: Any = None) -> list[int]:
+        """Draw an action, or take the one given, and return it as one index per factor.
+
+        Args:
+            available: What is on offer for this move: a flag for each joint action, or the
+                labels of some. By default all that the model allows.
+        """
+        model = self._live.builder.model
+        given = -1 if action is None else model._joint_action(action)
+        if not self._decided or available is not None:
+            self._decide(available, explain=False)
+        if given >= 0:
+            inputs.check_available(self._runtime.handle.decision, model, given)
+        self._decided = False
+        return model._joint_actions[self._run(step.ACT, given)].tolist()
 
     def end_trial(self, success: bool | None = None) -> None:
         """Learn from the trial and start another. Some rules need to be told of its `success`."""
-        mind = self._live.mind
         if success is None and self._live.needs_success:
             raise Error("A memory rule depends on success: call end_trial(success=True or False).")
-        succeeded = success is not None and flag("success", success)
-        if self._progress == _WAITING:
-            if mind.step == 0:
-                raise Error("There is no trial to end: the agent has observed nothing yet.")
-            mind.step -= 1  # the last move's outcome was not seen, so it teaches A and B nothing
-            mind.row -= 1
-        advance(mind, stepping.END_TRIAL, int(succeeded))
-        self._progress = _WAITING
+        self._live.handle.evidence.success = success is not None and flag("success", success)
+        if not self._in_trial:
+            raise Error("There is no trial to end: the agent has observed nothing yet.")
+        self._decided = False
+        self._run(step.END)
+        self._run(step.BEGIN)
 
     def sleep(self) -> None:
         """Between trials, run the nightly part of each memory rule now."""
-        mind = self._live.mind
-        if self._progress != _WAITING or mind.step:
+        if self._in_trial:
             raise Error("The agent is in the middle of a trial. Call end_trial before sleep.")
-        if not any(memory.nights for memory in mind.memories):
+        if not self._live.sleeps:
             raise Error("No memory rule of this agent acts at night. Add windvane.habits.Sleep.")
-        advance(mind, stepping.SLEEP, 0)
+        self._run(step.SLEEP)
+        self._run(step.BEGIN)
+
+    def set(
+        self,
+        parameters: Mapping[str, Any] | None = None,
+        *,
+        A: Any = None,
+        B: Any = None,
+        C: Any = None,
+        D: Any = None,
+        E: Any = None,
+        beliefs: Any = None,
+    ) -> None:
+        """Change the agent between any two steps. It compiles nothing.
+
+        Args:
+            parameters: Values by dotted name, as in `Agent`. A prior count moves, and what has
+                been learned stays on top of it.
+            A, B, C, D, E: Whole tables, as in `Model`, or only some as `{name: table}`. A learned
+                one is given as `Counts`, and its learning starts again from those. A new D counts
+                from the next first observation.
+            beliefs: In place of `beliefs`, likewise. Before a trial's first observation they are
+                its prior. Later, hindsight does not reach back past them.
+        """
+        tables = {k: v for k, v in zip("ABCDE", (A, B, C, D, E), strict=True) if v is not None}
+        marginals = {} if beliefs is None else changes.read_beliefs(beliefs, self.model)
+        if marginals and self._in_trial and self.inference._passes_messages:
+            raise Error(
+                f"{type(self.inference).__name__} infers its beliefs from the whole trial, so they "
+                "can be set only before the first observation. Use Exact or MeanField."
+            )
+        if parameters is not None or tables:
+            parameters = {} if parameters is None else parameters
+            self._change(*changes.changed_config(self._config, parameters, tables))
+        if marginals:
+            changes.believe(self._live, marginals)
+        self._decided = False
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the model, settings, counts, memory and random state to a file, without pickle."""
         from windvane.saving.archive import save_agent
 
-        save_agent(self._config, self._memento(), path, overwrite=overwrite)
+        save_agent(self._config, self._state(), path, overwrite=overwrite)
 
     @classmethod
     def load(
@@ -244,77 +268,138 @@ class Agent:
         """
         from windvane.saving.archive import load_agent
 
-        return _revive(*load_agent(path, memory))
+        return restored(*load_agent(path, memory))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _revive, (self._config, self._memento())
+        return restored, (self._config, self._state())
 
     def __repr__(self) -> str:
-        config = self._config
-        rules = {
-            c.name: c.rules[0] if len(c.rules) == 1 else c.rules for c in self._outline.rule_sets
-        }
+        config, sets = self._config, self._runtime.rule_sets
+        rules = {each.name: each.rules[0] if len(each.rules) == 1 else each.rules for each in sets}
         return (
             f"Agent({config.model!r}, planner={shown(config.planner, 100)}, memory={rules}, "
             f"inference={config.inference!r})"
         )
 
-    @functools.cached_property
-    def _live(self) -> Runtime:
-        live = Runtime(self._config)
-        if live.told:
-            raise Error("Only a world can tell an agent the truth. Run this agent in simulate.")
-        advance(live.mind, stepping.BEGIN, self._seed)
-        if self._resumed:
-            live.restore(self._outline.state(passing=True))
-            live.mind.stream.position = self._outline.mind.stream.position
-            advance(live.mind, stepping.RESUME, 0)
-        return live
+    def __getattr__(self, name: str) -> Any:
+        if name in (*_NUMBERS, *_FIXED, "parameters"):
+            return getattr(self._config, name)
+        if name in ("A", "B", "C", "D"):
+            return getattr(self.model, name)
+        if name in ("seed", "E"):
+            return self._seed if name == "seed" else copy.deepcopy(self.model._arguments["E"])
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Assigning to a setting is `set`, or is refused. Any other name is the caller's own."""
+        if name[0] == "_" or "_runtime" not in self.__dict__:
+            object.__setattr__(self, name, value)
+        elif name in (*_NUMBERS, "parameters"):
+            self.set(value if name == "parameters" else {name: value})
+        elif name in _TABLES and value is not None:
+            self.set(**{name: value})
+        elif name == "seed":
+            self._seed, self._seeded = SEED("seed", value), False
+        elif name == "counts":
+            raise FrozenError("To replace counts, write agent.set(A=[windvane.Counts(...)]).")
+        elif name not in (*_FIXED, *_TABLES):
+            object.__setattr__(self, name, value)
+        elif value is not getattr(self, name):
+            raise FrozenError(
+                f"An agent keeps its {name}. Change tables and parameters with agent.set, or make "
+                "another Agent."
+            )
 
     @property
-    def _current(self) -> Runtime:
-        """The runtime that holds the agent's state, without compiling one for the purpose."""
-        return self.__dict__.get("_live", self._outline)
+    def _live(self) -> Runtime:
+        """The runtime, compiled. Until it is needed, one without code holds the agent's state."""
+        if not self._compiled:
+            runtime = Runtime(self._config)
+            if runtime.told:
+                raise Error("Only a world can tell an agent the truth. Run this agent in simulate.")
+            self._take_over(runtime, self._runtime.state(passing=True))
+        return self._runtime
+
+    @property
+    def _in_trial(self) -> bool:
+        evidence = self._runtime.handle.evidence
+        return evidence.observed or evidence.step > 0
+
+    def _take_over(self, runtime: Runtime, state: State, *, compiled: bool = True) -> None:
+        runtime.restore(state)
+        runtime.handle.stream.position = self._runtime.handle.stream.position
+        self._runtime, self._config, self._compiled = runtime, runtime.config, compiled
+        if compiled:
+            self._started = True
+            self._run(step.REFRESH | (0 if self._in_trial else step.BEGIN))
+
+    def _change(self, config: Config, replaced: Set[int]) -> None:
+        if notice := notices.idle_weight_notice(config):
+            self._warn_once(notice)
+        revises = self._runtime.handle.evidence.observed and config.inference._passes_messages
+        compiled = self._compiled or revises
+        with contextlib.nullcontext() if compiled else rehearsal():
+            runtime = Runtime(config)
+        state = changes.carried_over(self._runtime, runtime, replaced)
+        self._take_over(runtime, state, compiled=compiled)
+        if revises:
+            self._run(step.REVISE)
+
+    def _run(self, commands: int, action: int = -1) -> int:
+        runtime, seed = self._runtime, NO_SEED
+        if not self._seeded:
+            seed, self._seeded = self._seed, True
+        action = command(runtime.handle, commands, action, seed)
+        if commands & step.OBSERVE:
+            for name in "ruled_out", "unsettled":
+                if runtime.troubles[name][0]:
+                    self._warn_once(notices.TROUBLES[name])
+        return action
+
+    def _by_factor(self, marginals: NDArray[np.float64]) -> list[NDArray[np.float64]]:
+        ends = self._runtime.builder.packed.marginal_start[1:-1]
+        return np.split(marginals[..., :-1].copy(), ends, axis=-1)
 
     def _learned(self) -> State | None:
         """Views of what lasts between trials, or None if the agent has never been stepped."""
-        return self._current.state() if "_live" in self.__dict__ or self._resumed else None
+        return self._runtime.state() if self._started else None
 
-    def _memento(self) -> State:
-        """A copy of all state: empty but for the seed, until the agent has first been stepped."""
-        memento = {"seed": np.array([self._seed])}
-        if self._learned():
-            current = self._current
-            memento |= {name: view.copy() for name, view in current.state(passing=True).items()}
-            memento["stream"] = current.mind.stream.view("position").copy()
-            memento["observed"] = np.array([self._progress != _WAITING])
-        return memento
+    def _state(self) -> State:
+        """A copy of all state, as `saving.schema` lists it."""
+        state = {"seed": np.array([self._seed])}
+        if self._started:
+            state |= self._runtime.state(passing=True)
+        if self._seeded:
+            state["stream"] = self._runtime.handle.stream.view("position")
+        return {name: view.copy() for name, view in state.items()}
 
-    def _decide(self, detail: int) -> None:
-        mind = self._live.mind
-        if self._progress == _WAITING:
+    def _decide(self, available: Any, *, explain: bool) -> None:
+        runtime = self._live
+        evidence = runtime.handle.evidence
+        if not evidence.observed:
             raise Error("The agent has not observed this step yet. Call observe first.")
-        if mind.step == self._live.longest_trial:
-            raise Error(f"The trial is over: it has {mind.step} moves. Call end_trial.")
-        if self._progress < detail:
-            mind.explain = detail == _EXPLAINED
-            advance(mind, stepping.DECIDE, 0)
-            self._progress = detail
-            if mind.cut_short:
-                self._warn_once("cut_short")
+        if evidence.step == runtime.longest_trial:
+            raise Error(f"The trial is over: it has {evidence.step} moves. Call end_trial.")
+        inputs.offer(evidence, runtime.builder.model, available)
+        evidence.explain = explain
+        self._run(step.DECIDE)
+        self._decided = available is None
+        if runtime.handle.decision.cut_short:
+            self._warn_once(notices.TROUBLES["cut_short"])
 
-    def _warn_once(self, trouble: str) -> None:
-        if trouble not in self._warned:
-            self._warned.add(trouble)
-            notices.warn(notices.TROUBLES[trouble])
+    def _warn_once(self, notice: str) -> None:
+        if notice not in self._warned:
+            self._warned.add(notice)
+            notices.warn(notice)
 
 
-def _revive(config: Config, memento: State) -> Agent:
-    state = dict(memento)
+def restored(config: Config, state: State) -> Agent:
+    """The agent that has a config and a state."""
+    state = dict(state)
     agent = Agent(**config._options(), seed=int(state.pop("seed")[0]))
+    if "stream" in state:
+        agent._runtime.handle.stream.position, agent._seeded = int(state.pop("stream")[0]), True
     if state:
-        agent._resumed = True
-        agent._progress = _OBSERVED if state.pop("observed")[0] else _WAITING
-        agent._outline.mind.stream.position = int(state.pop("stream")[0])
-        agent._outline.restore(state)
+        agent._runtime.restore(state)
+        agent._started = True
     return agent

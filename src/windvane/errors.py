@@ -1,4 +1,4 @@
-"""The one error and the one warning that windvane raises, and help in wording them."""
+"""The error and the warning that windvane raises, and help in wording them."""
 
 import difflib
 from collections.abc import Iterable
@@ -6,6 +6,10 @@ from collections.abc import Iterable
 
 class Error(ValueError):
     """Bad input. The message names the thing, its value and the remedy."""
+
+
+class FrozenError(Error, AttributeError):
+    """An assignment that cannot take effect."""
 
 
 class ModelWarning(UserWarning):

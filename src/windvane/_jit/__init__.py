@@ -15,7 +15,7 @@ from windvane._jit.arrays import (
     offsets,
 )
 from windvane._jit.compiler import Part, call, entry, inline, kernel, long_part, part
-from windvane._jit.struct import Cell, Struct
+from windvane._jit.struct import Cell, Read, Struct
 
 __all__ = [
     "Bytes",
@@ -30,6 +30,7 @@ __all__ = [
     "Ints2",
     "Ints3",
     "Part",
+    "Read",
     "Struct",
     "as_indices",
     "call",

@@ -108,7 +108,7 @@ def store(_: Any, array: Any, row: Any, lanes: Any) -> Any:
         builder.store(arguments[2], _row_pointer(context, builder, call, arguments), align=8)
         return context.get_dummy_value()
 
-    return types.none(array, types.int64, _LANES), generate
+    return (types.none(array, types.int64, _LANES), generate) if array.mutable else None
 
 
 def _unary(result: Any, argument: Any = _LANES) -> Callable[[Callable[[Any, Any], Any]], Any]:

@@ -4,12 +4,14 @@ A `Struct` subclass lists its fields as annotations: `int`, `float`, `bool`, an 
 `arrays.py`, another struct, or a list of structs. Python owns the arrays, and compiled code sees
 views of them with no reference counts. Numba's own structs count references on every access,
 which costs more than a whole step of a small model.
+
+`Read[X]` is a struct or array X that compiled code may read but not write, however deep it reaches.
 """
 
 import inspect
 import typing
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 import numpy as np
 from llvmlite import ir
@@ -29,6 +31,9 @@ from numpy.typing import NDArray
 
 from windvane._jit.arrays import Floats
 
+T = TypeVar("T")
+_READ_ONLY = " (read only)"
+Read = Annotated[T, _READ_ONLY]
 WORD = ir.IntType(64)
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 _LAYOUTS: dict[str, dict[str, tuple[int, Any]]] = {}  # struct -> field -> (word, Numba type)
@@ -43,10 +48,27 @@ def numba_type(annotation: Any) -> Any:
     if annotation is None:
         return types.none
     if typing.get_origin(annotation) is typing.Annotated:
-        return annotation.__metadata__[0]
+        first, *marks = annotation.__metadata__
+        if first == _READ_ONLY:
+            return _read_only(numba_type(annotation.__origin__))
+        return _read_only(first) if marks else first
     if typing.get_origin(annotation) is list:
         return types.Array(numba_type(annotation.__args__[0]), 1, "C")
     return _SCALARS.get(annotation) or annotation._numba_type_
+
+
+def _read_only(kind: Any) -> Any:
+    if isinstance(kind, types.Array):
+        return kind.copy(dtype=_read_only(kind.dtype), readonly=True)
+    if isinstance(kind, StructType) and not kind.name.endswith(_READ_ONLY):
+        return StructType(kind.name + _READ_ONLY)
+    return kind
+
+
+def _field(struct: StructType, name: str) -> tuple[int, Any]:
+    """A field's first word and its type, which is None if there is no such field."""
+    word, kind = _LAYOUTS[struct.name.removesuffix(_READ_ONLY)].get(name, (0, None))
+    return word, _read_only(kind) if struct.name.endswith(_READ_ONLY) else kind
 
 
 def _scalar_property(word: int, kind: type) -> property:
@@ -58,14 +80,8 @@ def _scalar_property(word: int, kind: type) -> property:
 
 
 class Struct:
-    """Base of all shared objects. A field that is not given is zero, empty or null.
+    """Base of all shared objects. A field that is not given is zero, empty or null."""
 
-    `lasting` names the fields that carry over from trial to trial, and `passing` those that carry
-    over from step to step within a trial. All else is fixed or can be recomputed.
-    """
-
-    lasting: ClassVar[tuple[str, ...]] = ()
-    passing: ClassVar[tuple[str, ...]] = ()
     _numba_type_: ClassVar[StructType]
     _layout: ClassVar[dict[str, tuple[int, Any]]] = {}
     _size: ClassVar[int] = 0
@@ -116,6 +132,10 @@ class Struct:
             return typing.cast(NDArray[Any], getattr(self, name))
         return (self._reals if kind == types.float64 else self._words)[word : word + 1]
 
+    def views(self, *names: str) -> dict[str, NDArray[Any]]:
+        """Several fields' memory, by name."""
+        return {name: self.view(name) for name in names}
+
 
 class Cell(Struct):
     """A handle on some floats, so that a struct can hold a list of arrays."""
@@ -142,7 +162,7 @@ class _Fields(AttributeTemplate):
     key = StructType
 
     def generic_resolve(self, struct: StructType, name: str) -> Any:
-        return _LAYOUTS[struct.name].get(name, (0, None))[1]
+        return _field(struct, name)[1]
 
 
 def _word_reader(builder: Any, pointer: Any) -> Callable[[int, Any], Any]:
@@ -160,7 +180,7 @@ def _word_reader(builder: Any, pointer: Any) -> Callable[[int, Any], Any]:
 
 @lower_getattr_generic(StructType)
 def _get(context: Any, builder: Any, struct: StructType, pointer: Any, name: str) -> Any:
-    word, kind = _LAYOUTS[struct.name][name]
+    word, kind = _field(struct, name)
     read = _word_reader(builder, pointer)
     if isinstance(kind, StructType):
         return read(word, WORD.as_pointer())
@@ -181,7 +201,9 @@ def _get(context: Any, builder: Any, struct: StructType, pointer: Any, name: str
 
 @lower_setattr_generic(StructType)
 def _set(context: Any, builder: Any, call: signature, arguments: Any, name: str) -> None:
-    word, kind = _LAYOUTS[call.args[0].name][name]
+    word, kind = _field(call.args[0], name)
+    if call.args[0].name.endswith(_READ_ONLY):
+        raise TypeError(f"Compiled code cannot assign to {name} of {call.args[0].name}")
     if kind not in _SCALARS.values():
         raise TypeError(f"Compiled code can assign only to scalar fields, not to {name}")
     value = context.cast(builder, arguments[1], call.args[1], kind)

@@ -1,38 +1,44 @@
-"""The compiled state of one agent: what inference, planning and memory all work on."""
+"""An agent's compiled state, and the builder that its parts are handed."""
 
 from windvane.core.builder import Builder, PolicyList
 from windvane.core.state import (
     AMBIGUITY,
+    BY_STEP,
+    BY_TRIAL,
     INFORMATION,
+    NEVER,
     NOVELTY,
     TERMS,
     UTILITY,
+    Belief,
+    Decision,
+    Evidence,
+    Learning,
     Memory,
-    Mind,
     Night,
-    Prediction,
-    add_terms,
     at_step,
     moves_left,
 )
-from windvane.core.tables import BY_STEP, BY_TRIAL, Tables
+from windvane.core.tables import Tables
 
 __all__ = [
     "AMBIGUITY",
     "BY_STEP",
     "BY_TRIAL",
     "INFORMATION",
+    "NEVER",
     "NOVELTY",
     "TERMS",
     "UTILITY",
+    "Belief",
     "Builder",
+    "Decision",
+    "Evidence",
+    "Learning",
     "Memory",
-    "Mind",
     "Night",
     "PolicyList",
-    "Prediction",
     "Tables",
-    "add_terms",
     "at_step",
     "moves_left",
 ]

@@ -1,19 +1,22 @@
 """What a scheme, a planner or a rule is handed while an agent is being put together."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from windvane._jit import Floats, Ints2, Part, Struct
+from windvane._jit import Floats, Ints2, Part, Struct, as_indices
 from windvane._settings import Range, Settings
-from windvane.core.state import TERMS, Mind
+from windvane.core.state import TERMS, Belief, Decision, Evidence, Learning, StateMap
+from windvane.core.tables import Tables
 from windvane.errors import Error
 from windvane.model import Model, Table
 
 T = TypeVar("T")
 S = TypeVar("S", bound=Struct)
+State = dict[str, NDArray[Any]]
 MAX_BYTES = 2 * 2**30
 
 
@@ -25,38 +28,65 @@ class PolicyList:
     replan: bool  # scored from their start at every step; otherwise they span the trial
     commit: bool  # one is drawn at the start and then followed
     complete: bool  # every sequence, in lexicographic order
+    skips: bool = False  # those with a small prior are left unscored
 
 
 @dataclass
 class Builder:
-    """An agent under construction."""
+    """An agent under construction. A part sets the fields that its contract names.
+
+    Whatever a part must remember goes into `lasting`, `passing` or `by_row`, as a view of its own
+    memory. The names and shapes there are part of the saved agent's format.
+    """
 
     model: Model
     tables: list[Table]
-    mind: Mind
-    rows: int  # in the history
-    expand: Part | None = None  # a filter's prediction for a `Prediction`
-    factorised: bool = False  # whether `mind.beliefs` holds marginals
-    structs: dict[str, Struct] = field(default_factory=dict)  # all that has state, by name
-    parameters: dict[str, tuple[Floats, Range]] = field(default_factory=dict)
+    packed: Tables
+    evidence: Evidence
+    belief: Belief
+    decision: Decision
+    learning: Learning
+
+    infer: Part | None = None  # with the `Belief`: take in the present outcomes
+    summarise: Part | None = None  # with the `Belief`: fill its `marginals`
+    smooth: Callable[[], Part] | None = None  # with `Learning`; bound only once it is needed
+    predict: Part | None = None  # with a `Prediction`
+    plan: Part | None = None  # with the `Decision`: fill the options and `action_score`
+    after_action: list[Part] = field(default_factory=list)  # with `Learning`
+    on_change: list[Part] = field(default_factory=list)  # with the `Tables`, once they have changed
+
+    factorised: bool = False  # whether the belief's history holds marginals
+    scheme: Struct | None = None  # for those who report a scheme's inner workings
+    free_energies: Floats | None = None  # [policy], under message passing
+    diagnostics: dict[str, Floats] = field(default_factory=dict)  # each a view of one float
+    cells: dict[str, tuple[Floats, Range]] = field(default_factory=dict)  # parameters, by name
     structural: set[str] = field(default_factory=set)  # settings that are no parameters
-    diagnostics: dict[str, Floats] = field(default_factory=dict)  # the scheme's and the planner's
-    free_energy: Floats | None = None  # [policy], under message passing
+    lasting: State = field(default_factory=dict)  # carries over from trial to trial
+    passing: State = field(default_factory=dict)  # from step to step
+    by_row: State = field(default_factory=dict)  # likewise, with a row for each step so far
     _shared: dict[Any, Any] = field(default_factory=dict)
 
-    def adopt(self, name: str, struct: S, settings: Settings | None = None) -> S:
-        """Have a struct's state reset, saved and carried over with the agent's.
+    @property
+    def rows(self) -> int:
+        """The length of the history."""
+        return len(self.evidence.actions)
 
-        Each real-valued setting is copied into the field of the same name, if there is one, and
-        becomes the parameter `name.setting`.
+    @property
+    def learns_policy_habits(self) -> bool:
+        """Whether the agent has counts over policies."""
+        return len(self.packed.log_habit) > 0 and self.tables[-1].counts is not None
+
+    def tune(self, name: str, struct: S, settings: Settings) -> S:
+        """Copy each real-valued setting into the struct's field of the same name, if it has one.
+
+        That field becomes the parameter `name.setting`.
         """
-        self.structs[name] = struct
-        ranges = settings._ranges() if settings else {}
+        ranges = settings._ranges()
         for option, valid in ranges.items():
             if option in struct._layout:
                 setattr(struct, option, getattr(settings, option))
-                self.parameters[f"{name}.{option}"] = (struct.view(option), valid)
-        for option, value in (settings._options() if settings else {}).items():
+                self.cells[f"{name}.{option}"] = (struct.view(option), valid)
+        for option, value in settings._options().items():
             if option not in ranges and isinstance(value, int | str):
                 self.structural.add(f"{name}.{option}".casefold())
         return struct
@@ -67,21 +97,37 @@ class Builder:
             self._shared[build] = build(self)
         return self._shared[build]
 
-    def on_change(self, prepare: Part) -> None:
-        """Run a part whenever tables have changed. `tables.changed` says which kinds."""
-        self.mind.prepare = [*self.mind.prepare, prepare]
-
-    def hold_beliefs(self, size: int) -> None:
+    def hold_beliefs(self, size: int, *, factorised: bool) -> None:
         """Make room in the history for beliefs of this size."""
         afford(8 * self.rows * size, f"The beliefs of {self.rows:,} steps", "Shorten the trial.")
-        self.mind.beliefs = np.zeros((self.rows, size))
+        self.factorised, self.belief.history = factorised, np.zeros((self.rows, size))
+        history = self.belief.history
+        self.by_row["trial.beliefs"] = without_ones(history) if factorised else history
 
     def hold_options(self, options: int) -> None:
         """Make room for plans that weigh this many policies, padded to whole bundles of lanes."""
-        padded = options + -options % 8
-        self.mind.cost, self.mind.log_weight = np.zeros(padded), np.zeros(padded)
-        self.mind.option_action = np.zeros(padded, np.uint32)
-        self.mind.terms = np.zeros((TERMS, padded))
+        decision, padded = self.decision, options + -options % 8
+        decision.cost, decision.log_weight = np.zeros(padded), np.zeros(padded)
+        decision.option_action = np.zeros(padded, np.uint32)
+        decision.terms = np.zeros((TERMS, padded))
+
+    def state_map(self, factors: Sequence[int]) -> StateMap:
+        """The way from the scheme's belief to the joint states of some factors."""
+        sizes = [len(factor) for factor in self.model.factors]
+        if not self.factorised:
+            column = self.model._columns_of(factors)
+            return StateMap(
+                entries=as_indices(np.arange(len(column))[:, None]), column=as_indices(column)
+            )
+        starts = self.packed.marginal_start[list(factors) or [-1]]
+        entries = np.indices([sizes[f] for f in factors] or [1]).reshape(len(starts), -1).T + starts
+        return StateMap(entries=as_indices(entries), column=as_indices(np.arange(len(entries))))
+
+
+def without_ones(marginals: Floats) -> Floats:
+    """Put in the 1 that ends each vector of marginals, and return a view of the rest."""
+    marginals[..., -1] = 1.0
+    return marginals[..., :-1]
 
 
 def afford(size: float, what: str, remedy: str) -> None:

@@ -4,37 +4,56 @@ import math
 
 from windvane._jit import Floats, inline, kernel
 from windvane._jit.lanes import WIDTH, exp, largest, load, maximum, splat, store, total
-from windvane._maths import fill, peak, safe_log
-from windvane.core.state import Mind, at_step
+from windvane._maths import copy, fill, peak, safe_log
+from windvane.core.state import Decision, at_step
 from windvane.core.tables import E
 
 TIE = 1e-9  # at infinite action precision, options this close to the best share the choice
 
 
 @inline
-def log_action_habit(mind: Mind, action: int) -> float:
+def log_action_habit(decision: Decision, action: int) -> float:
     """ln sum_s q(s) E(action | s), or 0 if habits are not per state."""
-    if len(mind.situation) == 0:
+    if len(decision.habit_states) == 0:
         return 0.0
-    tables = mind.tables
+    tables = decision.tables
     first = tables.start[tables.first_column[tables.first[E]]] + action
     habit = 0.0
-    for column in range(len(mind.situation)):
-        if mind.situation[column] > 0.0:
-            habit += mind.situation[column] * tables.value[first + column * len(mind.action_score)]
+    for column in range(len(decision.habit_states)):
+        if decision.habit_states[column] > 0.0:
+            habit += (
+                decision.habit_states[column]
+                * tables.value[first + column * len(decision.action_score)]
+            )
     return safe_log(habit)
 
 
 @inline
-def weigh_actions(mind: Mind) -> None:
+def is_barred(decision: Decision, action: int) -> bool:
+    """Whether an action may not be taken now."""
+    return bool(decision.restricted and decision.available[action] == 0.0)
+
+
+@inline
+def drop_unavailable(decision: Decision) -> None:
+    """Leave unscored each option whose next action may not be taken."""
+    for option in range(decision.options if decision.restricted else 0):
+        if is_barred(decision, decision.option_action[option]):
+            decision.cost[option], decision.log_weight[option] = math.inf, -math.inf
+
+
+@inline
+def weigh_actions(decision: Decision) -> None:
     """For planners whose options are the actions: ln q(u) = w ln E(u) - gamma G(u) + constant."""
-    precision = at_step(mind.precision, mind.step)
-    habit_weight = at_step(mind.habit_weight, mind.step)
-    mind.options = len(mind.action_score)
-    for action in range(len(mind.action_score)):
-        habit = mind.log_habit[action] if len(mind.log_habit) else log_action_habit(mind, action)
-        weight = habit_weight * habit - precision * mind.cost[action]
-        mind.log_weight[action] = mind.action_score[action] = weight
+    step, log_habit = decision.evidence.step, decision.tables.log_habit
+    precision = at_step(decision.parameters.precision, step)
+    habit_weight = at_step(decision.parameters.habit_weight, step)
+    decision.options = len(decision.action_score)
+    for action in range(decision.options):
+        habit = log_habit[action] if len(log_habit) else log_action_habit(decision, action)
+        decision.log_weight[action] = habit_weight * habit - precision * decision.cost[action]
+    drop_unavailable(decision)
+    copy(decision.action_score, decision.log_weight)
 
 
 @inline
@@ -46,22 +65,23 @@ def sharpen(gap: float, precision: float) -> float:
 
 
 @kernel
-def pool(mind: Mind, scratch: Floats) -> None:
+def pool(decision: Decision, scratch: Floats) -> None:
     """Sum the options' posterior by action: ln q(u) = ln sum_{pi takes u} q(pi).
 
-    `scratch` is as long as `mind.log_weight`.
+    `scratch` is as long as `decision.log_weight`.
     """
-    weights, score = mind.log_weight, mind.action_score
-    bundles = (mind.options + WIDTH - 1) // WIDTH
-    for option in range(mind.options, bundles * WIDTH):
+    drop_unavailable(decision)
+    weights, score = decision.log_weight, decision.action_score
+    bundles = (decision.options + WIDTH - 1) // WIDTH
+    for option in range(decision.options, bundles * WIDTH):
         weights[option] = -math.inf
     lanes = splat(-math.inf)
     for bundle in range(bundles):
         lanes = maximum(lanes, load(weights, bundle))
-    top = largest(lanes)
+    top = max(largest(lanes), -1e300)
     fill(score, 0.0)
-    each = mind.options // len(score)
-    if mind.sorted_options and each % WIDTH == 0:
+    each = decision.options // len(score)
+    if decision.sorted_options and each % WIDTH == 0:
         for action in range(len(score)):
             shares = splat(0.0)
             for bundle in range(action * each // WIDTH, (action + 1) * each // WIDTH):
@@ -70,25 +90,25 @@ def pool(mind: Mind, scratch: Floats) -> None:
     else:
         for bundle in range(bundles):
             store(scratch, bundle, exp(load(weights, bundle) - top))
-        for option in range(mind.options):
-            score[mind.option_action[option]] += scratch[option]
+        for option in range(decision.options):
+            score[decision.option_action[option]] += scratch[option]
     for action in range(len(score)):
         if score[action] > 1e-280:
             score[action] = math.log(score[action])
         else:
-            score[action] = _pool_in_logs(mind, 0, mind.options, action, top, 1.0)
-    mind.sharpened = False
+            score[action] = _pool_in_logs(decision, 0, decision.options, action, top, 1.0)
+    decision.sharpened = False
 
 
 @kernel
 def _pool_in_logs(
-    mind: Mind, first: int, end: int, action: int, top: float, precision: float
+    decision: Decision, first: int, end: int, action: int, top: float, precision: float
 ) -> float:
     """ln sum_{pi takes action} (q(pi) / q_top)^precision, however small that is."""
     best, mass = -math.inf, 0.0
     for option in range(first, end):
-        if mind.log_weight[option] > -math.inf and mind.option_action[option] == action:
-            weight = sharpen(mind.log_weight[option] - top, precision)
+        if decision.log_weight[option] > -math.inf and decision.option_action[option] == action:
+            weight = sharpen(decision.log_weight[option] - top, precision)
             if weight > best:
                 best, mass = weight, mass * math.exp(best - weight) + 1.0
             elif weight > -math.inf:
@@ -97,43 +117,54 @@ def _pool_in_logs(
 
 
 @kernel
-def pool_committed(mind: Mind) -> None:
+def pool_committed(decision: Decision) -> None:
     """As `pool`, for an agent that draws one policy from q(pi)^alpha and follows it.
 
     Drawing each action given the earlier ones is the same as drawing the policy once, and it
     lets a replay score the actions.
     """
-    first, end = 0, mind.options  # all else is ruled out
-    while first + 1 < end and mind.log_weight[first] == -math.inf:
+    drop_unavailable(decision)
+    first, end = 0, decision.options  # all else is ruled out
+    while first + 1 < end and decision.log_weight[first] == -math.inf:
         first += 1
-    while first + 1 < end and mind.log_weight[end - 1] == -math.inf:
+    while first + 1 < end and decision.log_weight[end - 1] == -math.inf:
         end -= 1
-    top = peak(mind.log_weight[first:end])
-    for action in range(len(mind.action_score)):
-        score = _pool_in_logs(mind, first, end, action, top, mind.action_precision)
-        mind.action_score[action] = score
-    mind.sharpened = True
+    top = peak(decision.log_weight[first:end])
+    for action in range(len(decision.action_score)):
+        score = _pool_in_logs(
+            decision, first, end, action, top, decision.parameters.action_precision
+        )
+        decision.action_score[action] = score
+    decision.sharpened = True
 
 
 @inline
-def form_action_probabilities(mind: Mind) -> None:
-    """P(u) = (1 - lapse) q(u)^alpha / Z + lapse / U, leaving ln q(u)^alpha in `action_score`."""
-    score, probability = mind.action_score, mind.action_probability
-    precision = 1.0 if mind.sharpened else mind.action_precision
-    top, mass = peak(score), 0.0
+def form_action_probabilities(decision: Decision) -> None:
+    """P(u) = (1 - lapse) q(u)^alpha / Z + lapse / U, over the U actions that are available.
+
+    It leaves ln q(u)^alpha in `action_score`. Where no option takes any of them, they are equal.
+    """
+    score, probability = decision.action_score, decision.action_probability
+    precision = 1.0 if decision.sharpened else decision.parameters.action_precision
+    top, mass, choices, lapse = peak(score), 0.0, 0, decision.parameters.lapse
     for action in range(len(score)):
-        score[action] = sharpen(score[action] - top, precision)
+        if is_barred(decision, action):
+            score[action] = -math.inf
+        else:
+            score[action] = sharpen(score[action] - top, precision) if top > -math.inf else 0.0
+            choices += 1
         probability[action] = 1.0 if score[action] == 0.0 else math.exp(score[action])
         mass += probability[action]
-    mind.normaliser = mass
-    scale, floor = (1.0 - mind.lapse) / mass, mind.lapse / len(score)
+    decision.normaliser = mass
+    scale, floor = (1.0 - lapse) / mass, lapse / choices
     for action in range(len(score)):
-        probability[action] = scale * probability[action] + floor
+        if not is_barred(decision, action):
+            probability[action] = scale * probability[action] + floor
 
 
 @inline
-def log_probability(mind: Mind, action: int) -> float:
+def log_probability(decision: Decision, action: int) -> float:
     """ln P(action), finite even where the probability itself underflows."""
-    if mind.action_probability[action] > 1e-280:
-        return math.log(mind.action_probability[action])
-    return float(mind.action_score[action] - math.log(mind.normaliser))
+    if decision.action_probability[action] > 1e-280:
+        return math.log(decision.action_probability[action])
+    return float(decision.action_score[action] - math.log(decision.normaliser))

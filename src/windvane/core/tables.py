@@ -5,13 +5,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from windvane._jit import Floats, Indices, Indices2, Struct, as_indices, inline, kernel, offsets
+from windvane._jit import (
+    Floats,
+    Floats2,
+    Indices,
+    Indices2,
+    Struct,
+    as_indices,
+    inline,
+    kernel,
+    offsets,
+)
 from windvane._maths import EPSILON, TINY, digamma, safe_log, softmax
 from windvane.model import Model, Table
 from windvane.model.table import FIXED
 
 A, B, C, D, E = range(5)
-BY_STEP, BY_TRIAL = 1, 2  # when a table learns; 0 is never
 FREE = -1.0  # in `pinned`: a count that can be learned
 
 
@@ -23,14 +32,10 @@ class Tables(Struct):
     spare slot past the end, so that experience can be credited without a test.
     """
 
-    lasting = ("counts", "pinned")
-    passing = ("experience",)
-
     first: Indices  # [kind + 1]: a kind's first table
     first_column: Indices  # [table + 1]
     kind: Indices  # [table]
     groups: Indices2  # [table, (first, end)]
-    learns: Indices  # [table]: 0, BY_STEP or BY_TRIAL
     expected_log: Indices  # [table]: 0 or 1
     floor: Floats  # [table]
 
@@ -49,8 +54,10 @@ class Tables(Struct):
     prior: Floats  # [slot]
     pinned: Floats  # [slot]: FREE, or the value at which the count is held
     probability: Floats  # [slot]
-    experience: Floats  # [slot + 1]: gathered since the memory last acted
 
+    log_habit: Floats  # [policy]: ln E, if habits are over policies; else empty
+    allows: Floats2  # [column of the model's `available`, action]: 1 or 0; no rows if it has none
+    outcome_start: Indices  # [modality + 1]: where a modality starts in a vector of weights
     marginal_start: Indices  # [factor + 1]: where a factor starts in a vector of marginals
     joint_actions: Indices2  # [joint action, factor]
     action_count: Indices  # [factor]: the length of B's last axis
@@ -76,12 +83,13 @@ def pack(model: Model, tables: Sequence[Table], order: Sequence[int]) -> Tables:
         np.where(table.slot == FIXED, len(prior), table.slot + first_slot.get(t, 0))
         for t, table in enumerate(tables)
     ]
+    over_policies = tables[-1].kind == "E" and len(tables[-1].shape) == 1
+    allowed = np.zeros((len(model._joint_actions), 0)) if model._allowed is None else model._allowed
     return Tables(
         first=as_indices(np.searchsorted(kinds, np.arange(E + 2))),
         first_column=offsets([table.columns for table in tables]),
         kind=as_indices(kinds),
         groups=groups,
-        learns=np.zeros(len(tables), np.uint32),
         expected_log=as_indices([bool(t.counts and t.counts.expected_log) for t in tables]),
         floor=np.array([table.counts.floor if table.counts else 0.0 for table in tables]),
         start=offsets(np.concatenate([np.bincount(table.column) for table in tables])),
@@ -97,7 +105,9 @@ def pack(model: Model, tables: Sequence[Table], order: Sequence[int]) -> Tables:
         prior=prior,
         pinned=np.where(learnable, FREE, prior),
         probability=np.zeros(len(prior)),
-        experience=np.zeros(len(prior) + 1),
+        log_habit=np.zeros(tables[-1].shape[0] * over_policies),
+        allows=np.ascontiguousarray(allowed.reshape(len(allowed), -1).T, np.float64),
+        outcome_start=offsets([len(modality) for modality in model.modalities]),
         marginal_start=marginal_start,
         joint_actions=as_indices(model._joint_actions),
         action_count=as_indices([len(axis) for axis in model.actions]),
@@ -153,21 +163,6 @@ def column_weight(tables: Tables, column: int, marginals: Floats) -> float:
     for parent in range(tables.parents.shape[1]):
         weight *= marginals[tables.parents[column, parent]]
     return weight
-
-
-@kernel
-def credit_row(tables: Tables, column: int, row: int, amount: float) -> None:
-    """Add experience of one row. Effects that all explain it share it by their probabilities."""
-    first, end = tables.start[column], tables.start[column + 1]
-    mass, matches = 0.0, 0
-    for entry in range(first, end):
-        if tables.row[entry] == row:
-            mass += tables.value[entry]
-            matches += 1
-    for entry in range(first, end):
-        if tables.row[entry] == row:
-            share = tables.value[entry] / mass if mass > 0.0 else 1.0 / matches
-            tables.experience[tables.slot[entry]] += amount * share
 
 
 @inline
@@ -273,4 +268,9 @@ def refresh(tables: Tables, table: int) -> None:
         _find_entropy(tables, table)
     if kind <= B and learned and tables.wants_novelty:
         _find_novelty(tables, table)
+    if kind == E:
+        for policy in range(len(tables.log_habit)):
+            tables.log_habit[policy] = safe_log(
+                tables.value[first_entry(tables, table, 0) + policy]
+            )
     tables.changed |= 1 << kind

@@ -1,31 +1,37 @@
 """Putting an agent together from its config, and moving its state in and out."""
 
 import dataclasses
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from windvane._jit import Bytes, Struct, inline
-from windvane._maths import Stream, copy
+from windvane._jit import Floats, as_indices
+from windvane._maths import Stream
 from windvane._settings import FRACTION
-from windvane.core import BY_TRIAL, Builder, Mind, PolicyList
+from windvane.core import BY_TRIAL, Belief, Builder, Decision, Evidence, Learning, PolicyList
+from windvane.core.availability import find_available
+from windvane.core.builder import State, without_ones
+from windvane.core.state import Parameters, StateMap
 from windvane.core.tables import pack
 from windvane.engine.config import BY_STEP_RANGES, Config
 from windvane.engine.memories import build_memories, share_out, slots_of
 from windvane.engine.parameters import Assignment
+from windvane.engine.snapshot import Snapshot, take_snapshot
+from windvane.engine.step import Core, Handle, step
 from windvane.errors import Error
 from windvane.model import Axis, Model, Table
 from windvane.model.table import build_table
 
 OPEN_ROWS = 1024  # steps smoothed at a time, where a trial has no known length
 OPEN_MESSAGES = 256  # the moves of such a trial under message passing
-State = dict[str, NDArray[Any]]
+TROUBLE_TALLIES = ("ruled_out", "unsettled", "cut_short")
 
 
 class Runtime:
-    """An agent in compiled form. One thread at a time may use it.
+    """An agent in compiled form. One thread at a time may use it, after the command REFRESH.
 
     Args:
         config: The agent's settings.
@@ -36,9 +42,8 @@ class Runtime:
     def __init__(
         self, config: Config, moves: int | None = None, state: Mapping[str, Any] | None = None
     ) -> None:
-        model, self.config = config.model, config
-        listed = config.planner._listed(model)
-        self.policies = config.inference._reading_of(listed) if listed else None
+        model, scheme, self.config = config.model, config.inference, config
+        self.policies = scheme._policies_of(config.planner, model)
         tables = _with_policy_habits(model, self.policies)
         self.rule_sets = share_out(model, tables, config.memory)
         self.longest_trial = _longest_trial(config, self.policies)
@@ -47,68 +52,144 @@ class Runtime:
                 f"A trial here has {moves} moves, but the agent's model or policies end after "
                 f"{self.longest_trial}. Give both the same length."
             )
-        if config.inference._passes_messages:  # its history cannot wrap
+        if scheme._passes_messages:  # its history cannot wrap
             self.longest_trial = self.longest_trial or moves or OPEN_MESSAGES
         rows = (self.longest_trial or moves or OPEN_ROWS - 1) + 1
-        self.mind = _empty_mind(config, tables, [t for c in self.rule_sets for t in c.tables], rows)
-        self.builder = builder = Builder(model, tables, self.mind, rows)
-        self._name_parameters()
-        self.diagnostics = build_memories(builder, self.rule_sets, self.policies)
-        self.mind.credits |= BY_TRIAL * (config.inference._passes_messages and bool(self.rule_sets))
-        config.inference._build(builder, self.policies)
-        if not config.inference._passes_messages:
+        order = [table for rule_set in self.rule_sets for table in rule_set.tables]
+        self.builder = builder = _empty_states(config, tables, order, rows)
+        memories, self.diagnostics = build_memories(builder, self.rule_sets, self.policies)
+        scheme._build(builder, self.policies)
+        if builder.plan is None:
             config.planner._build(builder, self.policies)
         self.diagnostics |= builder.diagnostics
+        self.core = self._core(memories)
+        self.handle = Handle(
+            step=step.bind(self.core),
+            evidence=builder.evidence,
+            decision=builder.decision,
+            stream=self.core.stream,
+        )
+        self._name_state()
+        self._name_parameters()
         if config.parameters:
-            Assignment(builder, list(config.parameters)).apply(list(config.parameters.values()))
+            self.assignment(list(config.parameters)).apply(list(config.parameters.values()))
         if state:
             self.restore(state)
 
+    def _core(self, memories: list[Any]) -> Core:
+        builder, model = self.builder, self.config.model
+        belief, decision = builder.belief, builder.decision
+        core = Core(
+            tables=builder.packed,
+            belief=belief,
+            decision=decision,
+            learning=builder.learning,
+            stream=Stream(),
+            on_change=builder.on_change,
+            infer=builder.infer,
+            summarise=builder.summarise,
+            plan=builder.plan,
+            after_action=builder.after_action,
+            memories=memories,
+            told=as_indices(self.told),
+            persistent=np.array([model.persistent.get(f, 0.0) for f in range(len(model.factors))]),
+            carried=np.ones(len(belief.marginals) * bool(model.persistent)),
+        )
+        for table, moment in zip(builder.tables, builder.learning.learns.tolist(), strict=True):
+            core.smooths |= moment if table.kind in "AB" else 0
+            belief.wants_first_marginals |= table.kind == "D" and moment > 0
+        credits_habits = self.config.inference._passes_messages and bool(self.rule_sets)
+        core.smooths |= BY_TRIAL * (belief.wants_first_marginals or credits_habits)
+        if core.smooths and builder.smooth:
+            core.smooth = builder.smooth()
+        per_state = len(decision.habit_states)
+        decision.habit_map = builder.state_map(model.E_dependencies) if per_state else StateMap()
+        if len(builder.packed.allows):
+            decision.allow_map = builder.state_map(model.available_dependencies)
+            core.find_available = find_available.bind(decision.allow_map)
+        return core
+
+    def _name_state(self) -> None:
+        """The names are those of `saving.schema`."""
+        builder, core = self.builder, self.core
+        evidence, belief = builder.evidence, builder.belief
+        builder.lasting |= core.views("trials", "has_carried") | {"carried": core.carried[:-1]}
+        builder.lasting |= builder.packed.views("counts", "pinned")
+        self.troubles: dict[str, Floats] = {
+            name: (builder.decision if name == "cut_short" else belief).view(f"trial_{name}")
+            for name in TROUBLE_TALLIES
+        }
+        trial = {
+            **evidence.views("step", "row", "observed", "wrapped", "prior_given"),
+            **self.troubles,
+            "prior": without_ones(evidence.prior),
+            "first_marginals": without_ones(belief.first_marginals),
+            "surprise": belief.view("trial_surprise"),
+            "free_energy": belief.view("free_energy"),
+        }
+        by_row = evidence.views("outcomes", "weights", "actions") | belief.views("restarted")
+        builder.passing |= {f"trial.{name}": view for name, view in trial.items()}
+        builder.passing["experience"] = builder.learning.experience[:-1]
+        builder.by_row |= {f"trial.{name}": view for name, view in by_row.items()}
+
     def _name_parameters(self) -> None:
-        builder, mind = self.builder, self.mind
-        builder.adopt("mind", mind)
-        builder.adopt("tables", mind.tables)
+        builder, parameters = self.builder, self.builder.decision.parameters
         for name, valid in self.config._ranges().items():
-            setattr(mind, name, getattr(self.config, name))
-            builder.parameters[name] = (mind.view(name), valid)
+            builder.cells[name] = (parameters.view(name), valid)
         for name, valid in BY_STEP_RANGES.items():
-            values = getattr(mind, name)
-            builder.parameters[name] = (values, valid)
-            for step in range(len(values)):
-                builder.parameters[f"{name}.{step}"] = (values[step : step + 1], valid)
+            values = parameters.view(name)
+            builder.cells[name] = (values, valid)
+            for move in range(len(values)):
+                builder.cells[f"{name}.{move}"] = (values[move : move + 1], valid)
         for f in builder.model.persistent:
             name = f"persistent.{builder.model.factors[f].name}"
-            builder.parameters[name] = (mind.persistent[f : f + 1], FRACTION)
+            builder.cells[name] = (self.core.persistent[f : f + 1], FRACTION)
 
     @property
     def needs_success(self) -> bool:
         """Whether some rule must be told if a trial succeeded."""
-        return any(rule._needs_success for rule_set in self.rule_sets for rule in rule_set.rules)
+        return any(rule._needs_success for each in self.rule_sets for rule in each.rules)
 
     @property
     def needs_surprise(self) -> bool:
         """Whether some rule reads the surprise."""
-        return any(rule._needs_surprise for rule_set in self.rule_sets for rule in rule_set.rules)
+        return any(rule._needs_surprise for each in self.rule_sets for rule in each.rules)
+
+    @property
+    def sleeps(self) -> bool:
+        """Whether some rule acts at night."""
+        return any(rules.nights for rules in self.core.memories)
 
     @property
     def told(self) -> list[int]:
         """The tables whose counts a world is to set."""
-        return [
-            table for rule_set in self.rule_sets if rule_set.is_told for table in rule_set.tables
-        ]
+        return [table for each in self.rule_sets if each.is_told for table in each.tables]
+
+    def columns(self) -> dict[str, Floats]:
+        """The agent's own columns of the trial table, each a view of one float."""
+        tallies = ["ruled_out", *["unsettled"] * self.config.inference._iterates]
+        cells = {name: self.troubles[name] for name in tallies}
+        return {"surprise": self.builder.belief.view("trial_surprise")} | cells | self.diagnostics
+
+    def assignment(self, names: Sequence[str]) -> Assignment:
+        """The way from values for some dotted names into this agent."""
+        untaught = not any(rules.memory.updates for rules in self.core.memories)
+        return Assignment(self.builder, names, untaught=untaught)
 
     def state(self, *, passing: bool = False) -> State:
         """Views of all that lasts between trials and, if asked, of the trial in progress."""
-        return {
-            f"{owner}.{name}": struct.view(name)
-            for owner, struct in self.builder.structs.items()
-            for name in struct.lasting + (struct.passing if passing else ())
-        }
+        builder = self.builder
+        if not passing:
+            return dict(builder.lasting)
+        rows = builder.evidence.row + 1
+        return builder.lasting | builder.passing | {n: a[:rows] for n, a in builder.by_row.items()}
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        """Take on a state. Run `refresh_all` before the next step."""
-        views = self.state(passing=True)
-        lacking = [name for name in self.state() if name not in state]
+        """Take on a state. Give the command REFRESH before the next step."""
+        builder = self.builder
+        rows = {n: a[: len(state[n])] for n, a in builder.by_row.items() if n in state}
+        views = builder.lasting | builder.passing | rows
+        lacking = [name for name in builder.lasting if name not in state]
         misfits = [n for n, a in state.items() if n not in views or views[n].shape != np.shape(a)]
         if lacking or misfits:
             raise Error(
@@ -118,14 +199,11 @@ class Runtime:
         for name, array in state.items():
             views[name][...] = array
 
-    def snapshot(self) -> "Snapshot":
+    def snapshot(self) -> Snapshot:
         """The lasting state as it is now, in a form from which compiled code can restore it."""
         # Step-wise rules may hold experience and surprise over from the end of a trial.
-        pending = [self.mind.tables.experience, *(m.view("surprise") for m in self.mind.memories)]
-        views = [view.reshape(-1).view(np.uint8) for view in (*self.state().values(), *pending)]
-        saved = np.concatenate(views)
-        saved[len(saved) - sum(view.nbytes for view in pending) :] = 0
-        return Snapshot(regions=[_Region(live=view) for view in views], saved=saved)
+        surprises = [rules.memory.view("surprise") for rules in self.core.memories]
+        return take_snapshot(self.state().values(), [self.builder.learning.experience, *surprises])
 
     def counts_by_kind(self, counts: NDArray[np.float64]) -> dict[str, Any]:
         """Counts `[..., slot]` as `{"B": [per factor], "E": array}`, None if not learned."""
@@ -135,30 +213,6 @@ class Runtime:
             laid_out.setdefault(table.kind, []).append(own)
         learned = {k: v for k, v in laid_out.items() if any(item is not None for item in v)}
         return {kind: items[0] if kind == "E" else items for kind, items in learned.items()}
-
-
-class _Region(Struct):
-    live: Bytes
-
-
-class Snapshot(Struct):
-    """An agent's lasting state, and a copy of it."""
-
-    regions: list[_Region]
-    saved: Bytes
-
-
-@inline
-def transfer(snapshot: Snapshot, buffer: Bytes, to_agent: bool) -> None:
-    """Copy the state from a buffer laid out like `snapshot.saved`, or to one."""
-    start = 0
-    for i in range(len(snapshot.regions)):
-        live = snapshot.regions[i].live
-        if to_agent:
-            copy(live, buffer[start:])
-        else:
-            copy(buffer[start : start + len(live)], live)
-        start += len(live)
 
 
 def _longest_trial(config: Config, policies: PolicyList | None) -> int | None:
@@ -184,38 +238,56 @@ def _with_policy_habits(model: Model, policies: PolicyList | None) -> list[Table
     return model._tables
 
 
-def _empty_mind(config: Config, tables: list[Table], order: list[int], rows: int) -> Mind:
-    model = config.model
-    habits = tables[-1] if tables[-1].kind == "E" else None
-    per_state = habits is not None and len(habits.shape) > 1
-    marginals = sum(map(len, model.factors)) + 1
+def _empty_states(config: Config, tables: list[Table], order: list[int], rows: int) -> Builder:
+    model, packed = config.model, pack(config.model, tables, order)
+    per_state = tables[-1].kind == "E" and len(tables[-1].shape) > 1
+    marginals, actions = packed.marginal_start[-1] + 1, len(model._joint_actions)
+    modalities, outcomes = len(model.modalities), packed.outcome_start[-1]
 
     def by_step(values: Any) -> NDArray[np.float64]:
         values = np.atleast_1d(np.array(values, np.float64))
         spare = max(0, min(model.moves or 0, OPEN_ROWS) - len(values))
         return np.concatenate([values, np.full(spare, values[-1])])
 
-    return Mind(
-        tables=pack(model, tables, order),
-        stream=Stream(),
-        precision=by_step(config.precision),
-        habit_weight=by_step(config.habit_weight),
-        moves=model.moves or 0,
-        learning=True,
+    parameters = Parameters(
+        **{name: getattr(config, name) for name in config._ranges()},
+        **{name: by_step(getattr(config, name)) for name in BY_STEP_RANGES},
+    )
+    evidence = Evidence(
+        shown=np.zeros(modalities, np.int64),
+        shown_weights=np.zeros(outcomes),
+        offer=np.ones(actions, np.uint8),
+        learn=True,
         wants_surprise=True,
-        prepare=[],
-        after_action=[],
-        outcomes=np.zeros((rows, len(model.modalities)), np.int64),
+        prior=np.ones(marginals),
+        moves=model.moves or 0,
+        outcomes=np.zeros((rows, modalities), np.int64),
+        weights=np.zeros((rows, outcomes)),  # pages that no soft outcome reaches are never touched
         actions=np.zeros(rows, np.int64),
+    )
+    links = {"tables": packed, "evidence": evidence}
+    belief = Belief(
+        **links,
+        parameters=parameters,
         restarted=np.zeros(rows, np.int64),
-        initial=np.ones(marginals),
+        free_energy=math.nan,
         marginals=np.ones(marginals),
         first_marginals=np.ones(marginals),
-        carried=np.ones(marginals * bool(model.persistent)),
-        persistent=np.array([model.persistent.get(f, 0.0) for f in range(len(model.factors))]),
-        carries=bool(model.persistent),
-        situation=np.zeros(habits.columns if habits and per_state else 0),
-        log_habit=np.zeros(habits.shape[0] if habits and not per_state else 0),
-        action_score=np.zeros(len(model._joint_actions)),
-        action_probability=np.zeros(len(model._joint_actions)),
     )
+    decision = Decision(
+        **links,
+        parameters=parameters,
+        belief=belief,
+        habit_states=np.zeros(tables[-1].columns * per_state),
+        available=np.ones(actions),
+        action_score=np.zeros(actions),
+        action_probability=np.zeros(actions),
+    )
+    learning = Learning(
+        **links,
+        belief=belief,
+        decision=decision,
+        learns=np.zeros(len(tables), np.uint32),
+        experience=np.zeros(len(packed.counts) + 1),
+    )
+    return Builder(model, tables, packed, evidence, belief, decision, learning)

@@ -28,7 +28,7 @@ from windvane.planning import Policies
 from windvane.planning.base import Planner
 
 EXACT_UP_TO = 1_000_000  # joint transitions and outcomes
-BY_STEP_RANGES = {"precision": NON_NEGATIVE, "habit_weight": NON_NEGATIVE}
+BY_STEP_RANGES = {"precision": NON_NEGATIVE, "habit_weight": FINITE}
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +60,6 @@ class Config(Settings):
         )
         _expect(self.planner, Planner, "planner", "windvane.planning.Policies(horizon=2)")
         _expect(self.inference, Inference, "inference", "windvane.inference.Exact()")
-        if self.inference._passes_messages:
-            _check_planner(self.planner, type(self.inference).__name__)
         for name, valid in BY_STEP_RANGES.items():
             self.__dict__[name] = _by_step(name, getattr(self, name), valid, self.model.moves)
 
@@ -70,16 +68,6 @@ def _expect(value: Any, kind: type, name: str, example: str) -> Any:
     if not isinstance(value, kind):
         raise Error(f"{name} must be something like {example}, not {shown(value)}.")
     return value
-
-
-def _check_planner(planner: Planner, scheme: str) -> None:
-    if not isinstance(planner, Policies):
-        raise Error(
-            f"{scheme} holds a belief for each policy, but {type(planner).__name__} lists none. "
-            "Use the planner Policies, or a filter: Exact or MeanField."
-        )
-    if planner.skip_below:
-        raise Error(f"{scheme} infers every policy, so it cannot skip any. Drop skip_below.")
 
 
 def _by_step(name: str, value: Any, valid: Range, moves: int | None) -> float | tuple[float, ...]:

@@ -7,8 +7,9 @@ import numpy as np
 from windvane._jit import Floats, as_indices, offsets
 from windvane._settings import FINITE
 from windvane.core import BY_STEP, BY_TRIAL, Builder, Memory, PolicyList
+from windvane.engine.step import Rules
 from windvane.errors import Error
-from windvane.memory import Accumulate, Truth
+from windvane.memory import Accumulate
 from windvane.memory.base import Rule
 from windvane.model import Model, Table
 
@@ -24,7 +25,7 @@ class RuleSet:
     @property
     def is_told(self) -> bool:
         """Whether the world sets these counts."""
-        return any(isinstance(rule, Truth) for rule in self.rules)
+        return any(rule._is_told for rule in self.rules)
 
 
 def share_out(
@@ -65,7 +66,7 @@ def _completed(name: str, rules: tuple[Rule, ...]) -> tuple[Rule, ...]:
     learner = adding[0] if adding else Accumulate()
     others = [rule for rule in rules if rule is not learner]
     for other in others:
-        if (learner._overwrites and other._alters_counts) or isinstance(learner, Truth):
+        if (learner._overwrites and other._alters_counts) or learner._is_told:
             raise Error(
                 f"{type(learner).__name__} rebuilds the counts of {name} at every update, which "
                 f"would undo {type(other).__name__}. Pair that with Accumulate, Constant or Decay."
@@ -82,64 +83,59 @@ def _completed(name: str, rules: tuple[Rule, ...]) -> tuple[Rule, ...]:
 
 def build_memories(
     builder: Builder, rule_sets: list[RuleSet], policies: PolicyList | None
-) -> dict[str, Floats]:
-    """Put the memories into an agent, and return their diagnostics by column name."""
+) -> tuple[list[Rules], dict[str, Floats]]:
+    """The rules in compiled form, and their diagnostics by column name."""
     diagnostics: dict[str, Floats] = {}
     memories = []
-    for rule_set in rule_sets:
-        if rule_set.is_told:
-            continue
-        memory = _memory(builder, rule_set, policies)
-        builder.adopt(f"memory.{rule_set.name}.clock", memory)
+    for rule_set in [each for each in rule_sets if not each.is_told]:
+        rules, key = _without_parts(builder, rule_set, policies), f"memory.{rule_set.name}"
+        builder.lasting[f"{key}.updates"] = rules.memory.view("updates")
+        builder.passing[f"{key}.surprise"] = rules.memory.view("surprise")
         tables = [builder.tables[t] for t in rule_set.tables]
-        built = [rule._build(builder, memory, tables) for rule in rule_set.rules]
+        built = [rule._build(builder, rules.memory, tables) for rule in rule_set.rules]
         for rule, hooks in zip(rule_set.rules, built, strict=True):
-            name = f"memory.{rule_set.name}" + ("" if rule._adds_experience else f".{rule.kind}")
-            builder.adopt(name, hooks.own, rule)
-            builder.parameters |= {f"{name}.{k}": (v, FINITE) for k, v in hooks.parameters.items()}
+            name = key + ("" if rule._adds_experience else f".{rule.kind}")
+            builder.tune(name, hooks.own, rule)
+            builder.lasting |= {f"{name}.{k}": view for k, view in hooks.lasting.items()}
+            builder.cells |= {f"{name}.{k}": (v, FINITE) for k, v in hooks.parameters.items()}
             for option in hooks.cells.keys() & rule._ranges():
-                builder.parameters[f"{name}.{option}"] = (
-                    hooks.cells[option],
-                    rule._ranges()[option],
-                )
+                builder.cells[f"{name}.{option}"] = (hooks.cells[option], rule._ranges()[option])
             diagnostics |= {f"{rule_set.name}.{k}": v for k, v in hooks.diagnostics.items()}
-        memory.rules = [hooks.update for hooks in built if hooks.update]
-        memory.nights = [hooks.night for hooks in built if hooks.night]
-        memories.append(memory)
-    mind = builder.mind
-    mind.memories = memories
-    for table, moment in zip(builder.tables, mind.tables.learns.tolist(), strict=True):
-        mind.credits |= moment if table.kind in "AB" else 0
-        mind.wants_first_marginals |= table.kind == "D" and moment > 0
-    mind.credits |= BY_TRIAL * mind.wants_first_marginals
-    return diagnostics
+            rules.moments |= BY_TRIAL * hooks.also_by_trial
+        rules.updates = [hooks.update for hooks in built if hooks.update]
+        rules.nights = [hooks.night for hooks in built if hooks.night]
+        memories.append(rules)
+    return memories, diagnostics
 
 
 def slots_of(builder: Builder, table: int) -> slice:
     """Where a table's counts lie in the agent's vector."""
-    packed = builder.mind.tables
-    return slice(*packed.group_start[packed.groups[table]].tolist())
+    return slice(*builder.packed.group_start[builder.packed.groups[table]].tolist())
 
 
-def _memory(builder: Builder, rule_set: RuleSet, policies: PolicyList | None) -> Memory:
-    packed = builder.mind.tables
+def _without_parts(builder: Builder, rule_set: RuleSet, policies: PolicyList | None) -> Rules:
+    packed, positions = builder.packed, rule_set.tables
     by_step = any(rule._by_step for rule in rule_set.rules)
-    tables = [builder.tables[t] for t in rule_set.tables]
-    spans_trial = bool(len(builder.mind.log_habit) and policies and not policies.replan)
+    tables = [builder.tables[t] for t in positions]
+    spans_trial = bool(len(packed.log_habit) and policies and not policies.replan)
     waits = [table.kind == "D" or (table.kind == "E" and spans_trial) for table in tables]
     if by_step and spans_trial and not all(waits) and any(table.kind == "E" for table in tables):
         raise Error("Habits over whole-trial policies learn once a trial. Give E its own rule.")
     moments = [BY_STEP if by_step and not waiting else BY_TRIAL for waiting in waits]
-    packed.learns[rule_set.tables] = moments
-    first, end = packed.groups[rule_set.tables[0], 0], packed.groups[rule_set.tables[-1], 1]
+    builder.learning.learns[positions] = moments
+    first, end = packed.groups[positions[0], 0], packed.groups[positions[-1], 1]
     own = slice(packed.group_start[first], packed.group_start[end])
-    shared = ("counts", "experience", "prior", "probability", "pinned")
-    return Memory(
-        **{name: getattr(packed, name)[own] for name in shared},
-        floor=packed.floor[rule_set.tables],
+    shared = packed.views("counts", "prior", "probability", "pinned")
+    memory = Memory(
+        **{name: view[own] for name, view in shared.items()},
+        experience=builder.learning.experience[own],
+        floor=packed.floor[positions],
         group_start=packed.group_start[first : end + 1] - packed.group_start[first],
         table_start=offsets([len(table.prior) for table in tables]),
-        tables=as_indices(rule_set.tables),
+    )
+    return Rules(
+        memory=memory,
+        tables=as_indices(positions),
         moments=int(np.bitwise_or.reduce(moments)),
         learns_at_start=any(table.kind in "AC" for table in tables),
     )

@@ -8,8 +8,8 @@ import warnings
 import numpy as np
 
 from windvane.engine.config import Config
-from windvane.errors import ModelWarning
-from windvane.model import Model
+from windvane.errors import Error, ModelWarning
+from windvane.model import Model, copies
 from windvane.model.table import MAX_DENSE
 
 # By the column of the trial table that counts the steps at which it happened.
@@ -29,6 +29,18 @@ def warn(message: str) -> None:
         traceback.walk_stack(inspect.currentframe()),
     )
     warnings.warn(message, ModelWarning, stacklevel=len(list(inside)) + 1)
+
+
+def check_edits(model: Model) -> None:
+    """Say so if a copy of one of a model's tables was edited, and never made into a model."""
+    for kind, still_held in copies.take_edits(model).items():
+        message = (
+            f"model.{kind} was edited, but it is a copy, so the model is as it was. Write "
+            f"{kind} = model.{kind}, edit that, and use model.replace({kind}={kind})."
+        )
+        if not still_held:
+            raise Error(message)
+        warn(message)
 
 
 def idle_weight_notice(config: Config) -> str | None:

@@ -31,23 +31,27 @@ class Target(Struct):
     slope: Floats
     parameter: int
     adds: bool
+    initial: bool  # counts to start from, which a change of parameters must not put back
 
 
 @inline
-def assign(targets: list[Target], values: Floats) -> None:
-    """Write one vector of parameters into an agent."""
+def assign(targets: list[Target], values: Floats, afresh: bool) -> None:
+    """Write one vector of parameters into an agent, which may be starting `afresh`."""
     for t in range(len(targets)):
         target = targets[t]
-        for i in range(len(target.index)):
+        for i in range(len(target.index) if afresh or not target.initial else 0):
             before = target.array[target.index[i]] if target.adds else target.base[i]
             target.array[target.index[i]] = before + target.slope[i] * values[target.parameter]
 
 
 class Assignment:
-    """The way from values for `names` into one agent. Later names win where they overlap."""
+    """The way from values for `names` into one agent. Later names win where they overlap.
 
-    def __init__(self, builder: Builder, names: Sequence[str]) -> None:
-        self._blueprint, self.names = builder, list(names)
+    While the agent is `untaught`, a prior count is also the count that it starts from.
+    """
+
+    def __init__(self, builder: Builder, names: Sequence[str], *, untaught: bool) -> None:
+        self._builder, self.names, self._untaught = builder, list(names), untaught
         self.targets: list[Target] = []
         self._probabilities: dict[int, dict[int, int]] = {}  # table -> entry -> parameter
         self._shares: list[tuple[str, Floats2, NDArray[np.bool_]]] = []
@@ -70,9 +74,9 @@ class Assignment:
         return values
 
     def apply(self, values: Sequence[Any]) -> None:
-        """Write one vector of values now. Run `refresh_all` before the next step."""
+        """Write one vector of values now. Give the command REFRESH before the next step."""
         typed = [valid(n, v) for n, valid, v in zip(self.names, self.ranges, values, strict=True)]
-        assign.py_func(self.targets, self.checked(typed)[0])  # type: ignore[attr-defined]
+        assign.py_func(self.targets, self.checked(typed)[0], True)  # type: ignore[attr-defined]
 
     def _add(
         self, parameter: int, array: Floats, index: Any, slope: Any = 1.0, base: Any = 0.0
@@ -90,15 +94,15 @@ class Assignment:
         )
 
     def _resolve(self, parameter: int, name: str) -> Range:
-        builder, parts = self._blueprint, name.split(".")
+        builder, parts = self._builder, name.split(".")
         if parts[0].upper() not in tuple("ABCDE"):
             if name.casefold() in builder.structural:
                 raise Error(
                     f"{name!r} is not a real number, so it cannot be a parameter. Set it where "
                     "the rule or planner is made."
                 )
-            known = [*builder.parameters, *(table.name for table in builder.tables)]
-            cells, valid = builder.parameters[match("parameter", name, known)]
+            known = [*builder.cells, *(table.name for table in builder.tables)]
+            cells, valid = builder.cells[match("parameter", name, known)]
             self._add(parameter, cells, np.arange(len(cells)))
             return valid
         split = 1 if parts[0].upper() == "E" else 2
@@ -130,13 +134,13 @@ class Assignment:
         return FRACTION
 
     def _values(self, t: int) -> Floats:
-        packed = self._blueprint.mind.tables
+        packed = self._builder.packed
         return packed.value[slice(*packed.start[packed.first_column[t : t + 2]].tolist())]
 
     def _scale(self, parameter: int, name: str, t: int) -> Range:
-        table = self._blueprint.tables[t]
+        table = self._builder.tables[t]
         if table.counts:
-            prior = self._blueprint.mind.tables.prior[slots_of(self._blueprint, t)]
+            prior = self._builder.packed.prior[slots_of(self._builder, t)]
             self._set_counts(parameter, name, t, np.arange(len(prior)), prior.copy())
             return POSITIVE
         if table.kind != "C":
@@ -145,20 +149,21 @@ class Assignment:
         return FINITE
 
     def _set_counts(self, parameter: int, name: str, t: int, slots: Ints, slope: Any) -> Range:
-        builder, packed = self._blueprint, self._blueprint.mind.tables
+        builder, packed = self._builder, self._builder.packed
         if not len(slots):
             raise Error(f"The parameter {name!r} names counts that the model does not have.")
         own = slots_of(builder, t)
         self._add(parameter, packed.prior[own], slots, slope)
-        if not any(memory.updates for memory in builder.mind.memories):  # else it has moved on
+        if self._untaught:
             self._add(parameter, packed.counts[own], slots, slope)
+            self.targets[-1].initial = True
         held = ~builder.tables[t].learnable[slots]
         self._add(parameter, packed.pinned[own], slots[held], (slope * np.ones(len(slots)))[held])
         return NON_NEGATIVE
 
     def _rescale_rest(self, t: int, set_by: dict[int, int]) -> None:
         """Entries that no parameter sets share what is left of their column, as they did."""
-        table: Table = self._blueprint.tables[t]
+        table: Table = self._builder.tables[t]
         values = self._values(t)
         entries, parameters = np.array(list(set_by.items())).T
         uses = np.zeros((len(self.names), table.columns))

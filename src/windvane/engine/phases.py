@@ -1,4 +1,4 @@
-"""Matching agents with worlds, and building the stages that a thread runs."""
+"""Matching agents with worlds, and building the phases that a thread runs."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from windvane._jit import Cell, Floats, Ints, as_indices
+from windvane._jit import Cell, Ints, as_indices
 from windvane._jit.compiler import rehearsal
-from windvane.engine.build import Runtime, State
+from windvane.core.builder import State
+from windvane.engine.build import Runtime
 from windvane.engine.config import Config
 from windvane.engine.drivers.episodes import CompiledPhase, Episode
+from windvane.engine.drivers.recording import Recording
 from windvane.engine.memories import slots_of
 from windvane.engine.notices import TROUBLES
-from windvane.engine.record import RecordBuffer, write
+from windvane.engine.record import RecordBuffer
 from windvane.errors import Error
-from windvane.inference import Exact
 from windvane.worlds.base import World
 
 _INDICES = ("episode", "trial", "phase", "repeat")
@@ -52,7 +53,7 @@ class EpisodeBuilder:
             for name, kind in world._interface.measures.items():
                 everywhere = all(name in other._interface.measures for other in self._worlds)
                 self.columns[name] = kind if everywhere else float
-        own = {name: int if name in TROUBLES else float for name in _cells(first)}
+        own = {name: int if name in TROUBLES else float for name in first.columns()}
         if taken := self.columns.keys() & {*own, *_INDICES}:
             raise Error(
                 f"A world's measure cannot be called {taken.pop()!r}: that column is taken."
@@ -81,39 +82,38 @@ class EpisodeBuilder:
         snapshots = {config: runtime.snapshot() for config, runtime in runtimes.items()}
         ports = [world._interface.open_port() for world in self._worlds]
         parts = [world._build(port) for world, port in zip(self._worlds, ports, strict=True)]
-        stages = {}
+        built = {}
         for phase in dict.fromkeys(self._phases):
             number = [world is phase.world for world in self._worlds].index(True)
             runtime, port, world = runtimes[phase.config], ports[number], phase.world
             measures = {
                 n: port.measures[i : i + 1] for i, n in enumerate(world._interface.measures)
             }
-            cells = measures | _cells(runtime)
+            cells = measures | runtime.columns()
+            model = runtime.builder.model
             slots, sources = _truth(world, runtime)
-            stages[phase] = stage = CompiledPhase(
-                mind=runtime.mind,
+            built[phase] = CompiledPhase(
+                agent=runtime.handle,
                 snapshot=snapshots[phase.config],
                 agent_number=list(runtimes).index(phase.config),
                 port=port,
                 world_number=number,
                 begin=parts[number][0],
                 move=parts[number][1],
-                controlled=as_indices(phase.config.model.controlled),
+                controls=as_indices(model._joint_actions[:, list(model.controlled)]),
                 moves=world.moves,
                 trials=phase.trials,
                 learning=phase.learn,
                 sleep=phase.sleep,
-                told_tables=as_indices(runtime.told),
+                counts=runtime.builder.packed.counts,
                 told_slots=as_indices(slots),
                 told_sources=as_indices(sources),
                 cells=[Cell(values=view) for view in cells.values()],
                 columns=as_indices([list(self.columns).index(name) for name in cells]),
+                recording=buffer.recording(runtime, port.states) if buffer else Recording(),
             )
-            if buffer:
-                stage.recording, stage.recorder = True, buffer.recorder(runtime, port.states)
-                stage.write = write.bind(stage.recorder)
         return Episode(
-            stages=[stages[phase] for phase in self._phases],
+            phases=[built[phase] for phase in self._phases],
             handover=np.zeros_like(next(iter(snapshots.values())).saved),
             steps=self._moves + 1,
             **shared,
@@ -121,17 +121,9 @@ class EpisodeBuilder:
 
 
 def _form(runtime: Runtime) -> tuple[Any, ...]:
-    mind = runtime.mind
-    return mind.marginals.shape, mind.outcomes.shape[1], mind.action_score.shape, mind.cost.shape
-
-
-def _cells(runtime: Runtime) -> dict[str, Floats]:
-    """The agent's own columns of the trial table."""
-    mind = runtime.mind
-    cells = {"surprise": mind.view("trial_surprise"), "ruled_out": mind.view("trial_ruled_out")}
-    if not isinstance(runtime.config.inference, Exact):
-        cells["unsettled"] = mind.view("trial_unsettled")
-    return cells | runtime.diagnostics
+    builder = runtime.builder
+    arrays = builder.belief.marginals, builder.evidence.shown, builder.decision.available
+    return *map(len, arrays), len(builder.decision.cost)
 
 
 def _truth(world: World, runtime: Runtime) -> tuple[Ints, Ints]:
@@ -150,5 +142,5 @@ def _check(phase: PhaseConfig, runtime: Runtime) -> None:
     _truth(phase.world, runtime)
     if phase.learn and runtime.needs_success and not interface.has_success:
         raise Error("A memory rule depends on success, but this world does not say what that is.")
-    if phase.sleep and not any(memory.nights for memory in runtime.mind.memories):
+    if phase.sleep and not runtime.sleeps:
         raise Error("A phase ends in sleep, but no memory rule acts at night. Add habits.Sleep.")

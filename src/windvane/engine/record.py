@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from windvane._jit import Cell, Floats2, Floats3, Ints, Ints2, Struct, call, kernel, part
-from windvane._maths import copy, dot, softmax
-from windvane.core import AMBIGUITY, INFORMATION, NOVELTY, TERMS, UTILITY, Mind
+from windvane._maths import copy, softmax
+from windvane.core import AMBIGUITY, INFORMATION, NOVELTY, TERMS, UTILITY, Decision
 from windvane.core.builder import afford
 from windvane.engine.build import Runtime
+from windvane.engine.drivers.recording import Recording
+from windvane.engine.step import Core
 from windvane.errors import Error, match, shown
 
 PARTS = ("steps", "beliefs", "plans", "counts")
@@ -26,6 +28,7 @@ class Record:
 
     Attributes:
         outcomes, actions, states: `[..., modality]`, `[..., factor]` and the world's true states.
+            An outcome that was soft, or not seen, is -1.
         joint_actions: The actions as single numbers, the last factor counting fastest.
         action_probabilities: `[..., joint action]`: what each action was drawn from.
         surprise: -ln P(outcomes | the past). `ruled_out`: whether that probability was 0.
@@ -80,8 +83,7 @@ def parts_to_record(record: Any) -> tuple[str, ...]:
 class Recorder(Struct):
     """Writes one agent's steps into a buffer. A row is a step; unwanted arrays have no columns."""
 
-    row: int
-    action: int  # just chosen; or -1 to keep an observation
+    core: Core
     states: Ints  # the world's
     diagnostic_cells: list[Cell]
     outcomes: Ints2
@@ -103,19 +105,19 @@ class RecordBuffer:
     def __init__(
         self, runtime: Runtime, parts: tuple[str, ...], shape: tuple[int, int, int], states: int
     ) -> None:
-        mind, self._runtime, self._parts, self.shape = runtime.mind, runtime, parts, shape
-        actions = len(mind.action_score)
+        builder, self._runtime, self._parts, self.shape = runtime.builder, runtime, parts, shape
+        actions = len(builder.decision.available)
         policies = len(runtime.policies.actions) if runtime.policies else actions
         plans = "plans" in parts
         widths = {
-            "outcomes": (mind.outcomes.shape[1],),
+            "outcomes": builder.evidence.shown.shape,
             "true_states": (states,),
             "actions": (),
             "action_probabilities": (actions,),
             "surprise": (2,),
             "diagnostics": (len(runtime.diagnostics),),
-            "beliefs": ((len(mind.marginals) - 1) * ("beliefs" in parts),),
-            "counts": (len(mind.tables.counts) * ("counts" in parts),),
+            "beliefs": ((len(builder.belief.marginals) - 1) * ("beliefs" in parts),),
+            "counts": (len(builder.packed.counts) * ("counts" in parts),),
             "probabilities": (policies * plans,),
             "costs": (policies * plans,),
             "action_terms": (TERMS * plans, actions),
@@ -131,11 +133,12 @@ class RecordBuffer:
             for name, width in widths.items()
         }
 
-    def recorder(self, runtime: Runtime, states: Ints) -> Recorder:
-        """A recorder of one runtime, which from now on explains its plans if they are wanted."""
-        runtime.mind.explain = "plans" in self._parts
+    def recording(self, runtime: Runtime, states: Ints) -> Recording:
+        """A recording of one runtime, which from now on explains its plans if they are wanted."""
+        runtime.builder.evidence.explain = "plans" in self._parts
         cells = [Cell(values=view) for view in runtime.diagnostics.values()]
-        return Recorder(**self._arrays, states=states, diagnostic_cells=cells)
+        own = Recorder(**self._arrays, core=runtime.core, states=states, diagnostic_cells=cells)
+        return Recording(active=True, write=_write.bind(own))
 
     def record(self) -> Record:
         """The finished record."""
@@ -144,7 +147,7 @@ class RecordBuffer:
         joint = kept["actions"][:, :, :-1]
         asked: dict[str, Any] = {}
         if "beliefs" in self._parts:
-            ends = runtime.mind.tables.marginal_start[1:-1]
+            ends = runtime.builder.packed.marginal_start[1:-1]
             asked["beliefs"] = np.split(kept["beliefs"], ends, axis=-1)
         if "counts" in self._parts:
             asked["counts"] = runtime.counts_by_kind(kept["counts"])
@@ -157,7 +160,7 @@ class RecordBuffer:
             cost = terms["risk"] + terms["ambiguity"] - terms["novelty"]
             asked["action_terms"] = {"expected_free_energy": cost, **terms}
         return Record(
-            outcomes=kept["outcomes"],
+            outcomes=np.maximum(kept["outcomes"], -1),
             actions=np.where(joint[..., None] < 0, -1, model._joint_actions[joint]),
             states=kept["true_states"],
             joint_actions=joint,
@@ -176,40 +179,46 @@ def _laid_out_size(table: Any) -> int:
 
 
 @part
-def write(recorder: Recorder, mind: Mind) -> None:
-    """Keep the present choice, or else the present observation, beliefs and counts."""
-    row = recorder.row
-    if recorder.action >= 0:
-        recorder.actions[row] = recorder.action
-        copy(recorder.action_probabilities[row], mind.action_probability)
+def _write(recorder: Recorder, recording: Recording) -> None:
+    """Keep the choice just made, or else the present observation, beliefs and counts."""
+    core, row = recorder.core, recording.row
+    belief, evidence = core.belief, core.belief.evidence
+    if recording.chosen:
+        recorder.actions[row] = evidence.action
+        copy(recorder.action_probabilities[row], core.decision.action_probability)
         if recorder.costs.shape[1]:
-            _write_plan(recorder, mind)
+            _write_plan(recorder, core.decision, row)
         return
-    copy(recorder.outcomes[row], mind.outcomes[mind.row])
+    copy(recorder.outcomes[row], evidence.outcomes[evidence.row])
     copy(recorder.true_states[row, : len(recorder.states)], recorder.states)
-    recorder.surprise[row, 0], recorder.surprise[row, 1] = mind.surprise, mind.restarted[mind.row]
+    recorder.surprise[row, 0] = belief.surprise
+    recorder.surprise[row, 1] = belief.restarted[evidence.row]
     for i in range(len(recorder.diagnostic_cells)):
         recorder.diagnostics[row, i] = recorder.diagnostic_cells[i].values[0]
-    copy(recorder.counts[row], mind.tables.counts)
+    copy(recorder.counts[row], core.tables.counts)
     if recorder.beliefs.shape[1]:
-        call(mind.summarise, mind)
-        copy(recorder.beliefs[row], mind.marginals)
+        call(core.summarise, belief)
+        copy(recorder.beliefs[row], belief.marginals)
 
 
 @kernel
-def _write_plan(recorder: Recorder, mind: Mind) -> None:
-    row, options = recorder.row, mind.options
+def _write_plan(recorder: Recorder, decision: Decision, row: int) -> None:
+    options, weights = decision.options, decision.log_weight
     shares = recorder.probabilities[row, :options]
-    copy(recorder.costs[row, :options], mind.cost)
-    for action in range(len(mind.action_score)):
+    copy(recorder.costs[row, :options], decision.cost)
+    for action in range(len(decision.action_score)):
         taken = False
         for option in range(options):
-            takes = mind.option_action[option] == action and mind.log_weight[option] > -math.inf
-            shares[option] = mind.log_weight[option] if takes else -math.inf
+            takes = decision.option_action[option] == action and weights[option] > -math.inf
+            shares[option] = weights[option] if takes else -math.inf
             taken |= takes
         if taken:
             softmax(shares)
             for term in range(TERMS):
-                recorder.action_terms[row, term, action] = dot(shares, mind.terms[term])
-    copy(shares, mind.log_weight)
+                mean = 0.0
+                for option in range(options):
+                    if shares[option] > 0.0:  # the terms of an option that is barred are infinite
+                        mean += shares[option] * decision.terms[term, option]
+                recorder.action_terms[row, term, action] = mean
+    copy(shares, weights)
     softmax(shares)

@@ -1,180 +1,317 @@
-"""The one step: infer, plan, choose, learn.
+"""The one step: infer, plan, choose, learn. It is compiled once, and every driver calls it.
 
-A trial is `begin_trial`, `observe`, then `decide`, `act` and `observe` for each move, and last
-`end_trial`. Simulation, replay and the step-by-step agent differ only in where the outcomes and
-the actions come from.
+A driver writes into the `Evidence` and gives some commands, which are carried out in the order
+below. A trial is BEGIN, OBSERVE, then DECIDE, ACT and OBSERVE for each move, and last END.
 """
 
-from windvane._jit import call, inline, kernel
-from windvane._maths import copy, fill, safe_log
-from windvane.core import BY_STEP, BY_TRIAL, Memory, Mind
+from windvane._jit import Floats, Indices, Part, Read, Struct, call, inline, kernel, part
+from windvane._maths import Stream, copy, draw, fill
+from windvane.core import (
+    BY_STEP,
+    BY_TRIAL,
+    NEVER,
+    Belief,
+    Decision,
+    Evidence,
+    Learning,
+    Memory,
+    Night,
+    Tables,
+)
 from windvane.core.choice import form_action_probabilities
+from windvane.core.outcomes import NOT_SEEN
+from windvane.core.state import case_weight
 from windvane.core.tables import C, D, E, first_entry, refresh
 
+REFRESH = 1  # recompute all that derives from counts and parameters, after those were set
+BEGIN = 2  # clear the history, and take the prior from D unless one was given
+OBSERVE = 4  # take in what is `shown`, and let step-wise memories learn
+REVISE = 8  # have a scheme that plans as it infers do so again, with the present settings
+DECIDE = 16  # plan, given any `offer`, and form the action probabilities
+ACT = 32  # take the `action`, or draw one
+END = 64  # learn from the trial and its `success`, and sleep if it was the last of a day
+SLEEP = 128  # run every rule's night now
+SMOOTH = 256  # fill the belief's `smoothed` and `first_marginals`, and learn nothing
+SUMMARISE = 512  # fill its `marginals`
 
-@kernel
-def refresh_all(mind: Mind) -> None:
-    """Recompute everything that derives from counts and parameters, after those were set."""
-    tables = mind.tables
-    tables.wants_entropy = mind.information_gain != 0.0
-    tables.wants_novelty = mind.novelty != 0.0
+
+class Handle(Struct):
+    """All that a driver sees of an agent."""
+
+    step: Part
+    evidence: Evidence
+    decision: Read[Decision]
+    stream: Stream
+
+
+@inline
+def advance(agent: Handle, commands: int) -> None:
+    """Run the step."""
+    agent.evidence.commands = commands
+    call(agent.step, agent.evidence)
+
+
+class Rules(Struct):
+    """The rules that govern one stretch of the counts, and when they run."""
+
+    memory: Memory
+    tables: Indices
+    updates: list[Part]  # run in order
+    nights: list[Night]
+    moments: int  # BY_STEP and BY_TRIAL, as bits
+    learns_at_start: bool  # whether the first outcome of a trial teaches it anything
+
+
+class Core(Struct):
+    """The step's own view of an agent: the states, and the parts that `Builder` documents."""
+
+    tables: Tables
+    belief: Belief
+    decision: Decision
+    learning: Learning
+    stream: Stream
+
+    on_change: list[Part]
+    infer: Part
+    summarise: Part
+    smooth: Part
+    find_available: Part
+    plan: Part
+    after_action: list[Part]
+    memories: list[Rules]
+    smooths: int  # the moments at which `smooth` has work, as bits
+    told: Indices  # tables whose counts the driver sets before each trial
+
+    trials: int  # from which the agent has learned
+    persistent: Floats  # [factor]: the chance that it carries over from the last trial
+    carried: Floats  # [marginal]: empty if no factor does
+    has_carried: bool
+
+
+@part
+def step(core: Core, evidence: Evidence) -> None:
+    """Carry out `evidence.commands`."""
+    commands = evidence.commands
+    if commands & REFRESH:
+        _refresh_all(core)
+    if commands & BEGIN:
+        _begin(core, evidence)
+    if commands & OBSERVE:
+        _observe(core, evidence)
+    if commands & REVISE:
+        _catch_up(core)
+        evidence.revising = True
+        call(core.infer, core.belief)
+        evidence.revising = False
+    if commands & DECIDE:
+        _decide(core, evidence)
+    if commands & ACT:
+        _act(core, evidence)
+    if commands & END:
+        _end(core, evidence)
+    if commands & SLEEP:
+        for i in range(len(core.memories)):
+            _pass_night(core, core.memories[i], True)
+    if commands & (SMOOTH | SUMMARISE):
+        _look_back(core, evidence)
+
+
+@inline
+def _refresh_all(core: Core) -> None:
+    tables, parameters = core.tables, core.decision.parameters
+    tables.wants_entropy = parameters.information_gain != 0.0
+    tables.wants_novelty = parameters.novelty != 0.0
     for table in range(len(tables.kind)):
         refresh(tables, table)
 
 
-@kernel
-def _catch_up(mind: Mind) -> None:
-    tables = mind.tables
-    if tables.changed & (1 << E):
-        for policy in range(len(mind.log_habit)):
-            habit = tables.value[first_entry(tables, tables.first[E], 0) + policy]
-            mind.log_habit[policy] = safe_log(habit)
-    for i in range(len(mind.prepare)):
-        call(mind.prepare[i], mind)
-    tables.changed = 0
+@inline
+def _catch_up(core: Core) -> None:
+    if core.tables.changed:
+        for i in range(len(core.on_change)):
+            call(core.on_change[i], core.tables)
+        core.tables.changed = 0
 
 
 @inline
-def begin_trial(mind: Mind) -> None:
-    """Clear the history, and set the prior over the first states."""
-    tables = mind.tables
-    mind.step, mind.row, mind.wrapped = 0, 0, False
-    mind.trial_surprise = mind.trial_ruled_out = mind.trial_unsettled = mind.trial_cut_short = 0.0
+def _begin(core: Core, evidence: Evidence) -> None:
+    tables, belief, prior = core.tables, core.belief, evidence.prior
+    for table in core.told:
+        refresh(tables, table)
+    evidence.step, evidence.row, evidence.observed, evidence.wrapped = 0, 0, False, False
+    belief.trial_surprise = belief.trial_ruled_out = belief.trial_unsettled = 0.0
+    core.decision.trial_cut_short = 0.0
+    if evidence.prior_given:
+        return
     first = first_entry(tables, tables.first[D], 0)  # the factors' D lie end to end
-    for i in range(len(mind.initial) - 1):
-        mind.initial[i] = tables.value[first + i]
-    if mind.has_carried:
-        for factor in range(len(mind.persistent)):
-            stays = mind.persistent[factor]
-            for i in range(tables.marginal_start[factor], tables.marginal_start[factor + 1]):
-                mind.initial[i] = stays * mind.carried[i] + (1.0 - stays) * mind.initial[i]
-
-
-@kernel
-def observe(mind: Mind) -> None:
-    """Update beliefs with `mind.outcomes[mind.row]`, and let step-wise memories learn."""
-    tables = mind.tables
-    if tables.changed:
-        _catch_up(mind)
-    call(mind.infer, mind)
-    mind.trial_surprise += mind.surprise
-    mind.trial_ruled_out += mind.restarted[mind.row]
-    if not mind.learning:
-        return
-    for modality in range(mind.outcomes.shape[1]):
-        table, outcome = tables.first[C] + modality, mind.outcomes[mind.row, modality]
-        if tables.learns[table] and outcome >= 0:
-            tables.experience[tables.slot[first_entry(tables, table, mind.step) + outcome]] += 1.0
-    if mind.credits & BY_STEP:
-        mind.moment = BY_STEP
-        call(mind.credit, mind)
-    for i in range(len(mind.memories)):
-        memory = mind.memories[i]
-        memory.surprise += mind.surprise
-        if memory.moments & BY_STEP and (mind.step > 0 or memory.learns_at_start):
-            _remember(mind, memory)
+    for i in range(len(prior) - 1):
+        prior[i] = tables.value[first + i]
+    for factor in range(len(core.persistent) if core.has_carried else 0):
+        stays = core.persistent[factor]
+        for i in range(tables.marginal_start[factor], tables.marginal_start[factor + 1]):
+            prior[i] = stays * core.carried[i] + (1.0 - stays) * prior[i]
 
 
 @inline
-def decide(mind: Mind) -> None:
-    """Plan, and leave the probability of each action in `mind.action_probability`."""
-    if mind.tables.changed:
-        _catch_up(mind)
-    call(mind.plan, mind)
-    form_action_probabilities(mind)
+def _observe(core: Core, evidence: Evidence) -> None:
+    tables, belief, learning, row = core.tables, core.belief, core.learning, evidence.row
+    for modality in range(len(evidence.shown)):
+        outcome, first = evidence.shown[modality], tables.outcome_start[modality]
+        evidence.outcomes[row, modality] = outcome
+        for place in range(
+            first, tables.outcome_start[modality + 1] if outcome < NOT_SEEN else first
+        ):
+            evidence.weights[row, place] = evidence.shown_weights[place]
+    evidence.observed = True
+    _catch_up(core)
+    call(core.infer, belief)
+    belief.trial_surprise += belief.surprise
+    belief.trial_ruled_out += belief.restarted[row]
+    if not evidence.learn:
+        return
+    for modality in range(len(evidence.shown)):
+        if learning.learns[tables.first[C] + modality]:
+            _credit_preference(core, evidence, modality)
+    if core.smooths & BY_STEP:
+        learning.moment = BY_STEP
+        call(core.smooth, learning)
+    for i in range(len(core.memories)):
+        rules = core.memories[i]
+        rules.memory.surprise += belief.surprise
+        if rules.moments & BY_STEP and (evidence.step > 0 or rules.learns_at_start):
+            _remember(core, rules)
 
 
 @inline
-def act(mind: Mind, action: int) -> None:
-    """Take an action, whoever chose it, and move on to the next step."""
-    tables = mind.tables
-    if mind.row + 1 == len(mind.actions):
-        _wrap_history(mind)
-    mind.actions[mind.row] = action
-    mind.trial_cut_short += mind.cut_short
-    if len(mind.situation) and mind.learning and tables.learns[tables.first[E]]:
-        first, actions = first_entry(tables, tables.first[E], 0) + action, len(mind.action_score)
-        for column in range(len(mind.situation)):
-            if mind.situation[column] > 0.0:
-                tables.experience[tables.slot[first + column * actions]] += mind.situation[column]
-    for i in range(len(mind.after_action)):
-        call(mind.after_action[i], mind)
-    mind.step += 1
-    mind.row += 1
+def _credit_preference(core: Core, evidence: Evidence, modality: int) -> None:
+    tables, experience, outcome = core.tables, core.learning.experience, evidence.shown[modality]
+    entry = first_entry(tables, tables.first[C] + modality, evidence.step)
+    first = tables.outcome_start[modality]
+    if outcome >= 0:
+        experience[tables.slot[entry + outcome]] += 1.0
+    elif outcome < NOT_SEEN:
+        for each in range(tables.outcome_start[modality + 1] - first):
+            experience[tables.slot[entry + each]] += evidence.shown_weights[first + each]
+
+
+@inline
+def _decide(core: Core, evidence: Evidence) -> None:
+    decision, belief = core.decision, core.belief.history[evidence.row]
+    _catch_up(core)
+    fill(decision.habit_states, 0.0)
+    for case in range(len(decision.habit_map.column)):
+        weight = case_weight(decision.habit_map, case, belief)
+        decision.habit_states[decision.habit_map.column[case]] += weight
+    decision.restricted = evidence.has_offer or len(core.tables.allows) > 0
+    if len(core.tables.allows):
+        call(core.find_available, decision)
+    else:
+        for action in range(len(evidence.offer) if evidence.has_offer else 0):
+            decision.available[action] = evidence.offer[action]
+    call(core.plan, decision)
+    form_action_probabilities(decision)
+
+
+@inline
+def _act(core: Core, evidence: Evidence) -> None:
+    tables, decision, learning = core.tables, core.decision, core.learning
+    if evidence.action < 0:
+        evidence.action = draw(core.stream, decision.action_probability)
+    if evidence.row + 1 == len(evidence.actions):
+        _wrap_history(core, evidence)
+    evidence.actions[evidence.row] = evidence.action
+    decision.trial_cut_short += decision.cut_short
+    states, actions = decision.habit_states, len(decision.action_score)
+    if len(states) and evidence.learn and learning.learns[tables.first[E]]:
+        first = first_entry(tables, tables.first[E], 0) + evidence.action
+        for column in range(len(states)):
+            if states[column] > 0.0:
+                learning.experience[tables.slot[first + column * actions]] += states[column]
+    for i in range(len(core.after_action)):
+        call(core.after_action[i], learning)
+    evidence.step, evidence.row, evidence.observed = evidence.step + 1, evidence.row + 1, False
+
+
+@inline
+def _end(core: Core, evidence: Evidence) -> None:
+    if not evidence.observed:  # the last move's outcome was not seen, so it teaches A and B nothing
+        evidence.step, evidence.row, evidence.observed = evidence.step - 1, evidence.row - 1, True
+    if len(core.carried):
+        call(core.summarise, core.belief)
+        copy(core.carried, core.belief.marginals)
+        core.has_carried = True
+    if evidence.learn:
+        _credit_history(core, evidence)
+        core.trials += 1
+        for i in range(len(core.memories)):
+            rules = core.memories[i]
+            rules.memory.success = evidence.success
+            if rules.moments & BY_TRIAL:
+                _remember(core, rules)
+            if len(rules.nights):
+                _pass_night(core, rules, False)
+    evidence.prior_given = False
+
+
+@inline
+def _look_back(core: Core, evidence: Evidence) -> None:
+    """Report on the last step that was observed."""
+    behind = 0 if evidence.observed else 1
+    evidence.row -= behind
+    if evidence.commands & SMOOTH:
+        _catch_up(core)
+        core.learning.moment = NEVER
+        call(core.smooth, core.learning)
+    if evidence.commands & SUMMARISE:
+        call(core.summarise, core.belief)
+    evidence.row += behind
 
 
 @kernel
-def end_trial(mind: Mind, success: float) -> None:
-    """Learn from the trial, and sleep if it was the last of a day."""
-    if mind.carries:
-        call(mind.summarise, mind)
-        copy(mind.carried, mind.marginals)
-        mind.has_carried = True
-    if not mind.learning:
-        return
-    _credit_history(mind)
-    mind.trials += 1
-    for i in range(len(mind.memories)):
-        memory = mind.memories[i]
-        memory.success = success
-        if memory.moments & BY_TRIAL:
-            _remember(mind, memory)
-        if len(memory.nights):
-            _pass_night(mind, memory, False)
+def _pass_night(core: Core, rules: Rules, on_request: bool) -> None:
+    for i in range(len(rules.nights)):
+        night = rules.nights[i]
+        if on_request or (night.every and core.trials % night.every == 0):
+            call(night.rule, rules.memory)
+            for table in rules.tables:
+                refresh(core.tables, table)
 
 
 @kernel
-def sleep(mind: Mind) -> None:
-    """Run every rule's night now, whatever its schedule."""
-    for i in range(len(mind.memories)):
-        _pass_night(mind, mind.memories[i], True)
-
-
-@kernel
-def _pass_night(mind: Mind, memory: Memory, on_request: bool) -> None:
-    for i in range(len(memory.nights)):
-        night = memory.nights[i]
-        if on_request or (night.every and mind.trials % night.every == 0):
-            call(night.rule, memory)
-            for table in memory.tables:
-                refresh(mind.tables, table)
-
-
-@kernel
-def _remember(mind: Mind, memory: Memory) -> None:
+def _remember(core: Core, rules: Rules) -> None:
     """Hand a memory's experience to its rules."""
+    memory = rules.memory
+    memory.trials = core.trials
     for slot in range(len(memory.pinned)):
         if memory.pinned[slot] >= 0.0:
             memory.experience[slot] = 0.0
-    for i in range(len(memory.rules)):
-        call(memory.rules[i], memory)
+    for i in range(len(rules.updates)):
+        call(rules.updates[i], memory)
     fill(memory.experience, 0.0)
     memory.surprise = 0.0
     memory.updates += 1
-    for i in range(len(memory.tables)):
-        refresh(mind.tables, memory.tables[i])
+    for i in range(len(rules.tables)):
+        refresh(core.tables, rules.tables[i])
 
 
 @inline
-def _credit_history(mind: Mind) -> None:
-    if not mind.credits & BY_TRIAL:
+def _credit_history(core: Core, evidence: Evidence) -> None:
+    if not core.smooths & BY_TRIAL:
         return
-    tables = mind.tables
-    if tables.changed:
-        _catch_up(mind)
-    mind.moment = BY_TRIAL
-    call(mind.credit, mind)
-    if mind.wants_first_marginals and not mind.wrapped:
+    tables, belief, learning = core.tables, core.belief, core.learning
+    _catch_up(core)
+    learning.moment = BY_TRIAL
+    call(core.smooth, learning)
+    if belief.wants_first_marginals and not evidence.wrapped:
         first = first_entry(tables, tables.first[D], 0)
-        for i in range(len(mind.first_marginals) - 1):
-            tables.experience[tables.slot[first + i]] += mind.first_marginals[i]
+        for i in range(len(belief.first_marginals) - 1):
+            learning.experience[tables.slot[first + i]] += belief.first_marginals[i]
 
 
 @kernel
-def _wrap_history(mind: Mind) -> None:
+def _wrap_history(core: Core, evidence: Evidence) -> None:
     """Credit a full history and start it again, so that a trial can go on for ever."""
-    if mind.learning:
-        _credit_history(mind)
-    copy(mind.beliefs[0], mind.beliefs[mind.row])
-    copy(mind.outcomes[0], mind.outcomes[mind.row])
-    mind.row, mind.wrapped = 0, True
+    if evidence.learn:
+        _credit_history(core, evidence)
+    copy(core.belief.history[0], core.belief.history[evidence.row])
+    evidence.row, evidence.wrapped = 0, True

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from windvane._jit import Floats2, Floats3
+from windvane._jit import Cell, Floats2, Floats3, Ints
 from windvane.agent import Agent
 from windvane.core.builder import afford
 from windvane.engine import notices
 from windvane.engine.build import Runtime
+from windvane.engine.drivers.recording import Recording
 from windvane.engine.drivers.replay import ReplayLoop, run_replay
-from windvane.engine.parameters import Assignment
-from windvane.engine.record import Record, RecordBuffer, parts_to_record, write
+from windvane.engine.record import Record, RecordBuffer, parts_to_record
 from windvane.errors import Error, shown
 from windvane.fit.data.choices import Choices
-from windvane.fit.data.trials import NONE, Trials
+from windvane.fit.data.trials import Trials
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +25,7 @@ class Replay:
 
     Attributes:
         nll: The negative log-likelihood of all the choices.
-        log_probabilities: `[trial, move]`: ln P of each choice, or NaN where none was made.
+        log_probabilities: `[trial, move]`: ln P of each choice, or NaN if missed or forced.
         record: Every step, if that was asked for. Its episodes are the parameter vectors.
     """
 
@@ -64,21 +64,24 @@ def replay(
         raise Error("parameters must map names to numbers, or to lists of one length, not "
                     f"{shown(parameters)}.")  # fmt: skip
     trials = choices._indexed(agent.model)
-    player = Player(agent, trials, list(parameters))
+    replayer = Replayer(agent, trials, list(parameters))
     values = np.column_stack(columns)[:, 1:]
-    scores, kept = player.watch(values, parts_to_record(record))
-    for notice in player.notices:
+    scores, kept = replayer.watch(values, parts_to_record(record))
+    for notice in replayer.notices:
         notices.warn(notice)
     scores = scores if columns[0].ndim else scores[0]
-    return Replay(
-        -scores.sum(axis=(-2, -1)), np.where(trials.actions == NONE, np.nan, scores), kept
-    )
+    return Replay(-scores.sum(axis=(-2, -1)), np.where(trials.scored, scores, np.nan), kept)
 
 
-class Player:
-    """An agent, some trials and the names of some parameters, ready to score. For one thread."""
+class Replayer:
+    """An agent, some trials and the names of some parameters, ready to score. For one thread.
 
-    def __init__(self, agent: Agent, trials: Trials, names: Sequence[str]) -> None:
+    `conditions[trial]` says which of several parameter vectors holds in each trial.
+    """
+
+    def __init__(
+        self, agent: Agent, trials: Trials, names: Sequence[str], conditions: Ints | None = None
+    ) -> None:
         self._shape = trials.actions.shape
         self._runtime = runtime = Runtime(agent._config, self._shape[1], agent._learned())
         if runtime.told:
@@ -86,24 +89,56 @@ class Player:
         if runtime.needs_success and trials.success is None:
             raise Error("A memory rule depends on success: give Choices(..., success=...).")
         self._reads_surprise = runtime.needs_surprise
-        self._assignment = Assignment(runtime.builder, names)
+        self._assignment = runtime.assignment(names)
+        none = np.zeros(self._shape[0], np.int64)
+        given = {
+            "outcomes": trials.outcomes,
+            "actions": trials.actions,
+            "offers": trials.available,
+            "forced": trials.forced,
+            "restarts": none if trials.restarts is None else trials.restarts,
+            "conditions": none if conditions is None else conditions,
+        }
         self._loop = ReplayLoop(
-            mind=runtime.mind,
+            **{n: np.ascontiguousarray(a, np.int64) for n, a in given.items() if a is not None},
+            agent=runtime.handle,
             snapshot=runtime.snapshot(),
             targets=self._assignment.targets,
-            outcomes=np.ascontiguousarray(trials.outcomes),
-            actions=np.ascontiguousarray(trials.actions),
             success=np.zeros(self._shape[0]) if trials.success is None else trials.success,
+            troubles=[Cell(values=view) for view in runtime.troubles.values()],
+            trouble_totals=np.zeros(len(runtime.troubles)),
+            barred=np.full(2, -1),
+            recording=Recording(),
         )
+        runtime.handle.evidence.has_offer = trials.available is not None
+        if trials.soft is not None:
+            by_modality = enumerate(map(len, agent.model.modalities))
+            self._loop.weights = np.dstack([trials.soft[:, :, m, :size] for m, size in by_modality])
 
-    def __call__(self, values: Floats2) -> Floats3:
-        """ln P `[batch, trial, move]`, 0 where no choice was made, for `values[batch, name]`."""
-        scores = np.zeros((len(values), *self._shape))
-        self._runtime.mind.wants_surprise = self._loop.recording or self._reads_surprise
-        run_replay(self._loop, np.ascontiguousarray(values, np.float64), scores)
+    def __call__(self, values: Floats2 | Floats3) -> Floats3:
+        """ln P `[batch, trial, move]`, 0 where not scored, for `values[batch, condition, name]`.
+
+        With one condition, its axis may be left out.
+        """
+        loop, scores = self._loop, np.zeros((len(values), *self._shape))
+        loop.agent.evidence.wants_surprise = loop.recording.active or self._reads_surprise
+        values = values[:, None] if values.ndim == 2 else values
+        run_replay(loop, np.ascontiguousarray(values, np.float64), scores)
+        if loop.barred[0] >= 0:
+            trial, move = loop.barred.tolist()
+            loop.barred[:] = -1
+            label = self._runtime.builder.model._joint_action_axis().labels[
+                loop.actions[trial, move]
+            ]
+            raise Error(
+                f"Trial {trial}, move {move}: the action {label!r} was taken, but is not available "
+                "in the state that the agent infers. Mend the action, or the model's `available`."
+            )
         return scores
 
-    def watch(self, values: Floats2, parts: tuple[str, ...]) -> tuple[Floats3, Record | None]:
+    def watch(
+        self, values: Floats2 | Floats3, parts: tuple[str, ...]
+    ) -> tuple[Floats3, Record | None]:
         """As a call, but the values are checked, and a record is kept of any `parts`."""
         trials, moves = self._shape
         afford(8.0 * len(values) * trials * moves, "The scores", "Replay a smaller batch.")
@@ -111,17 +146,14 @@ class Player:
             self._assignment.checked(values)
         if not parts:
             return self(values), None
-        loop, buffer = (
-            self._loop,
-            RecordBuffer(self._runtime, parts, (len(values), trials, moves + 1), 0),
-        )
-        loop.recorder = buffer.recorder(self._runtime, np.zeros(0, np.int64))
-        loop.write, loop.recording = write.bind(loop.recorder), True
+        buffer = RecordBuffer(self._runtime, parts, (len(values), trials, moves + 1), 0)
+        self._loop.recording = buffer.recording(self._runtime, np.zeros(0, np.int64))
         scores = self(values)
-        loop.recording = False
+        self._loop.recording = Recording()
         return scores, buffer.record()
 
     @property
     def notices(self) -> list[str]:
         """What a user should be told about all that has been replayed."""
-        return [text for name, text in notices.TROUBLES.items() if getattr(self._loop, name)]
+        totals = zip(self._runtime.troubles, self._loop.trouble_totals, strict=True)
+        return [notices.TROUBLES[name] for name, total in totals if total]

@@ -91,6 +91,7 @@ def run(
 
     The agent keeps what it learns. A trial succeeds if its total reward is above 0. Truncation, by
     the environment or after `max_moves`, ends a trial without teaching that the world ends there.
+    An `action_mask` in the environment's `info` says which actions are on offer.
 
     Returns:
         A row per trial: `trial`, total `reward`, `moves` and `terminated`.
@@ -106,11 +107,12 @@ def run(
         raise Error("The agent is not made for these spaces. Use windvane.gym.agent(env, rewards).")
     values, rows = model.C[1][:-1], []
     for trial in range(trials):
-        observation, _ = env.reset(seed=None if trial else seed)
+        observation, info = env.reset(seed=None if trial else seed)
         agent.observe([numbers[_key(space, observation)], None])
         total, moves, terminated, truncated = 0.0, 0, False, False
         while not (terminated or truncated or moves == max_moves):
-            observation, given, terminated, truncated, _ = env.step(actions[agent.act()[0]])
+            action, *_ = agent.act(available=_offered(env.action_space, info.get("action_mask")))
+            observation, given, terminated, truncated, info = env.step(actions[action])
             if not values[0] - 1e-6 <= (reward := float(given)) <= values[-1] + 1e-6:
                 raise Error(
                     f"A reward of {reward:g} lies outside the agent's rewards, {values.tolist()}. "
@@ -122,6 +124,23 @@ def run(
         agent.end_trial(total > 0)
         rows.append((trial, total, moves, bool(terminated)))
     return pd.DataFrame(rows, columns=["trial", "reward", "moves", "terminated"])
+
+
+def _offered(space: Any, mask: Any) -> Any:
+    """A flag for each of `_elements(space)`, from a mask as the space's `sample` takes it."""
+    if mask is None or isinstance(space, spaces.Discrete):
+        return mask
+    if isinstance(space, spaces.MultiBinary):  # 0 or 1 fixes a bit, and 2 leaves it free
+        parts: list[Any] = [[bit != 1, bit != 0] for bit in np.ravel(mask)]
+    elif isinstance(space, spaces.MultiDiscrete):
+        parts = [_offered(space[i], each) for i, each in enumerate(mask)]
+    else:
+        keys: Any = space.keys() if isinstance(space, spaces.Dict) else range(len(space))
+        parts = [
+            np.ones(len(_elements(space[k]))) if mask[k] is None else _offered(space[k], mask[k])
+            for k in keys
+        ]
+    return [all(flags) for flags in itertools.product(*parts)]
 
 
 def _key(space: spaces.Space[Any], element: Any) -> bytes:

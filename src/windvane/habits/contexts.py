@@ -4,10 +4,10 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from windvane._jit import Floats, Floats2, Struct, inline, kernel, part
+from windvane._jit import Floats, Floats2, Read, Struct, inline, kernel, part
 from windvane._maths import copy, fill, normalise, total
 from windvane._settings import NON_NEGATIVE, Range, count, setting
-from windvane.core import Builder, Memory, Mind, Night
+from windvane.core import Belief, Builder, Memory, Night
 from windvane.core.builder import afford
 from windvane.errors import Error, shown
 from windvane.habits.averaging import ReducedModels
@@ -52,21 +52,24 @@ class Contexts(Rule):
             )
 
     def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
-        mind, slots = builder.mind, len(memory.counts)
+        belief, slots = builder.belief, len(memory.counts)
         if any(table.kind == "D" for table in tables):
             raise Error("Contexts tells contexts apart by D, so it cannot also govern D.")
         afford(16.0 * self.size * slots, f"{self.size:,} contexts", "Allow fewer.")
-        mind.wants_first_marginals = True
+        belief.wants_first_marginals = True
         own = _Contexts(
-            mind=mind,
+            belief=belief,
             counts=np.zeros((self.size, slots)),
             mornings=np.zeros((self.size, slots)),
-            starts=np.zeros((self.size, len(mind.marginals) - 1)),
+            starts=np.zeros((self.size, len(belief.marginals) - 1)),
             weights=np.zeros(self.size),
             today=np.zeros(self.size),
-            scratch=np.zeros(len(mind.marginals)),
+            scratch=np.zeros(len(belief.marginals)),
         )
-        hooks = Hooks(own, _update.bind(own), diagnostics={"context": own.view("context")})
+        hooks = Hooks(own, _update.bind(own), diagnostics=own.views("context"))
+        hooks.lasting = own.views(
+            "counts", "mornings", "starts", "weights", "today", "used", "context"
+        )
         if self.sleep:
             own.reduced = self.sleep._reduced_models(memory)
             hooks.night = Night(rule=_night.bind(own), every=self.sleep.day or 0)
@@ -77,8 +80,7 @@ class Contexts(Rule):
 
 
 class _Contexts(Struct):
-    lasting = ("counts", "mornings", "starts", "weights", "today", "used", "context")
-    mind: Mind
+    belief: Read[Belief]
     reduced: ReducedModels
     hazard: float
     rate: float
@@ -98,11 +100,12 @@ def _explain_start(own: _Contexts, context: int) -> float:
 
     The agent's own posterior over its prior gives Lambda, factor by factor.
     """
-    mind, starts, evidence = own.mind, own.starts[context], 1.0
-    for factor in range(len(mind.persistent)):
-        first, end = mind.tables.marginal_start[factor], mind.tables.marginal_start[factor + 1]
+    belief, starts, evidence = own.belief, own.starts[context], 1.0
+    prior, ends = belief.evidence.prior, belief.tables.marginal_start
+    for factor in range(len(ends) - 1):
+        first, end = ends[factor], ends[factor + 1]
         for i in range(first, end):
-            ratio = mind.first_marginals[i] / mind.initial[i] if mind.initial[i] > 0.0 else 0.0
+            ratio = belief.first_marginals[i] / prior[i] if prior[i] > 0.0 else 0.0
             own.scratch[i] = starts[i] * ratio
         evidence *= normalise(own.scratch[first:end]) / total(starts[first:end])
     return evidence
@@ -113,7 +116,7 @@ def _set_up(own: _Contexts, memory: Memory) -> None:
     for context in range(len(own.weights)):
         copy(own.counts[context], memory.counts)
         copy(own.mornings[context], memory.counts)
-        copy(own.starts[context], own.mind.initial)
+        copy(own.starts[context], own.belief.evidence.prior)
     own.weights[0], own.used = 1.0, 1
 
 

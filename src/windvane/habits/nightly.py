@@ -64,7 +64,9 @@ class Sleep(Rule):
         own = _Sleeper(reduced=self._reduced_models(memory), morning=np.zeros(len(memory.counts)))
         night = Night(rule=_night.bind(own), every=self.day or 0)
         tunable = {name: own.reduced.view(name) for name in self._ranges()}
-        return Hooks(own, night=night, parameters=tunable)
+        return Hooks(
+            own, night=night, lasting=own.views("morning", "has_morning"), parameters=tunable
+        )
 
     def _reduced_models(self, memory: Memory) -> ReducedModels:
         size, method = int(np.diff(memory.group_start).max()), METHODS.index(self.method)
@@ -158,7 +160,6 @@ def _sleep_once(reduced: ReducedModels, memory: Memory, morning: Floats) -> None
 
 
 class _Sleeper(Struct):
-    lasting = ("morning", "has_morning")
     reduced: ReducedModels
     morning: Floats
     has_morning: bool

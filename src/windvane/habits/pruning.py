@@ -42,11 +42,10 @@ class Prune(Rule):
             raise Error("Pruning C would make an outcome infinitely bad. Prune A, B, D or E.")
         own = _Pruner()
         night = Night(rule=_night.bind(own), every=self.day or 0)
-        return Hooks(own, night=night, diagnostics={"pruned": own.view("pruned")})
+        return Hooks(own, night=night, lasting=own.views("pruned"), diagnostics=own.views("pruned"))
 
 
 class _Pruner(Struct):
-    lasting = ("pruned",)
     threshold: float
     pruned: float
 

@@ -2,29 +2,37 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from windvane._maths import EPSILON
 from windvane._settings import Settings
 from windvane.core import Builder, PolicyList
+from windvane.model import Model
+
+if TYPE_CHECKING:
+    from windvane.planning.base import Planner
 
 RULED_OUT_SURPRISE = -math.log(EPSILON)  # stands in for infinity, so that sums stay finite
 
 
 class Inference(Settings, ABC):
-    """A scheme sets the mind's `beliefs`, `infer`, `summarise` and `credit`.
+    """A scheme makes room for beliefs, and gives the builder `infer`, `summarise` and `smooth`.
 
-    A filter holds one belief, and sets `builder.expand` for planners to predict with. A message
-    passing scheme holds a belief per policy, so it scores the policies too: it sets the mind's
-    `plan`, makes room for the options, and credits habits over policies.
+    `smooth` walks back through the trial. It credits the A and B that learn at this moment, and
+    fills `smoothed` and `first_marginals` where they are wanted.
+
+    A filter holds one belief, and gives the builder `predict` for planners. A message passing
+    scheme holds a belief per policy, so it scores the policies too: it gives the builder `plan`,
+    makes room for the options, and credits habits over policies.
     """
 
     _passes_messages: ClassVar[bool] = False
     _novel_tables: ClassVar[str] = "AB"  # the kinds whose counts give novelty
+    _iterates: ClassVar[bool] = True  # whether it can fail to converge
 
-    def _reading_of(self, policies: PolicyList) -> PolicyList:
-        """The planner's policies as this scheme follows them."""
-        return policies
+    def _policies_of(self, planner: "Planner", model: Model) -> PolicyList | None:
+        """The planner's policies as this scheme follows them, or an `Error` if it cannot."""
+        return planner._listed(model)
 
     @abstractmethod
     def _build(self, builder: Builder, policies: PolicyList | None) -> None:

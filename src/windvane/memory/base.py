@@ -7,6 +7,7 @@ from typing import ClassVar
 from windvane._jit import Floats, Part, Struct
 from windvane._settings import NON_NEGATIVE, Settings, one_of, setting
 from windvane.core import Builder, Memory, Night
+from windvane.core.builder import State
 from windvane.model import Model, Table
 
 
@@ -16,12 +17,15 @@ class Hooks:
 
     Float fields of `own` that are named like the rule's settings are filled in, and become
     parameters. Diagnostics are reported after each trial, and in the record. They and any further
-    parameters are views of one float, such as `own.view("regime")`.
+    parameters are views of one float, such as `own.view("regime")`. `lasting` names all that the
+    rule remembers besides the counts, as views too: it is reset, saved and carried over with them.
     """
 
     own: Struct
     update: Part | None = None  # after each step or trial, with the `Memory`
     night: Night | None = None
+    also_by_trial: bool = False  # whether a rule that acts by step runs when a trial ends too
+    lasting: State = field(default_factory=dict)
     diagnostics: dict[str, Floats] = field(default_factory=dict)
     parameters: dict[str, Floats] = field(default_factory=dict)
     cells: dict[str, Floats] = field(default_factory=dict)  # for settings that `own` does not hold
@@ -33,6 +37,7 @@ class Rule(Settings, ABC):
     _adds_experience: ClassVar[bool] = False  # a list needs just one such; Accumulate by default
     _overwrites: ClassVar[bool] = False  # it rebuilds the counts, undoing what other rules did
     _alters_counts: ClassVar[bool] = True
+    _is_told: ClassVar[bool] = False  # the world sets the counts, and no other rule may
 
     @property
     def _by_step(self) -> bool:

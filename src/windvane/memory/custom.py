@@ -22,8 +22,8 @@ from windvane.model import Table
 _OFFERED = {
     "counts": "shared.counts",
     "experience": "own.experience",
-    "prior": "shared.prior",
-    "predicted": "shared.probability",
+    "prior": "own.prior",
+    "predicted": "own.predicted",
     "groups": "own.groups",
     "surprise": "shared.surprise",
     "success": "shared.success > 0.0",
@@ -78,9 +78,7 @@ class Custom(LearningRule):
         values = {name: FINITE(f"The parameter {name}", value) for name, value in values.items()}
         sources = {**_OFFERED, **{name: f"own.parameters[{i}]" for i, name in enumerate(values)}}
         adapters = [
-            UserFunction.of(
-                function, {name: sources[name] for name in names}, _keep, (_Own, Memory)
-            )
+            UserFunction(function, {name: sources[name] for name in names}, _keep, (_Own, Memory))
             for function, (names, _) in zip(functions, arguments, strict=True)
         ]
         used = {name for names, _ in arguments for name in names}
@@ -103,6 +101,8 @@ class Custom(LearningRule):
         values = dict(self.parameters or {})
         own = _Own(
             experience=np.zeros(len(memory.counts)),
+            prior=memory.prior,
+            predicted=memory.probability,
             groups=memory.group_start.astype(np.int64),
             state=np.zeros((self.state_rows, len(memory.counts))),
             parameters=np.array(list(values.values()), np.float64),
@@ -114,6 +114,7 @@ class Custom(LearningRule):
             own,
             _scale_and_run.bind(own),
             Night(rule=night[0], every=self.day or 0) if night else None,
+            lasting={"state": own.state, "diagnostics": own.diagnostics},
             diagnostics={
                 name: own.diagnostics[i : i + 1] for i, name in enumerate(self.diagnostics)
             },
@@ -151,10 +152,11 @@ def _rebuild(options: dict[str, Any]) -> Custom:
 
 
 class _Own(Struct):
-    lasting = ("state", "diagnostics")
     rate: float
     update: Part
     experience: Floats
+    prior: Floats  # a user's function may hand these to one of theirs that wants them writable
+    predicted: Floats
     groups: Ints
     state: Floats2
     parameters: Floats

@@ -28,11 +28,10 @@ class LSTM(LearningRule):
 
     def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
         own = _Cell(tanh=self.tanh, hidden=np.zeros(len(memory.counts)))
-        return Hooks(own, _update.bind(own))
+        return Hooks(own, _update.bind(own), lasting={"hidden": own.hidden})
 
 
 class _Cell(Struct):
-    lasting = ("hidden",)
     rate: float
     tanh: bool
     hidden: Floats

@@ -18,6 +18,7 @@ class Truth(Rule):
     kind = "truth"
     _adds_experience = True
     _overwrites = True
+    _is_told = True
 
     def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
         return Hooks(Struct())

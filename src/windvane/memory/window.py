@@ -37,11 +37,10 @@ class Window(LearningRule):
         own = _Window(
             weights=weights[self.shape], history=np.zeros((self.size, len(memory.counts)))
         )
-        return Hooks(own, _update.bind(own))
+        return Hooks(own, _update.bind(own), lasting={"history": own.history})
 
 
 class _Window(Struct):
-    lasting = ("history",)
     rate: float
     weights: Floats  # [age]
     history: Floats2  # [update modulo size, slot]

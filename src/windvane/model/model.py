@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from windvane._jit import Ints2
+from windvane._jit import Ints, Ints2
 from windvane._settings import FRACTION, POSITIVE, count, flag
-from windvane.errors import Error, match, shown
+from windvane.errors import Error, FrozenError, match, shown
+from windvane.model import copies
+from windvane.model.availability import idle_rows, read_available
 from windvane.model.axis import Axis, in_order, names_axis
 from windvane.model.counts import Counts
 from windvane.model.labels import arrays_from_labels
@@ -26,7 +28,8 @@ Labels = Mapping[str, Sequence[str]]
 class Model:
     """A generative model with discrete hidden states, outcomes and actions.
 
-    Wrap any table in `Counts` to have it learned. Tables may be sparse.
+    Wrap any table in `Counts` to have it learned. Tables may be sparse. A model never changes:
+    `A`, `B`, `C` and `D` give copies, and `replace` makes another model from edited ones.
 
     Args:
         A: Per modality, P(outcome | states), as `[outcome, state0, state1, ...]`.
@@ -47,6 +50,10 @@ class Model:
         states: Labels, as `{factor: [state, ...]}`, in the order of the factors.
         outcomes: Labels, as `{modality: [outcome, ...]}`, in the order of the modalities.
         actions: Labels, as `{factor: [action, ...]}`, for any of the factors.
+        available: The actions that each state allows, as flags `[joint action, state0, ...]`, or
+            `[joint action]` for all states, or as `{action: {factor: states}}`, where an action
+            that is left out is always allowed. Columns of B that none of them uses may be empty.
+        available_dependencies: The factors on the state axes of those flags. By default all.
     """
 
     def __init__(
@@ -66,7 +73,10 @@ class Model:
         states: Labels | None = None,
         outcomes: Labels | None = None,
         actions: Labels | None = None,
+        available: Any = None,
+        available_dependencies: Sequence[int | str] | None = None,
     ) -> None:
+        copies.pass_on([A, B, C, D])
         A, B = as_list(A, "A", "modality"), as_list(B, "B", "factor")
         C = as_list([None] * len(A) if C is None else C, "C", "modality", len(A))
         D = as_list([None] * len(B) if D is None else D, "D", "factor", len(B))
@@ -83,10 +93,13 @@ class Model:
             self.controlled = tuple(sorted(shapes.factor_indices(controlled, "controlled")))
         self._joint_actions = self._list_joint_actions()
         self.moves = None if moves is None else count(1, MAX_MOVES)("moves", moves)
+        self._allowed, self.available_dependencies = read_available(
+            available, available_dependencies, shapes, self._joint_actions
+        )
         self.E_dependencies: tuple[int, ...] = ()
         self._tables = [
             *(build_table("A", f"A.{m.name}", shapes.A_axes(i), A[i]) for i, m in self._each("A")),
-            *(build_table("B", f"B.{f.name}", shapes.B_axes(i), B[i]) for i, f in self._each("B")),
+            *(self._transitions(f, B[f], shapes) for f, _ in self._each("B")),
             *(self._preferences(modality, C[m]) for m, modality in self._each("C")),
             *(self._initial_belief(f, D[f]) for f, _ in self._each("D")),
             *self._habits(E, E_dependencies, shapes),
@@ -97,6 +110,7 @@ class Model:
             "A_dependencies": self.A_dependencies, "B_dependencies": self.B_dependencies,
             "E_dependencies": E_dependencies, "controlled": controlled, "persistent": persistent,
             "moves": moves, "states": states, "outcomes": outcomes, "actions": actions,
+            "available": available, "available_dependencies": available_dependencies,
         })  # fmt: skip
         for position, table in enumerate(self._tables):
             if table.counts is not None:
@@ -114,6 +128,7 @@ class Model:
         D: Mapping[str, Any] | None = None,
         moves: int | None = None,
         persistent: Sequence[str] | Mapping[str, float] = (),
+        available: Mapping[str, Any] | None = None,
     ) -> "Model":
         """Build a model with no index arithmetic.
 
@@ -129,12 +144,13 @@ class Model:
         distribution. Use `learning` to mark tables as learned.
         """
         arrays = arrays_from_labels(states, outcomes, actions or {}, A, B or {}, C or {}, D or {})
-        return cls(**arrays, moves=moves, persistent=persistent)
+        return cls(**arrays, moves=moves, persistent=persistent, available=available)
 
     def replace(self, **changes: Any) -> "Model":
         """A model like this one, with some of the constructor's arguments changed."""
         for name in changes:
             match("argument of Model", name, self._arguments)
+        copies.take_edits(self, changes)
         return Model(**{**self._arguments, **changes})
 
     def learning(
@@ -177,7 +193,7 @@ class Model:
                 changes["E"] = learned
             else:
                 changes[found.kind][position - self._first(found.kind)] = learned
-        return self.replace(**changes)
+        return Model(**{**self._arguments, **changes})
 
     @property
     def A(self) -> list[Any]:
@@ -192,12 +208,20 @@ class Model:
     @property
     def C(self) -> list[Any]:
         """The log-preferences, before any learning."""
-        return [t.scatter(np.log(t.value) if t.counts else t.value) for t in self._tables_of("C")]
+        logs = [t.scatter(np.log(t.value) if t.counts else t.value) for t in self._tables_of("C")]
+        return copies.hand_out(self, "C", logs)
 
     @property
     def D(self) -> list[Any]:
         """The initial beliefs, before any learning."""
         return self._probabilities("D")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self.__dict__.get("_arguments", ()):
+            raise FrozenError(
+                f"A model cannot be changed. Make another: model = model.replace({name}=...)."
+            )
+        super().__setattr__(name, value)
 
     def __repr__(self) -> str:
         def sizes(axes: Sequence[Axis]) -> str:
@@ -241,7 +265,7 @@ class Model:
         return any(table.counts for table in self._tables if table.kind in kinds)
 
     def _probabilities(self, kind: str) -> list[Any]:
-        return [table.scatter(table.value) for table in self._tables_of(kind)]
+        return copies.hand_out(self, kind, [t.scatter(t.value) for t in self._tables_of(kind)])
 
     def _source(self, position: int) -> Any:
         """What the user gave for the table at a position."""
@@ -294,6 +318,20 @@ class Model:
     def _joint_action_axis(self) -> Axis:
         labels = [self.actions[f].labels for f in self.controlled]
         return Axis("action", tuple("+".join(c) or "0" for c in itertools.product(*labels)))
+
+    def _columns_of(self, factors: Sequence[int]) -> Ints:
+        """For each joint state, the last factor fastest, its joint state of some factors."""
+        sizes = [len(factor) for factor in self.factors]
+        states, column = np.indices(sizes, sparse=True), np.zeros(sizes, np.int64)
+        for f in factors:
+            column = column * sizes[f] + states[f]
+        return column.ravel()
+
+    def _transitions(self, f: int, source: Any, shapes: Shapes) -> Table:
+        idle, allowed = None, self._allowed
+        if allowed is not None:
+            idle = idle_rows(allowed, self.available_dependencies, shapes, self._joint_actions, f)
+        return build_table("B", f"B.{self.factors[f].name}", shapes.B_axes(f), source, idle)
 
     def _preferences(self, modality: Axis, source: Any) -> Table:
         name = f"C.{modality.name}"

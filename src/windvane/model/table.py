@@ -60,7 +60,7 @@ class Table:
             from scipy.sparse import coo_array
 
             coordinates = (self.row, *np.unravel_index(self.column, self.shape[1:]))
-            return coo_array((values, coordinates), shape=self.shape)
+            return coo_array((values.copy(), coordinates), shape=self.shape)
         dense = np.zeros((*values.shape[:-1], math.prod(self.shape)))
         places = self.row * self.columns + self.column
         runs = np.flatnonzero(np.diff(places, prepend=-1))
@@ -105,8 +105,13 @@ def source_shape(source: Any, name: str) -> tuple[int, ...]:
     return read_entries(array, name).shape
 
 
-def build_table(kind: str, name: str, axes: tuple[Axis, ...], source: Any) -> Table:
-    """Validate an array or `Counts` whose size is known to suit `axes`."""
+def build_table(
+    kind: str, name: str, axes: tuple[Axis, ...], source: Any, idle_rows: Ints | None = None
+) -> Table:
+    """Validate an array or `Counts` whose size is known to suit `axes`.
+
+    An empty column becomes certain of its entry of `idle_rows`, unless that is negative.
+    """
     if isinstance(source, Counts) and source.effects is not None:
         return _with_probabilities(_from_effects(kind, name, axes, source))
     given = read_entries(source.array if isinstance(source, Counts) else source, name)
@@ -117,6 +122,8 @@ def build_table(kind: str, name: str, axes: tuple[Axis, ...], source: Any) -> Ta
         rule = "finite" if are_preferences else "finite and not negative"
         raise Error(f"{where} holds {given.values[bad][0]:g}. Its entries must be {rule}.")
     supported = _support(source, given, name) if isinstance(source, Counts) else given.keys[:0]
+    if idle_rows is not None:
+        given = _with_idle_columns(given, supported, idle_rows)
     keys = np.union1d(given.keys, supported) if kind in "AB" else all_keys(given.shape, name)
     column, row = np.divmod(keys, given.shape[0])
     none = np.zeros(0, np.int64)
@@ -127,6 +134,16 @@ def build_table(kind: str, name: str, axes: tuple[Axis, ...], source: Any) -> Ta
     if isinstance(source, Counts):
         return _with_probabilities(_with_slots(table, source, np.isin(keys, supported)))
     return table if are_preferences else _checked_distributions(table)
+
+
+def _with_idle_columns(given: Entries, supported: Ints, idle_rows: Ints) -> Entries:
+    rows = given.shape[0]
+    empty = np.setdiff1d(np.flatnonzero(idle_rows >= 0), np.union1d(given.keys, supported) // rows)
+    keys = np.concatenate([given.keys, empty * rows + idle_rows[empty]])
+    order = np.argsort(keys)
+    return Entries(
+        given.shape, keys[order], np.concatenate([given.values, np.ones(len(empty))])[order]
+    )
 
 
 def _checked_distributions(table: Table) -> Table:

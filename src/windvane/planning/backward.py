@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from windvane._jit import Floats, Floats2, Struct, inline, kernel, part
+from windvane._jit import Floats, Floats2, Read, Struct, inline, kernel, part
 from windvane._maths import copy, dot, fill, safe_log, softmax
 from windvane._settings import FRACTION, count, flag, setting
 from windvane.core import (
@@ -15,15 +15,16 @@ from windvane.core import (
     TERMS,
     UTILITY,
     Builder,
-    Mind,
+    Decision,
     PolicyList,
+    Tables,
     at_step,
     moves_left,
 )
 from windvane.core.builder import afford
 from windvane.core.choice import TIE, weigh_actions
 from windvane.core.tables import E, first_entry
-from windvane.inference.exact.joint import Joint, build_joint, read_belief
+from windvane.inference.exact.joint import Joint, allows, build_joint, read_belief
 from windvane.planning.base import Planner, plan_over_actions
 
 
@@ -50,10 +51,10 @@ class Backward(Planner):
     discount: float = setting(1.0, FRACTION, kw_only=True)
 
     def _build(self, builder: Builder, policies: PolicyList | None) -> None:
-        mind, joint = builder.mind, builder.shared(build_joint)
-        horizon = min(self.horizon, mind.moves or self.horizon)
+        joint, parameters = builder.shared(build_joint), builder.decision.parameters
+        horizon = min(self.horizon, builder.model.moves or self.horizon)
         afford(8.0 * horizon * joint.states, f"A horizon of {horizon:,}", "Shorten it.")
-        schedule = max(len(mind.precision), len(mind.habit_weight)) if self.soft else 1
+        schedule = max(len(parameters.precision), len(parameters.habit_weight)) if self.soft else 1
         belief, flow, next_flow = np.zeros((3, joint.states))
         own = _Recursion(
             joint=joint,
@@ -69,13 +70,13 @@ class Backward(Planner):
             flow=flow,
             next_flow=next_flow,
         )
-        builder.adopt("planner", own, self)
-        builder.on_change(_prepare.bind(own))
+        builder.tune("planner", own, self)
+        builder.on_change.append(_prepare.bind(own))
         plan_over_actions(builder, _plan.bind(own))
 
 
 class _Recursion(Struct):
-    joint: Joint
+    joint: Read[Joint]
     horizon: int
     soft: bool
     discount: float
@@ -114,16 +115,19 @@ def _information_gain(own: _Recursion, move: int) -> float:
 
 
 @part
-def _prepare(own: _Recursion, mind: Mind) -> None:
-    joint = own.joint
-    if own.soft or own.revision != joint.revision:
+def _prepare(own: _Recursion, _: Read[Tables]) -> None:
+    if own.soft or own.revision != own.joint.revision:
         own.known = 0
-    if own.revision != joint.revision:
-        own.revision = joint.revision
-        for move in range(len(own.gain)):
-            own.gain[move] = mind.novelty * joint.move_novelty[move]
-            if mind.information_gain != 0.0:
-                own.gain[move] += mind.information_gain * _information_gain(own, move)
+
+
+@inline
+def _find_gains(own: _Recursion, decision: Decision) -> None:
+    joint, parameters = own.joint, decision.parameters
+    own.revision = joint.revision
+    for move in range(len(own.gain)):
+        own.gain[move] = parameters.novelty * joint.move_novelty[move]
+        if parameters.information_gain != 0.0:
+            own.gain[move] += parameters.information_gain * _information_gain(own, move)
 
 
 @inline
@@ -136,20 +140,25 @@ def _move_cost(own: _Recursion, move: int, onward: Floats) -> float:
 
 
 @kernel
-def _share_out(own: _Recursion, mind: Mind, state: int, time: int, onward: Floats) -> float:
+def _share_out(own: _Recursion, decision: Decision, state: int, time: int, onward: Floats) -> float:
     """Fill `shares` with how the agent expects to act in a state, and return its value."""
-    joint, tables, costs, shares = own.joint, mind.tables, own.costs, own.shares
+    joint, tables, costs, shares = own.joint, decision.tables, own.costs, own.shares
     least = math.inf
     for action in range(joint.actions):
         costs[action] = _move_cost(own, state * joint.actions + action, onward)
-        least = min(least, costs[action])
+        if allows(joint, tables, state, action):
+            least = min(least, costs[action])
     for action in range(joint.actions):
-        if own.soft:
+        if not allows(joint, tables, state, action):
+            shares[action] = -math.inf
+        elif own.soft:
             habit = 0.0
-            if len(mind.situation) or len(mind.log_habit):
+            if len(decision.habit_states) or len(decision.tables.log_habit):
                 habits = first_entry(tables, tables.first[E], joint.E_column[state])
-                habit = at_step(mind.habit_weight, time) * safe_log(tables.value[habits + action])
-            shares[action] = habit - at_step(mind.precision, time) * costs[action]
+                habit = at_step(decision.parameters.habit_weight, time) * safe_log(
+                    tables.value[habits + action]
+                )
+            shares[action] = habit - at_step(decision.parameters.precision, time) * costs[action]
         else:
             shares[action] = 0.0 if costs[action] < least + TIE else -math.inf
     softmax(shares)
@@ -157,7 +166,7 @@ def _share_out(own: _Recursion, mind: Mind, state: int, time: int, onward: Float
 
 
 @inline
-def _step_back(own: _Recursion, mind: Mind, to_go: int, time: int) -> None:
+def _step_back(own: _Recursion, decision: Decision, to_go: int, time: int) -> None:
     """Fill `onward[to_go]`, for arriving at `time`."""
     joint, later = own.joint, own.onward[max(to_go - 1, 0)]
     utility, actions = joint.utility[min(time, len(joint.utility) - 1)], joint.actions
@@ -165,66 +174,73 @@ def _step_back(own: _Recursion, mind: Mind, to_go: int, time: int) -> None:
         if to_go == 0:
             value = 0.0
         elif own.soft:
-            value = _share_out(own, mind, state, time, later)
+            value = _share_out(own, decision, state, time, later)
         else:
             value = math.inf
-            for move in range(state * actions, (state + 1) * actions):
-                cost = _move_cost(own, move, later)
-                value = cost if cost < value else value
-        novelty = mind.novelty * joint.state_novelty[state]
+            for action in range(actions):
+                if allows(joint, decision.tables, state, action):
+                    cost = _move_cost(own, state * actions + action, later)
+                    value = cost if cost < value else value
+        novelty = decision.parameters.novelty * joint.state_novelty[state]
         own.onward[to_go, state] = own.discount * value - utility[state] - novelty
 
 
 @part
-def _plan(own: _Recursion, mind: Mind) -> None:
-    joint, depth = own.joint, moves_left(mind, own.horizon)
-    ending = min(mind.step + depth, own.steady_from + own.horizon) if own.steady_from else 0
+def _plan(own: _Recursion, decision: Decision) -> None:
+    joint, depth = own.joint, moves_left(decision.evidence, own.horizon)
+    if own.revision != joint.revision:
+        _find_gains(own, decision)
+    ending = (
+        min(decision.evidence.step + depth, own.steady_from + own.horizon) if own.steady_from else 0
+    )
     if ending != own.ending:
         own.known, own.ending = 0, ending
     for to_go in range(own.known, depth):
-        _step_back(own, mind, to_go, mind.step + depth - to_go)
+        _step_back(own, decision, to_go, decision.evidence.step + depth - to_go)
         own.known = to_go + 1
     belief, onward = own.belief, own.onward[depth - 1]
-    read_belief(joint, mind, belief)
+    read_belief(joint, decision.belief, belief)
     for action in range(joint.actions):
         cost = 0.0
         for state in range(joint.states):
             if belief[state] > 0.0:
                 cost += belief[state] * _move_cost(own, state * joint.actions + action, onward)
-        mind.cost[action] = cost
-    weigh_actions(mind)
-    if mind.explain:
+        decision.cost[action] = cost
+    weigh_actions(decision)
+    if decision.evidence.explain:
         for action in range(joint.actions):
-            _explain(own, mind, action, depth)
+            _explain(own, decision, action, depth)
 
 
 @kernel
-def _explain(own: _Recursion, mind: Mind, first_action: int, depth: int) -> None:
+def _explain(own: _Recursion, decision: Decision, first_action: int, depth: int) -> None:
     """Split an action's cost into its terms, by following the plan forwards."""
     joint, flow, next_flow = own.joint, own.flow, own.next_flow
     for term in range(TERMS):
-        mind.terms[term, first_action] = 0.0
+        decision.terms[term, first_action] = 0.0
     copy(flow, own.belief)
     for ahead in range(depth):
-        time = mind.step + ahead
+        time = decision.evidence.step + ahead
         fill(next_flow, 0.0)
         for state in range(joint.states):
             if flow[state] == 0.0:
                 continue
             if ahead:
-                _share_out(own, mind, state, time, own.onward[depth - 1 - ahead])
+                _share_out(own, decision, state, time, own.onward[depth - 1 - ahead])
             for action in range(joint.actions):
                 share = own.shares[action] if ahead else 1.0 * (action == first_action)
                 mass, move = flow[state] * share, state * joint.actions + action
-                novelty = mind.novelty * joint.move_novelty[move]
-                mind.terms[NOVELTY, first_action] += mass * novelty
-                mind.terms[INFORMATION, first_action] += mass * (own.gain[move] - novelty)
+                novelty = decision.parameters.novelty * joint.move_novelty[move]
+                decision.terms[NOVELTY, first_action] += mass * novelty
+                decision.terms[INFORMATION, first_action] += mass * (own.gain[move] - novelty)
                 for i in range(joint.transition_start[move], joint.transition_start[move + 1]):
                     next_flow[joint.next_state[i]] += mass * joint.transition[i]
         utility = joint.utility[min(time + 1, len(joint.utility) - 1)]
-        mind.terms[UTILITY, first_action] += dot(next_flow, utility)
-        mind.terms[NOVELTY, first_action] += mind.novelty * dot(next_flow, joint.state_novelty)
+        decision.terms[UTILITY, first_action] += dot(next_flow, utility)
+        decision.terms[NOVELTY, first_action] += decision.parameters.novelty * dot(
+            next_flow, joint.state_novelty
+        )
         ambiguity = dot(next_flow, joint.ambiguity)
-        mind.terms[AMBIGUITY, first_action] += mind.information_gain * ambiguity
+        decision.terms[AMBIGUITY, first_action] += decision.parameters.information_gain * ambiguity
         for state in range(joint.states):
             flow[state] = own.discount * next_flow[state]

@@ -6,13 +6,13 @@ import numpy as np
 
 from windvane._jit import Part, as_indices, part
 from windvane._settings import Settings
-from windvane.core import Builder, Mind, PolicyList, Tables
+from windvane.core import Builder, Learning, PolicyList
 from windvane.core.tables import E, first_entry
 from windvane.model import Model
 
 
 class Planner(Settings, ABC):
-    """A planner sets the mind's `plan`: a part that fills the options and `action_score`."""
+    """A planner gives the builder `plan`: a part that fills the options and `action_score`."""
 
     def _listed(self, model: Model) -> PolicyList | None:
         """The policies that it scores, or None if its options are simply the next actions."""
@@ -25,21 +25,17 @@ class Planner(Settings, ABC):
 
 def plan_over_actions(builder: Builder, plan: Part) -> None:
     """Install a plan whose options are the actions. Habits over policies are then over those."""
-    mind = builder.mind
-    actions = len(mind.action_score)
+    actions = len(builder.decision.action_score)
     builder.hold_options(actions)
-    mind.option_action[:actions] = as_indices(np.arange(actions))
-    mind.plan = plan
-    if learns_policy_habits(builder):
-        mind.after_action = [_reinforce_action.bind(mind.tables)]
-
-
-def learns_policy_habits(builder: Builder) -> bool:
-    """Whether the agent has counts over policies."""
-    return len(builder.mind.log_habit) > 0 and builder.tables[-1].counts is not None
+    builder.decision.option_action[:actions] = as_indices(np.arange(actions))
+    builder.plan = plan
+    if builder.learns_policy_habits:
+        builder.after_action.append(_reinforce_action.bind(builder.learning))
 
 
 @part
-def _reinforce_action(tables: Tables, mind: Mind) -> None:
-    entry = first_entry(tables, tables.first[E], 0) + mind.actions[mind.row]
-    tables.experience[tables.slot[entry]] += 1.0
+def _reinforce_action(_: Learning, learning: Learning) -> None:
+    tables, evidence = learning.tables, learning.evidence
+    if evidence.learn:
+        entry = first_entry(tables, tables.first[E], 0) + evidence.action
+        learning.experience[tables.slot[entry]] += 1.0

@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
-from windvane._jit import Floats, Floats2, Floats3, Indices, Ints, Struct, inline, kernel
-from windvane._maths import safe_log
-from windvane.core import AMBIGUITY, INFORMATION, NOVELTY, TERMS, UTILITY, Mind
+from windvane._jit import Floats, Floats2, Floats3, Indices, Ints, Read, Struct, inline, kernel
+from windvane._maths import fill, safe_log
+from windvane.core import AMBIGUITY, INFORMATION, NOVELTY, TERMS, UTILITY, Decision, Tables
+from windvane.core.availability import keep_likeliest
 from windvane.core.builder import afford
 from windvane.core.tables import E, first_entry
-from windvane.inference.exact.joint import Joint
+from windvane.inference.exact.joint import Joint, allows
 
 MAX_ENTRIES = 2**24  # probabilities in all beliefs, and likewise branches
 _GRAIN = 2.0**44  # beliefs that agree to one part in this are the same
@@ -27,7 +28,7 @@ class Tally(Struct):
 class Graph(Struct):
     """Nodes lie in the order in which they were found. A choice is `node * actions + action`."""
 
-    joint: Joint
+    joint: Read[Joint]
     nodes: int
     belief_start: Ints  # [node + 1]
     state: Indices  # [entry]
@@ -130,13 +131,13 @@ def _predict(graph: Graph, node: int, action: int) -> None:
 
 
 @kernel
-def score_move(graph: Graph, mind: Mind, node: int, action: int) -> None:
+def score_move(graph: Graph, decision: Decision, node: int, action: int) -> None:
     """Fill the terms of one move from a node, and the log of its habit."""
-    joint, tables, terms = graph.joint, mind.tables, graph.terms[node, action]
+    joint, tables, terms = graph.joint, decision.tables, graph.terms[node, action]
     _predict(graph, node, action)
     preferences = joint.utility[min(graph.time[node] + 1, len(joint.utility) - 1)]
     utility = ambiguity = novelty = entropy = habit = 0.0
-    has_habits = len(mind.situation) + len(mind.log_habit) > 0
+    has_habits = len(decision.habit_states) + len(decision.tables.log_habit) > 0
     for entry in range(graph.belief_start[node], graph.belief_start[node + 1]):
         state, belief = graph.state[entry], graph.probability[entry]
         novelty += belief * joint.move_novelty[state * joint.actions + action]
@@ -150,10 +151,21 @@ def score_move(graph: Graph, mind: Mind, node: int, action: int) -> None:
         novelty += belief * joint.state_novelty[state]
     for outcome in graph.outcomes.touched[: graph.outcomes.size]:
         entropy -= graph.outcomes.values[outcome] * math.log(graph.outcomes.values[outcome])
-    terms[UTILITY], terms[NOVELTY] = utility, mind.novelty * novelty
-    terms[INFORMATION] = mind.information_gain * (entropy - ambiguity)
-    terms[AMBIGUITY] = mind.information_gain * ambiguity
+    terms[UTILITY], terms[NOVELTY] = utility, decision.parameters.novelty * novelty
+    terms[INFORMATION] = decision.parameters.information_gain * (entropy - ambiguity)
+    terms[AMBIGUITY] = decision.parameters.information_gain * ambiguity
     graph.log_habit[node, action] = safe_log(habit) if has_habits else 0.0
+
+
+@inline
+def find_allowed(graph: Graph, tables: Tables, node: int, allowed: Floats) -> None:
+    """Fill a 1 for each action that a node's belief allows, and a 0 for the others."""
+    fill(allowed, 0.0)
+    for entry in range(graph.belief_start[node], graph.belief_start[node + 1]):
+        for action in range(len(allowed)):
+            if allows(graph.joint, tables, graph.state[entry], action):
+                allowed[action] += graph.probability[entry]
+    keep_likeliest(allowed)
 
 
 @inline

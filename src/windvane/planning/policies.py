@@ -55,25 +55,26 @@ class Policies(Planner):
             raise Error("Policies' replan is for a list of policies, and excludes commit.")
 
     def _listed(self, model: Model) -> PolicyList:
+        skips = self.skip_below > 0
         if self.policies is None:
             horizon = min(self.horizon or 1, model.moves or math.inf)
             actions = _all_sequences(len(model._joint_actions), int(horizon))
-            return PolicyList(actions, not self.commit, self.commit, complete=True)
+            return PolicyList(actions, not self.commit, self.commit, complete=True, skips=skips)
         actions = _joint_actions(model, self.policies)
         if model.moves and model.moves > actions.shape[1] and not self.replan:
             raise Error(
                 f"The policies have {actions.shape[1]} moves, but the model's trial has "
                 f"{model.moves}. Lengthen them, or set replan."
             )
-        return PolicyList(actions, self.replan, self.commit, complete=False)
+        return PolicyList(actions, self.replan, self.commit, complete=False, skips=skips)
 
     def _build(self, builder: Builder, policies: PolicyList | None) -> None:
         assert policies is not None
-        if self.skip_below and not len(builder.mind.log_habit) + len(builder.mind.situation):
+        if self.skip_below and builder.tables[-1].kind != "E":
             raise Error("Policies' skip_below needs a model with habits, E, to skip by.")
         actions, horizon = len(builder.model._joint_actions), policies.actions.shape[1]
         tree = _complete_tree(actions, horizon) if policies.complete else grow(policies.actions)
-        builder.adopt("planner", build_search(builder, policies, tree), self)
+        builder.tune("planner", build_search(builder, policies, tree), self)
 
 
 def _frozen(items: Any) -> Any:

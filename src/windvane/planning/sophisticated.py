@@ -14,15 +14,22 @@ from windvane.core import (
     TERMS,
     UTILITY,
     Builder,
-    Mind,
+    Decision,
     PolicyList,
     at_step,
     moves_left,
 )
-from windvane.core.choice import TIE, weigh_actions
+from windvane.core.choice import TIE, is_barred, weigh_actions
 from windvane.inference.exact.joint import build_joint, read_belief
 from windvane.planning.base import Planner, plan_over_actions
-from windvane.planning.belief_graph import Graph, branch, build_graph, plant, score_move
+from windvane.planning.belief_graph import (
+    Graph,
+    branch,
+    build_graph,
+    find_allowed,
+    plant,
+    score_move,
+)
 
 
 @dataclass(frozen=True)
@@ -63,11 +70,12 @@ class Sophisticated(Planner):
             values=np.zeros((2, self.budget, TERMS)),
             options=np.zeros((joint.actions, TERMS)),
             shares=np.zeros(joint.actions),
+            allowed=np.ones(joint.actions),
             belief=belief,
             scratch=scratch,
         )
-        builder.adopt("planner", own, self)
-        builder.diagnostics["cut_short"] = builder.mind.view("trial_cut_short")
+        builder.tune("planner", own, self)
+        builder.diagnostics["cut_short"] = builder.decision.view("trial_cut_short")
         plan_over_actions(builder, _plan.bind(own))
 
 
@@ -81,6 +89,7 @@ class _Search(Struct):
     values: Floats3  # [moves to go modulo 2, node, term]: V
     options: Floats2  # [action, term]: Q at one node
     shares: Floats  # [action]
+    allowed: Floats  # [action]: at one node
     belief: Floats
     scratch: Floats
 
@@ -91,21 +100,28 @@ def _cost(terms: Floats) -> float:
 
 
 @inline
-def _log_weight(mind: Mind, log_habit: float, cost: float, time: int) -> float:
-    return at_step(mind.habit_weight, time) * log_habit - at_step(mind.precision, time) * cost
+def _log_weight(decision: Decision, log_habit: float, cost: float, time: int) -> float:
+    return (
+        at_step(decision.parameters.habit_weight, time) * log_habit
+        - at_step(decision.parameters.precision, time) * cost
+    )
 
 
 @kernel
-def _expand(own: _Search, mind: Mind, node: int, time: int, grow: bool) -> bool:
+def _expand(own: _Search, decision: Decision, node: int, time: int, grow: bool) -> bool:
     """Score a node's moves and, if `grow`, branch on them. Returns whether it grew."""
     graph, weights = own.graph, own.shares
+    if len(decision.tables.allows):
+        find_allowed(graph, decision.tables, node, own.allowed)
     for action in range(len(weights)):
-        score_move(graph, mind, node, action)
+        score_move(graph, decision, node, action)
         cost = _cost(graph.terms[node, action])
-        weights[action] = _log_weight(mind, graph.log_habit[node, action], cost, time)
+        weights[action] = _log_weight(decision, graph.log_habit[node, action], cost, time)
+        if own.allowed[action] == 0.0 if node else is_barred(decision, action):
+            weights[action] = -math.inf
     least = peak(weights) + math.log(own.prune_actions) if node else -math.inf
     for action in range(len(weights)):
-        if weights[action] < least - TIE:
+        if weights[action] < least - TIE or weights[action] == -math.inf:
             choice = node * len(weights) + action
             graph.log_habit[node, action] = -math.inf  # which marks it as dropped
             graph.branch_start[choice + 1] = graph.branch_start[choice]
@@ -115,13 +131,13 @@ def _expand(own: _Search, mind: Mind, node: int, time: int, grow: bool) -> bool:
 
 
 @inline
-def _explore(own: _Search, mind: Mind, depth: int) -> int:
+def _explore(own: _Search, decision: Decision, depth: int) -> int:
     """Find the beliefs level by level, and return the depth that there was room for."""
     first = 0
     for level in range(depth):
         own.level_end[level], grow = own.graph.nodes, level < depth - 1
         for node in range(first, own.level_end[level]):
-            grow = _expand(own, mind, node, mind.step + level, grow)
+            grow = _expand(own, decision, node, decision.evidence.step + level, grow)
         if not grow:
             return level + 1
         first = own.level_end[level]
@@ -142,12 +158,12 @@ def _weigh_options(own: _Search, node: int, to_go: int) -> None:
 
 
 @inline
-def _back_up(own: _Search, mind: Mind, node: int, time: int, value: Floats) -> None:
+def _back_up(own: _Search, decision: Decision, node: int, time: int, value: Floats) -> None:
     """V from Q. Actions that tie share it, so that its terms do not depend on their order."""
     shares, log_habit = own.shares, own.graph.log_habit[node]
     for action in range(len(shares)):
         cost = _cost(own.options[action])
-        shares[action] = _log_weight(mind, log_habit[action], cost, time) if own.soft else -cost
+        shares[action] = _log_weight(decision, log_habit[action], cost, time) if own.soft else -cost
         shares[action] = shares[action] if log_habit[action] > -math.inf else -math.inf
     if not own.soft:
         best = peak(shares)
@@ -161,20 +177,26 @@ def _back_up(own: _Search, mind: Mind, node: int, time: int, value: Floats) -> N
 
 
 @part
-def _plan(own: _Search, mind: Mind) -> None:
-    read_belief(own.graph.joint, mind, own.belief)
-    plant(own.graph, own.belief, mind.step)
-    wanted = moves_left(mind, own.horizon)
-    depth = _explore(own, mind, wanted)
-    mind.cut_short = depth < wanted
+def _plan(own: _Search, decision: Decision) -> None:
+    read_belief(own.graph.joint, decision.belief, own.belief)
+    plant(own.graph, own.belief, decision.evidence.step)
+    wanted = moves_left(decision.evidence, own.horizon)
+    depth = _explore(own, decision, wanted)
+    decision.cut_short = depth < wanted
     for to_go in range(depth - 1):
         level = depth - 1 - to_go
         for node in range(1, own.level_end[level]):
             _weigh_options(own, node, to_go)
-            _back_up(own, mind, node, mind.step + level, own.values[(to_go + 1) % 2, node])
+            _back_up(
+                own,
+                decision,
+                node,
+                decision.evidence.step + level,
+                own.values[(to_go + 1) % 2, node],
+            )
     _weigh_options(own, 0, depth - 1)
     for action in range(len(own.options)):
-        mind.cost[action] = _cost(own.options[action])
+        decision.cost[action] = _cost(own.options[action])
         for term in range(TERMS):
-            mind.terms[term, action] = own.options[action, term]
-    weigh_actions(mind)
+            decision.terms[term, action] = own.options[action, term]
+    weigh_actions(decision)

@@ -1,63 +1,51 @@
 """The chance of a reward in the maze that given habits imply, free of sampling noise."""
 
-import functools
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import digamma, softmax
 
 from windvane.agent import Agent
+from windvane.fit.data.choices import Choices
+from windvane.fit.replaying import replay
 from windvane.worlds.two_step_maze import FEEDBACK, TwoStepMaze
 
 Array = NDArray[np.float64]
-History = tuple[int, ...]  # feedback, action, feedback, ...
+Path = tuple[list[tuple[int, int]], list[int], float]
 
 
 def expected_reward(agent: Agent, maze: TwoStepMaze, habits: Array) -> Array:
-    """P(success) for counts `[..., policy]`, summed over every way that a trial can go.
+    """P(success) for counts `[..., policy]`, summed over every way that a trial can end well.
 
-    Expected free energies do not depend on habits, so the agent is asked once for each history.
+    Each way is replayed as a first trial, with all the counts as one batch of priors.
     """
-    config, truth, policies = agent._config, maze.model(), np.array(maze.policies)
+    outcomes, actions, chances = zip(*_rewarded_paths(maze), strict=True)
+    distinct, position = np.unique(
+        habits.reshape(-1, habits.shape[-1]), axis=0, return_inverse=True
+    )
+    priors = {f"E.{policy}": counts for policy, counts in enumerate(distinct.T)}
+    untaught = Agent(**agent._config._options() | {"memory": None})
+    scores = replay(untaught, Choices(outcomes, actions, blocks=range(len(actions))), priors)
+    rewards = np.exp(scores.log_probabilities.sum(axis=2)) @ chances
+    return rewards[position.ravel()].reshape(habits.shape[:-1])
+
+
+def _rewarded_paths(maze: TwoStepMaze) -> Iterator[Path]:
+    """The outcomes and actions of each route that ends in a reward, and P(outcomes | actions)."""
+    truth = maze.model()
     seeing, moving = truth.A[1], truth.B[0].argmax(axis=0)
-    asked = Agent(agent.model.replace(E=None), config.planner)
-    distinct, position = np.unique(habits.reshape(-1, len(policies)), axis=0, return_inverse=True)
-    log_prior = digamma(distinct)
 
-    @functools.cache
-    def cost(history: History) -> Array:
-        place = 0
-        for feedback, action in zip(history[:-1:2], history[1::2], strict=True):
-            asked.observe([place, feedback])
-            asked.act([action])
-            place = moving[place, action]
-        asked.observe([place, history[-1]])
-        found = asked.plan().expected_free_energy
-        asked.end_trial()
-        return found
-
-    def onward(history: History, place: int, arms: Array) -> Any:
-        """The chance of this history and then a reward. `arms` is P(arm, history)."""
-        step, total = len(history) // 2, 0.0
-        if step == maze.moves:
-            return arms @ seeing[FEEDBACK.index("reward"), place]
+    def onward(
+        route: list[int], place: int, seen: list[tuple[int, int]], arms: Array
+    ) -> Iterator[Path]:
+        """`arms` is P(arm, what was seen)."""
         for feedback in np.flatnonzero(seeing[:, place] @ arms).tolist():
-            costs = cost((*history, feedback))
-            choices = np.unique(policies[np.isfinite(costs), step])
-            chances = np.ones((1, 1))
-            if len(choices) > 1:
-                posterior = softmax(log_prior - config.precision * costs, axis=1)
-                votes = (policies[:, step] == choices[:, None]) @ posterior.T
-                chances = softmax(config.action_precision * np.log(votes + 1e-300), axis=0)
-            for action, chance in zip(choices, chances, strict=True):
-                if chance.any():
-                    seen = arms * seeing[feedback, place]
-                    total += chance * onward(
-                        (*history, feedback, action), moving[place, action], seen
-                    )
-        return total
+            history, likely = [*seen, (place, feedback)], arms * seeing[feedback, place]
+            if len(seen) < len(route):
+                yield from onward(route, moving[place, route[len(seen)]], history, likely)
+            elif FEEDBACK[feedback] == "reward":
+                yield history, route, likely.sum()
 
     arms = np.bincount(np.array(maze.arms), minlength=2**maze.depth) / len(maze.arms)
-    rewards = np.broadcast_to(onward((), 0, arms), len(distinct))
-    return rewards[position.ravel()].reshape(habits.shape[:-1])
+    for route in np.unique(maze.policies, axis=0).tolist():
+        yield from onward(route, 0, [], arms)

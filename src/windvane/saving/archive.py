@@ -1,8 +1,7 @@
-"""Saved agents. The format is a NumPy .npz archive, which is read without pickle.
+"""Saved agents as NumPy .npz archives, which are read without pickle.
 
-`agent` is UTF-8 JSON with the format's `version`, the arguments of `Agent` as `recipe`, its
-`state` by name, and a `digest` of all that. Values that JSON lacks are objects with one key that
-names their type, and arrays are further members of the archive.
+The member `agent` is the document of `schema` as UTF-8 JSON, with a `digest` of it all. Values that
+JSON lacks are objects with one key that names their type, and arrays are further members.
 """
 
 import hashlib
@@ -15,21 +14,23 @@ import numpy as np
 from windvane._files import PathLike, atomically, read_arrays
 from windvane._kinds import from_data, to_data
 from windvane._settings import Settings
-from windvane.engine.build import State
+from windvane.core.builder import State
 from windvane.engine.config import Config, rules_by_tables
 from windvane.errors import Error
 from windvane.memory import Custom
 from windvane.model import Counts, Model
 from windvane.model.entries import is_sparse
+from windvane.saving.schema import FORMAT, VERSION
+from windvane.saving.upgrades import upgrade
 
-FORMAT, VERSION = "windvane-agent", 1
+_HEAD = ("format", "version", "digest")
 MAX_BYTES = 2**32
 
 
 def save_agent(config: Config, state: State, path: PathLike, *, overwrite: bool) -> None:
     """Write an agent's settings and state."""
     arrays: dict[str, Any] = {}
-    body = {"recipe": _encoded(config._options(), arrays), "state": _encoded(state, arrays)}
+    body = {"config": _encoded(config._options(), arrays), "state": _encoded(state, arrays)}
     head = {"format": FORMAT, "version": VERSION, "digest": _digest(body, arrays)}
     arrays["agent"] = np.frombuffer(json.dumps(head | body).encode(), np.uint8)
     with atomically(path, overwrite=overwrite) as temporary, temporary.open("wb") as file:
@@ -42,7 +43,8 @@ def load_agent(path: PathLike, memory: Mapping[Any, Any] | None) -> tuple[Config
     try:
         about = json.loads(arrays.pop("agent").tobytes())
         ours, newer = about["format"] == FORMAT, about["version"] > VERSION
-        body = {name: about.get(name) for name in ("recipe", "state")}
+        ours = ours and (newer or about["version"] in range(1, VERSION + 1))
+        body = {name: value for name, value in about.items() if name not in _HEAD}
     except (KeyError, TypeError, ValueError, RecursionError):
         ours = False
     if not ours:
@@ -52,7 +54,9 @@ def load_agent(path: PathLike, memory: Mapping[Any, Any] | None) -> tuple[Config
     # Compiled code trusts the indices in a state, so an edited one must not reach it.
     if about.get("digest") != _digest(body, arrays):
         raise Error(f"{path} has been changed since it was saved. Go back to an earlier copy.")
-    options = _decoded(body["recipe"], arrays)
+    decoded = {name: _decoded(value, arrays) for name, value in body.items()}
+    document = upgrade(decoded, int(about["version"]))
+    options = document["config"]
     options["memory"] |= rules_by_tables(memory)
     for tables, rules in options["memory"].items():
         if None in rules:
@@ -60,7 +64,7 @@ def load_agent(path: PathLike, memory: Mapping[Any, Any] | None) -> tuple[Config
                 f"The agent in {path} has a rule of your own, and a file holds no code. Give it "
                 f"again: Agent.load(path, memory={{{tables!r}: ...}})."
             )
-    return Config(**options), _decoded(body["state"], arrays)
+    return Config(**options), document["state"]
 
 
 def _digest(body: Any, arrays: Mapping[str, Any]) -> str:

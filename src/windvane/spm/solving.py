@@ -19,8 +19,8 @@ def solve_trial(
     """SPM's results under its names and with its signs, so that a larger F or G is better."""
     agent, times, policies = agent_of(fields, labels), fields.times, len(fields.policies)
     live = agent._live
-    solver: Any = live.builder.structs["inference"]
-    paths, ends = solver.paths, live.mind.tables.marginal_start[1:]
+    solver: Any = live.builder.scheme
+    paths, ends = solver.paths, live.builder.packed.marginal_start[1:]
     afford(8.0 * SWEEPS * (policies + times) * paths.average.size, "The sweeps", "Shorten T.")
     solver.sweeps.trace = np.zeros((SWEEPS, *paths.beliefs.shape))
     states, outcomes, actions = (fields.given[name].copy() for name in "sou")

@@ -89,14 +89,16 @@ def _rounded(array: Any) -> Any:
 
 def _episode(simulation: Simulation) -> dict[str, Any] | None:
     """Episode 0, as far as it fits, in the form that the viewer reads."""
-    outline, model = simulation.agent._outline, simulation.agent.model
-    learned = [table for table in outline.builder.tables if table.counts]
+    runtime, model = simulation.agent._runtime, simulation.agent.model
+    learned = [table for table in runtime.builder.tables if table.counts]
     sizes = [
         len(t.prior) if t.counts and t.counts.effects is not None else math.prod(t.shape)
         for t in learned
     ]
     parts = ["beliefs", "plans", *(["counts"] if sum(sizes) <= MAX_COUNTS else [])]
-    per_step = 2 * len(outline.mind.cost) + len(outline.mind.marginals) + MAX_COUNTS
+    per_step = (
+        2 * len(runtime.builder.decision.cost) + len(runtime.builder.belief.marginals) + MAX_COUNTS
+    )
     steps = max(phase.world.moves for phase in simulation.phases) + 1
     trials = min(max(MAX_STEPS, steps), MAX_RECORDED // per_step, 8 * MAX_STEPS) // steps
     if not trials or len(model._joint_actions) > 64:

@@ -13,9 +13,9 @@ def outline(study: Study) -> str:
     moves = study.episodes * sum(
         phase.trials * phase.world.moves for each in study.simulations for phase in each.phases
     )
-    listed = [each.agent._outline.policies for each in study.simulations]
+    listed = [each.agent._runtime.policies for each in study.simulations]
     policies = max((len(found.actions) for found in listed if found), default=0)
-    rules = {rule_set.name: rule_set.rules for rule_set in agent._outline.rule_sets}
+    rules = {rule_set.name: rule_set.rules for rule_set in agent._runtime.rule_sets}
     lines = [f"{study.title}: no faults found.", ""]
     if len(study.conditions) > 1:
         lines.append(f"First condition: {study.conditions[0]}")

@@ -1,6 +1,7 @@
 """The contract of a world."""
 
 import functools
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from windvane._jit import Floats, Ints, Part, Struct
+from windvane._jit import Bytes, Floats, Ints, Part, Struct
 from windvane._maths import Stream
 from windvane._settings import Settings
 from windvane.errors import Error
@@ -25,6 +26,7 @@ class Port(Struct):
     move: int  # moves made in this trial, the present one included
     actions: Ints  # [controlled factor]
     outcomes: Ints  # [modality]
+    offer: Bytes  # [joint action]: all 1 for each move, unless the world clears some; or empty
     states: Ints  # for the record only
     measures: Floats  # zeroed before each trial, and read after it
     success: float  # likewise
@@ -41,6 +43,7 @@ class Interface:
     headline: str | None  # the measure that says how well an agent does
     states: int = 0
     has_success: bool = False
+    offers: bool = False  # whether it ever holds an action back
     optional_outcomes: int = 0  # how many of the last modalities a model may lack
 
     def open_port(self) -> Port:
@@ -50,6 +53,7 @@ class Interface:
             changes=Stream(),
             actions=np.zeros(len(self.actions), np.int64),
             outcomes=np.zeros(len(self.outcomes), np.int64),
+            offer=np.ones(math.prod(self.actions) if self.offers else 0, np.uint8),
             states=np.zeros(self.states, np.int64),
             measures=np.zeros(len(self.measures)),
         )

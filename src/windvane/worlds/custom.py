@@ -23,6 +23,7 @@ _OFFERED = {
     "move": "shared.move",
     "rng": "shared.stream",
     "measures": "shared.measures",
+    "available": "shared.offer",
 }
 _BAD_OUTCOMES = "A world's function must return one outcome per modality, each within its size."
 
@@ -40,7 +41,8 @@ class Custom(World):
     Both functions return a list or tuple with one outcome per modality. They name what they need:
     `state`, an array of floats that lasts through an episode; `actions`, one per controlled factor;
     `trial`, from 0; `move`, from 1; `rng`, whose `random()` is uniform in [0, 1); and `measures`,
-    an array to write into, zero at the start of each trial.
+    an array to write into, zero at the start of each trial. To hold actions back from the next
+    move, take `available`, which has a 1 for each joint action, and write 0 there.
 
     Args:
         start: Starts a trial.
@@ -79,6 +81,9 @@ class Custom(World):
             measures=dict.fromkeys(names, float),
             headline="success" if "success" in names else next(iter(names), None),
             has_success="success" in names,
+            offers=any(
+                "available" in arguments_of(f, _OFFERED)[0] for f in (self.start, self.step)
+            ),
         )
 
     def _build(self, port: Port) -> tuple[Part, Part]:
@@ -92,7 +97,7 @@ class Custom(World):
 
         def bound(function: Callable[..., Any]) -> Part:
             sources = {name: _OFFERED[name] for name in arguments_of(function, _OFFERED)[0]}
-            return UserFunction.of(function, sources, _show, (_Own, Port)).bind(own, port)
+            return UserFunction(function, sources, _show, (_Own, Port)).bind(own, port)
 
         own.start = bound(self.start)
         return _begin.bind(own), bound(self.step)

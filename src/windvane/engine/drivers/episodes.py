@@ -3,8 +3,10 @@
 from windvane._jit import (
     Bytes,
     Cell,
+    Floats,
     Floats2,
     Indices,
+    Indices2,
     Ints,
     Part,
     Struct,
@@ -13,48 +15,47 @@ from windvane._jit import (
     inline,
     kernel,
 )
-from windvane._maths import copy, draw, fill, reseed
-from windvane.core import Mind
-from windvane.core.tables import refresh
-from windvane.engine.build import Snapshot, transfer
-from windvane.engine.record import Recorder
-from windvane.engine.step import act, begin_trial, decide, end_trial, observe, refresh_all, sleep
+from windvane._maths import copy, fill, reseed
+from windvane.core import Evidence
+from windvane.engine.drivers.recording import Recording, take_step
+from windvane.engine.snapshot import Snapshot, transfer
+from windvane.engine.step import REFRESH, SLEEP, Handle, advance
+from windvane.errors import Error
 from windvane.worlds.base import Port
 
 AGENT_STREAM, WORLD_STREAMS = 0, 1
 TOLD_COUNTS = 1e9  # makes any floor, and any novelty, negligible
+_NO_OFFER = "The world left no action available. Keep at least one."
 
 
 class CompiledPhase(Struct):
     """One agent in one world for some trials."""
 
-    mind: Mind
+    agent: Handle
     snapshot: Snapshot
-    agent_number: int  # stages with the same number have the same mind
+    agent_number: int  # phases with the same number have the same agent
     port: Port
     world_number: int
     begin: Part
     move: Part
-    controlled: Indices
+    controls: Indices2  # [joint action, controlled factor]
     moves: int
     trials: int
     learning: bool
     sleep: bool  # afterwards
-    told_tables: Indices
+    counts: Floats  # the agent's, some of which the world may set
     told_slots: Indices
     told_sources: Indices  # in the port's truth
     cells: list[Cell]  # read after each trial
     columns: Indices  # [cell]: where they go in the results
-    recording: bool
-    recorder: Recorder
-    write: Part
+    recording: Recording
 
 
 class Episode(Struct):
-    """The stages of an episode, for one thread."""
+    """The phases of an episode, for one thread."""
 
-    stages: list[CompiledPhase]
-    handover: Bytes  # carries what was learned from one stage's agent to the next
+    phases: list[CompiledPhase]
+    handover: Bytes  # carries what was learned from one phase's agent to the next
     seed: int
     first_episode: int  # the one in row 0 of the results
     trials: int  # in an episode
@@ -65,71 +66,67 @@ class Episode(Struct):
 
 
 @entry
-def run_episodes(episode_loop: Episode, first: int, end: int) -> None:
+def run_episodes(loop: Episode, first: int, end: int) -> None:
     """Run the episodes from `first` up to `end`."""
-    stages = episode_loop.stages
+    phases = loop.phases
     for episode in range(first, end):
-        for i in range(len(stages)):
-            port, purpose = stages[i].port, WORLD_STREAMS + 2 * stages[i].world_number
+        for i in range(len(phases)):
+            port, purpose = phases[i].port, WORLD_STREAMS + 2 * phases[i].world_number
             port.trial = 0
-            reseed(port.stream, episode_loop.seed, episode, purpose)
-            reseed(port.changes, episode_loop.seed, episode, purpose + 1)
-        row = (episode - episode_loop.first_episode) * episode_loop.trials
-        for i in range(len(stages)):
-            stage = stages[i]
+            reseed(port.stream, loop.seed, episode, purpose)
+            reseed(port.changes, loop.seed, episode, purpose + 1)
+        row = (episode - loop.first_episode) * loop.trials
+        for i in range(len(phases)):
+            phase = phases[i]
             if i == 0:
-                transfer(stage.snapshot, stage.snapshot.saved, True)
-                reseed(stage.mind.stream, episode_loop.seed, episode, AGENT_STREAM)
-                refresh_all(stage.mind)
-            elif stage.agent_number != stages[i - 1].agent_number:
-                transfer(stages[i - 1].snapshot, episode_loop.handover, False)
-                transfer(stage.snapshot, episode_loop.handover, True)
-                stage.mind.stream.position = stages[i - 1].mind.stream.position
-                refresh_all(stage.mind)
-            stage.mind.learning = stage.learning
-            for _ in range(stage.trials):
-                if episode_loop.stop[0]:
+                transfer(phase.snapshot, phase.snapshot.saved, True)
+                reseed(phase.agent.stream, loop.seed, episode, AGENT_STREAM)
+                advance(phase.agent, REFRESH)
+            elif phase.agent_number != phases[i - 1].agent_number:
+                transfer(phases[i - 1].snapshot, loop.handover, False)
+                transfer(phase.snapshot, loop.handover, True)
+                phase.agent.stream.position = phases[i - 1].agent.stream.position
+                advance(phase.agent, REFRESH)
+            phase.agent.evidence.learn = phase.learning
+            for _ in range(phase.trials):
+                if loop.stop[0]:
                     return
-                _run_trial(stage, row * episode_loop.steps)
-                for cell in range(len(stage.columns)):
-                    episode_loop.results[stage.columns[cell], row] = stage.cells[cell].values[0]
+                _run_trial(phase, row * loop.steps)
+                for cell in range(len(phase.columns)):
+                    loop.results[phase.columns[cell], row] = phase.cells[cell].values[0]
                 row += 1
-                episode_loop.done += 1
-            if stage.sleep:
-                sleep(stage.mind)
+                loop.done += 1
+            if phase.sleep:
+                advance(phase.agent, SLEEP)
 
 
 @inline
-def _record(stage: CompiledPhase, row: int, action: int) -> None:
-    if stage.recording:
-        stage.recorder.row, stage.recorder.action = row, action
-        call(stage.write, stage.mind)
+def _pass_on(port: Port, evidence: Evidence, last: bool) -> None:
+    """Tell the agent what the world shows and offers."""
+    copy(evidence.shown, port.outcomes)
+    evidence.action, evidence.success, evidence.has_offer = -1, port.success, len(port.offer) > 0
+    offered = False
+    for action in range(len(port.offer)):
+        evidence.offer[action], offered = port.offer[action] > 0, offered or port.offer[action] > 0
+        port.offer[action] = 1
+    if evidence.has_offer and not (offered or last):
+        raise Error(_NO_OFFER)
 
 
 @kernel
-def _run_trial(stage: CompiledPhase, first_row: int) -> None:
-    mind, port = stage.mind, stage.port
+def _run_trial(phase: CompiledPhase, first_row: int) -> None:
+    agent, port = phase.agent, phase.port
     fill(port.measures, 0.0)
     port.move, port.success = 0, 0.0
-    call(stage.begin, port)
-    for i in range(len(stage.told_slots)):
-        mind.tables.counts[stage.told_slots[i]] = TOLD_COUNTS * port.truth[stage.told_sources[i]]
-    for table in stage.told_tables:
-        refresh(mind.tables, table)
-    begin_trial(mind)
-    for move in range(stage.moves + 1):
-        copy(mind.outcomes[mind.row], port.outcomes)
-        observe(mind)
-        if move < stage.moves:
-            _record(stage, first_row + move, -1)
-            decide(mind)
-            action = draw(mind.stream, mind.action_probability)
-            _record(stage, first_row + move, action)
-            act(mind, action)
-            for i in range(len(stage.controlled)):
-                port.actions[i] = mind.tables.joint_actions[action, stage.controlled[i]]
+    call(phase.begin, port)
+    for i in range(len(phase.told_slots)):
+        phase.counts[phase.told_slots[i]] = TOLD_COUNTS * port.truth[phase.told_sources[i]]
+    for move in range(phase.moves + 1):
+        last = move == phase.moves
+        _pass_on(port, agent.evidence, last)
+        take_step(agent, phase.recording, first_row + move, move == 0, last)
+        if not last:
+            copy(port.actions, phase.controls[agent.evidence.action])
             port.move += 1
-            call(stage.move, port)
-    end_trial(mind, port.success)
-    _record(stage, first_row + stage.moves, -1)
+            call(phase.move, port)
     port.trial += 1

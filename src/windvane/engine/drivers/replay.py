@@ -1,91 +1,89 @@
 """The trial loop of a replay: a record gives the outcomes and actions, which are scored."""
 
 from windvane._jit import (
+    Cell,
     Floats,
     Floats2,
     Floats3,
+    Ints,
     Ints2,
     Ints3,
-    Part,
     Struct,
-    call,
     entry,
     inline,
-    kernel,
 )
 from windvane._maths import copy
-from windvane.core import Mind
-from windvane.core.choice import log_probability
-from windvane.engine.build import Snapshot, transfer
+from windvane.core.choice import is_barred, log_probability
+from windvane.engine.drivers.recording import Recording, take_step
 from windvane.engine.parameters import Target, assign
-from windvane.engine.record import Recorder
-from windvane.engine.step import act, begin_trial, decide, end_trial, observe, refresh_all
+from windvane.engine.snapshot import Snapshot, transfer
+from windvane.engine.step import REFRESH, Handle, advance
 
 
 class ReplayLoop(Struct):
     """An agent and what it is to live through. Indices must have been checked.
 
-    A trial ends at its first negative action, and one with none taken is skipped whole. A negative
-    outcome was not seen.
+    A trial ends at its first negative action, and one with none taken is skipped whole. Arrays
+    that are marked as optional may be left empty.
     """
 
-    mind: Mind
+    agent: Handle
     snapshot: Snapshot
     targets: list[Target]
     outcomes: Ints3  # [trial, step, modality]
+    weights: Floats3  # [trial, step, outcome]: of soft outcomes; optional
     actions: Ints2  # [trial, move]: joint actions
+    offers: Ints3  # [trial, move, action]: optional
+    forced: Ints2  # [trial, move]: those teach, but are not scored; optional
     success: Floats  # [trial]
-    ruled_out: float  # steps at which the model did, in all that has been replayed
-    unsettled: float
-    cut_short: float
-    recording: bool  # the record's episodes are then the parameter vectors
-    recorder: Recorder
-    write: Part
+    restarts: Ints  # [trial]: whether the agent starts afresh before it
+    conditions: Ints  # [trial]: which of a batch's parameter vectors holds
+    troubles: list[Cell]  # tallies of one trial
+    trouble_totals: Floats  # in all that has been replayed
+    barred: Ints  # the trial and move of an action that the model did not allow; or -1
+    recording: Recording  # the record's episodes are the batches
 
 
 @entry
-def run_replay(loop: ReplayLoop, values: Floats2, scores: Floats3) -> None:
-    """For each vector `values[batch]`, put ln P(action) into `scores[batch, trial, move]`."""
-    for batch in range(len(values)):
-        _replay(loop, values[batch], scores[batch], batch)
-
-
-@kernel
-def _replay(loop: ReplayLoop, values: Floats, scores: Floats2, batch: int) -> None:
+def run_replay(loop: ReplayLoop, values: Floats3, scores: Floats3) -> None:
+    """For `values[batch, condition, name]`, put ln P(action) into `scores[batch, trial, move]`."""
     trials, moves = loop.actions.shape
-    transfer(loop.snapshot, loop.snapshot.saved, True)
-    assign(loop.targets, values)
-    refresh_all(loop.mind)
-    for trial in range(trials):
-        if loop.actions[trial, 0] >= 0:
-            _replay_trial(loop, trial, scores[trial], (batch * trials + trial) * (moves + 1))
+    for batch in range(len(values)):
+        for trial in range(trials):
+            condition, afresh = loop.conditions[trial], trial == 0 or loop.restarts[trial] > 0
+            if afresh or condition != loop.conditions[trial - 1]:
+                _set_parameters(loop, values[batch], condition, afresh)
+            if loop.actions[trial, 0] >= 0:
+                first_row = (batch * trials + trial) * (moves + 1)
+                _replay_trial(loop, trial, scores[batch, trial], first_row)
 
 
 @inline
-def _record(loop: ReplayLoop, row: int, action: int) -> None:
-    if loop.recording:
-        loop.recorder.row, loop.recorder.action = row, action
-        call(loop.write, loop.mind)
+def _set_parameters(loop: ReplayLoop, values: Floats2, condition: int, afresh: bool) -> None:
+    if afresh:
+        transfer(loop.snapshot, loop.snapshot.saved, True)
+    assign(loop.targets, values[condition], afresh)
+    advance(loop.agent, REFRESH)
 
 
 @inline
 def _replay_trial(loop: ReplayLoop, trial: int, scores: Floats, first_row: int) -> None:
-    mind, move = loop.mind, 0
-    begin_trial(mind)
-    while True:
-        copy(mind.outcomes[mind.row], loop.outcomes[trial, move])
-        observe(mind)
-        if move == len(scores) or loop.actions[trial, move] < 0:
+    agent, evidence = loop.agent, loop.agent.evidence
+    evidence.success = loop.success[trial]
+    for move in range(len(scores) + 1):
+        action = loop.actions[trial, move] if move < len(scores) else -1
+        copy(evidence.shown, loop.outcomes[trial, move])
+        if len(loop.weights):
+            copy(evidence.shown_weights, loop.weights[trial, move])
+        if evidence.has_offer and action >= 0:
+            copy(evidence.offer, loop.offers[trial, move])
+        evidence.action = action
+        take_step(agent, loop.recording, first_row + move, move == 0, action < 0)
+        if action < 0:
             break
-        action = loop.actions[trial, move]
-        _record(loop, first_row + move, -1)
-        decide(mind)
-        scores[move] = log_probability(mind, action)
-        _record(loop, first_row + move, action)
-        act(mind, action)
-        move += 1
-    loop.ruled_out += mind.trial_ruled_out
-    loop.unsettled += mind.trial_unsettled
-    loop.cut_short += mind.trial_cut_short
-    end_trial(mind, loop.success[trial])
-    _record(loop, first_row + move, -1)
+        if is_barred(agent.decision, action) and loop.barred[0] < 0:
+            loop.barred[0], loop.barred[1] = trial, move
+        if not (len(loop.forced) and loop.forced[trial, move]):
+            scores[move] = log_probability(agent.decision, action)
+    for i in range(len(loop.troubles)):
+        loop.trouble_totals[i] += loop.troubles[i].values[0]

@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 
 from windvane._jit import Floats, Ints2
+from windvane.core.outcomes import SOFT, SOFT_LOG
 from windvane.errors import Error, shown
 from windvane.fit.data.trials import NONE, Trials
-from windvane.model import Axis, Model
+from windvane.model import Axis, Model, Soft
+from windvane.model.availability import read_offer
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +25,7 @@ class Choices:
     action. Trials may differ in length. One without actions was missed, and changes nothing.
 
     Args:
-        outcomes: `[trial, step]`, or `[trial, step, modality]`.
+        outcomes: `[trial, step]`, or `[trial, step, modality]`. Any may be a `Soft`.
         actions: `[trial]` if there is one move, `[trial, move]`, or `[trial, move, factor]`.
         success: `[trial]`, for memory rules that depend on it.
         missing: A further code for what is missing, such as -1.
@@ -50,11 +52,16 @@ class Choices:
         moves = max(1, *map(len, actions))
         seen = np.full((len(actions), moves + 1, len(model.modalities)), NONE)
         taken = np.full((len(actions), moves), NONE)
+        weights: dict[tuple[int, int, int], Floats] = {}
         for trial, (own_outcomes, own_actions) in enumerate(zip(outcomes, actions, strict=True)):
             try:
-                self._index_trial(model, own_outcomes, own_actions, seen[trial], taken[trial])
+                own = self._index_trial(model, own_outcomes, own_actions, seen[trial], taken[trial])
             except Error as error:
                 raise Error(f"Trial {trial}: {error}") from None
+            weights |= {(trial, *place): values for place, values in own.items()}
+        soft = np.zeros((*seen.shape, max(map(len, model.modalities)))) if weights else None
+        for place, values in weights.items():
+            soft[*place, : len(values)] = values  # type: ignore[index]
         offered = self._offers(model, taken)
         return Trials(
             seen,
@@ -63,17 +70,20 @@ class Choices:
             restarts=self._restarts(len(taken)),
             available=offered,
             forced=self._forced(taken, offered),
+            soft=soft,
             sizes=(len(model._joint_actions), *map(len, model.modalities)),
         )
 
     def _index_trial(
         self, model: Model, outcomes: list[Any], actions: list[Any], seen: Any, taken: Any
-    ) -> None:
+    ) -> dict[tuple[int, int], Floats]:
+        """Fill in one trial, and return the weights of its soft outcomes by step and modality."""
+        weights = {}
         made = [self._entries(action) for action in actions]
         while made and all(entry is None for entry in made[-1]):
             made.pop()
         if not made:
-            return
+            return {}
         if any(None in action for action in made):
             raise Error("An action is missing before others. Mark the rest as missing too.")
         steps = [self._entries(outcome) for outcome in outcomes]
@@ -88,9 +98,12 @@ class Choices:
                 raise Error(f"Give one outcome per modality ({len(model.modalities)}), not "
                             f"{shown(entries)}.")  # fmt: skip
             for m, entry in enumerate(entries):
-                seen[step, m] = (
-                    NONE if entry is None else model.modalities[m].index(entry, "outcome")
-                )
+                if isinstance(entry, Soft):
+                    weights[step, m] = entry._over(model.modalities[m])
+                    seen[step, m] = SOFT_LOG if entry.log else SOFT
+                elif entry is not None:
+                    seen[step, m] = model.modalities[m].index(entry, "outcome")
+        return weights
 
     def _entries(self, given: Any) -> list[Any]:
         """Labels and whole numbers, with None for what is missing."""
@@ -164,14 +177,7 @@ def _offer(given: Any, actions: Axis) -> Any:
     entries = [_PLAIN._entry(entry) for entry in _listed(given)]
     if entries == [None]:
         return True
-    if isinstance(given, Set) or all(isinstance(entry, str) for entry in entries):
-        return np.isin(range(len(actions)), [actions.index(e, "action") for e in entries])
-    if len(entries) != len(actions) or not set(entries) <= {0, 1}:
-        raise Error(
-            f"available needs true or false for each of the {len(actions)} actions, or a set of "
-            f"those on offer, such as {{0, 1}}, not {shown(given)}."
-        )
-    return entries
+    return read_offer(set(entries) if isinstance(given, Set) else entries, actions)
 
 
 def _each_trial(given: Any, what: str, trials: int) -> list[Any]:

@@ -14,7 +14,6 @@ from windvane.model import Model
 from windvane.worlds.base import World
 
 NONE = -1  # not seen, or not taken
-SOFT, LOG_SOFT = -2, -3  # in place of an outcome: it is given by weights, in one of two readings
 AMOUNTS = ("gain", "loss")  # among the extras, and among a world's measures
 
 
@@ -31,6 +30,7 @@ class Trials:
         available: `[trial, move, joint action]`: what was on offer.
         forced: `[trial, move]`: choices that teach, but are not scored.
         soft: `[trial, step, modality, outcome]`: the weights of soft outcomes, padded with 0.
+            Those have a code from `core.outcomes` in place of an index.
         columns: The table's columns that no model reads, by name, each `[trial]`.
         sizes: The number of joint actions, and then that of each modality's outcomes.
     """

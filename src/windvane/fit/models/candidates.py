@@ -8,9 +8,8 @@ import numpy as np
 
 from windvane._jit import Floats2, Floats3, Ints
 from windvane._jit.compiler import rehearsal
-from windvane.agent import Agent, _revive
+from windvane.agent import Agent, restored
 from windvane.engine.build import Runtime
-from windvane.engine.parameters import Assignment
 from windvane.engine.record import PARTS
 from windvane.errors import Error, shown
 from windvane.fit.data.choices import Choices
@@ -18,7 +17,7 @@ from windvane.fit.data.trials import Trials
 from windvane.fit.models.base import ChoiceModel
 from windvane.fit.models.parameters import Link, Parameter
 from windvane.fit.models.regressors import regressors_of
-from windvane.fit.replaying import Player
+from windvane.fit.replaying import Replayer
 from windvane.simulation import Phase, Simulation
 from windvane.worlds.base import World
 
@@ -45,9 +44,9 @@ class Candidate(ChoiceModel):
         if not isinstance(agent, Agent):
             raise Error(f"Expected a windvane.Agent, not {shown(agent)}.")
         super().__init__(parameters, {} if links is None else links)
-        self._agent = _revive(agent._config, agent._memento())  # a copy: the user's may be stepped
+        self._agent = restored(agent._config, agent._state())  # a copy: the user's may be stepped
         with rehearsal():
-            assignment = Assignment(Runtime(agent._config).builder, self._links.names)
+            assignment = Runtime(agent._config).assignment(self._links.names)
         space = self._space
         alone = np.eye(len(space), dtype=bool)
         corners = [np.where(alone, space.low, space.high), np.where(alone, space.high, space.low)]
@@ -63,18 +62,15 @@ class Candidate(ChoiceModel):
         return choices._indexed(self._agent.model)
 
     def _score(self, trials: Trials, conditions: Ints) -> Callable[[Floats3], Floats3]:
-        if conditions.any():
-            raise NotImplementedError
-        player = Player(self._agent, trials, self._links.names)
-        return lambda settings: player(settings[:, 0])
+        return Replayer(self._agent, trials, self._links.names, conditions)
 
     def _regressors(
         self, trials: Trials, settings: Floats2, conditions: Ints
     ) -> tuple[dict[str, Floats2], list[str]]:
-        player = Player(self._agent, trials, self._links.names)
-        _, record = player.watch(settings, PARTS)
+        replayer = Replayer(self._agent, trials, self._links.names)
+        _, record = replayer.watch(settings, PARTS)
         assert record is not None
-        return regressors_of(record, self._agent.model), player.notices
+        return regressors_of(record, self._agent.model), replayer.notices
 
     def _play(
         self, world: World, settings: Floats2, conditions: Ints, trials: int | Trials, seed: int,

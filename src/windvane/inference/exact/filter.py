@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from windvane._jit import Floats, Struct, inline, kernel, part
-from windvane._maths import copy, fill, normalise
-from windvane.core import BY_STEP, Builder, Mind, PolicyList
-from windvane.core.tables import A, B, credit_row, likelihood
+from windvane._jit import Floats, Read, Struct, inline, kernel, part
+from windvane._maths import copy, normalise
+from windvane.core import BY_STEP, Belief, Builder, Learning, PolicyList
+from windvane.core.outcomes import credit_outcome, credit_row, outcome_likelihood, teaches
+from windvane.core.tables import B
 from windvane.inference.base import RULED_OUT_SURPRISE, Inference
 from windvane.inference.exact.joint import (
     Joint,
@@ -17,7 +18,7 @@ from windvane.inference.exact.joint import (
     multiply_marginals,
     predict,
 )
-from windvane.inference.exact.prediction import build_joint_lanes, expand
+from windvane.inference.exact.prediction import build_joint_lanes, predict_bundle
 
 
 @dataclass(frozen=True)
@@ -32,121 +33,120 @@ class Exact(Inference):
     """
 
     kind = "exact"
+    _iterates = False
 
     def _build(self, builder: Builder, policies: PolicyList | None) -> None:
         joint = builder.shared(build_joint)
-        builder.hold_beliefs(joint.states)
+        builder.hold_beliefs(joint.states, factorised=False)
         predicted, later, earlier = np.zeros((3, joint.states))
-        own = _Filter(joint=joint, predicted=predicted, later=later, earlier=earlier)
-        mind = builder.mind
-        mind.infer, mind.summarise = _infer.bind(own), _summarise.bind(own)
-        if mind.credits:
-            mind.credit = _credit.bind(own)
+        own = _Filter(
+            joint=joint, belief=builder.belief, predicted=predicted, later=later, earlier=earlier
+        )
+        builder.infer, builder.summarise = _infer.bind(own), _summarise.bind(own)
+        builder.smooth = lambda: _smooth.bind(own)
         if policies is not None:
-            builder.expand = expand.bind(builder.shared(build_joint_lanes))
+            builder.predict = predict_bundle.bind(builder.shared(build_joint_lanes))
 
 
 class _Filter(Struct):
-    joint: Joint
+    joint: Read[Joint]
+    belief: Belief
     predicted: Floats
     later: Floats  # smoothed beliefs about two neighbouring steps
     earlier: Floats
 
 
 @inline
-def _likelihood(joint: Joint, mind: Mind, state: int) -> float:
+def _likelihood(joint: Joint, belief: Belief, state: int) -> float:
     product = 1.0
-    for modality in range(mind.outcomes.shape[1]):
-        outcome = mind.outcomes[mind.row, modality]
-        if outcome >= 0:
-            product *= likelihood(mind.tables, joint.A_column[state, modality], outcome)
+    for modality in range(joint.A_column.shape[1]):
+        column = joint.A_column[state, modality]
+        product *= outcome_likelihood(belief.tables, belief.evidence, modality, column, 0.0)
     return product
 
 
 @part
-def _infer(own: _Filter, mind: Mind) -> None:
-    joint, row, predicted = own.joint, mind.row, own.predicted
-    belief = mind.beliefs[row]
-    if mind.step == 0:
-        multiply_marginals(joint, mind.initial, predicted)
+def _infer(own: _Filter, belief: Belief) -> None:
+    joint, evidence, predicted = own.joint, belief.evidence, own.predicted
+    row = evidence.row
+    posterior = belief.history[row]
+    if evidence.step == 0:
+        multiply_marginals(joint, evidence.prior, predicted)
     else:
-        predict(joint, mind.beliefs[row - 1], mind.actions[row - 1], predicted)
-    evidence = 0.0
+        predict(joint, belief.history[row - 1], evidence.actions[row - 1], predicted)
+    mass = 0.0
     for state in range(joint.states):
         weight = predicted[state]
         if weight > 0.0:
-            weight *= _likelihood(joint, mind, state)
-            evidence += weight
-        belief[state] = weight
-    mind.restarted[row] = evidence == 0.0
-    if evidence == 0.0:
-        _trust_senses(own, mind)
-    elif evidence == 1.0:
-        mind.surprise = 0.0
+            weight *= _likelihood(joint, belief, state)
+            mass += weight
+        posterior[state] = weight
+    belief.restarted[row] = mass == 0.0
+    if mass == 0.0:
+        _trust_senses(own, belief)
+    elif mass == 1.0:
+        belief.surprise = 0.0
     else:
-        mind.surprise = -math.log(evidence) if mind.wants_surprise else 0.0
+        belief.surprise = -math.log(mass) if evidence.wants_surprise else 0.0
         for state in range(joint.states):
-            if belief[state] > 0.0:
-                belief[state] /= evidence
-    if len(mind.situation) and not 0 < mind.moves == mind.step:  # no choice follows the last step
-        fill(mind.situation, 0.0)
-        for state in range(joint.states):
-            if belief[state] > 0.0:
-                mind.situation[joint.E_column[state]] += belief[state]
+            if posterior[state] > 0.0:
+                posterior[state] /= mass
+    belief.free_energy = belief.surprise
 
 
 @kernel
-def _trust_senses(own: _Filter, mind: Mind) -> None:
-    belief = mind.beliefs[mind.row]
-    for state in range(len(belief)):
-        belief[state] = _likelihood(own.joint, mind, state)
-    if normalise(belief) == 0.0:  # no state explains it either, which leaves the prediction
-        copy(belief, own.predicted)
-    mind.surprise = RULED_OUT_SURPRISE
+def _trust_senses(own: _Filter, belief: Belief) -> None:
+    posterior = belief.history[belief.evidence.row]
+    for state in range(len(posterior)):
+        posterior[state] = _likelihood(own.joint, belief, state)
+    if normalise(posterior) == 0.0:  # no state explains it either, which leaves the prediction
+        copy(posterior, own.predicted)
+    belief.surprise = RULED_OUT_SURPRISE
 
 
 @part
-def _summarise(own: _Filter, mind: Mind) -> None:
-    marginalise(own.joint, mind.beliefs[mind.row], mind.marginals)
+def _summarise(own: _Filter, belief: Belief) -> None:
+    marginalise(own.joint, belief.history[belief.evidence.row], belief.marginals)
 
 
 @part
-def _credit(own: _Filter, mind: Mind) -> None:
+def _smooth(own: _Filter, learning: Learning) -> None:
     """Walk back through the history, or through its last move, adding up expected counts."""
-    later, earlier = own.later, own.earlier
-    copy(later, mind.beliefs[mind.row])
-    for row in range(mind.row, 0, -1):
-        _credit_outcomes(own.joint, mind, row, later)
-        if mind.restarted[row]:
-            copy(earlier, mind.beliefs[row - 1])
-            _credit_leap(own.joint, mind, row, earlier, later)
+    belief, evidence, later, earlier = own.belief, learning.evidence, own.later, own.earlier
+    copy(later, belief.history[evidence.row])
+    for row in range(evidence.row, -1, -1):
+        if len(belief.smoothed):
+            marginalise(own.joint, later, belief.smoothed[row])
+        if row > 0 or not evidence.wrapped:
+            _credit_outcomes(own.joint, learning, row, later)
+        if row == 0:
+            break
+        if belief.restarted[row]:
+            copy(earlier, belief.history[row - 1])
+            _credit_leap(own, learning, row, earlier, later)
         else:
-            _smooth(own, mind, row, earlier, later)
-        if mind.moment == BY_STEP:
+            _step_back(own, learning, row, earlier, later)
+        if learning.moment == BY_STEP:
             return
         later, earlier = earlier, later
-    if not mind.wrapped:
-        _credit_outcomes(own.joint, mind, 0, later)
-        if mind.wants_first_marginals:
-            marginalise(own.joint, later, mind.first_marginals)
+    if belief.wants_first_marginals and not evidence.wrapped:
+        marginalise(own.joint, later, belief.first_marginals)
 
 
 @inline
-def _credit_outcomes(joint: Joint, mind: Mind, row: int, belief: Floats) -> None:
-    tables = mind.tables
-    for modality in range(mind.outcomes.shape[1]):
-        outcome = mind.outcomes[row, modality]
-        if outcome >= 0 and tables.learns[tables.first[A] + modality] == mind.moment:
-            for state in range(joint.states):
-                if belief[state] > 0.0:
-                    credit_row(tables, joint.A_column[state, modality], outcome, belief[state])
+def _credit_outcomes(joint: Joint, learning: Learning, row: int, states: Floats) -> None:
+    for modality in range(joint.A_column.shape[1]):
+        for state in range(joint.states if teaches(learning, row, modality) else 0):
+            if states[state] > 0.0:
+                column = joint.A_column[state, modality]
+                credit_outcome(learning, row, modality, column, states[state])
 
 
 @inline
-def _smooth(own: _Filter, mind: Mind, row: int, earlier: Floats, later: Floats) -> None:
+def _step_back(own: _Filter, learning: Learning, row: int, earlier: Floats, later: Floats) -> None:
     """P(s, s' | all outcomes) = q(s) B(s' | s, u) / predicted(s') * P(s' | all outcomes)."""
-    joint, tables, predicted = own.joint, mind.tables, own.predicted
-    filtered, action = mind.beliefs[row - 1], mind.actions[row - 1]
+    joint, tables, predicted = own.joint, learning.tables, own.predicted
+    filtered, action = own.belief.history[row - 1], learning.evidence.actions[row - 1]
     predict(joint, filtered, action, predicted)
     for state in range(joint.states):
         mass = 0.0
@@ -159,24 +159,29 @@ def _smooth(own: _Filter, mind: Mind, row: int, earlier: Floats, later: Floats) 
                     pair *= later[following]
                     mass += pair
                     for factor in range(joint.transition_entries.shape[1]):
-                        if tables.learns[tables.first[B] + factor] == mind.moment:
+                        if learning.learns[tables.first[B] + factor] == learning.moment:
                             slot = tables.slot[joint.transition_entries[i, factor]]
-                            tables.experience[slot] += pair
+                            learning.experience[slot] += pair
         earlier[state] = mass
 
 
 @kernel
-def _credit_leap(joint: Joint, mind: Mind, row: int, earlier: Floats, later: Floats) -> None:
+def _credit_leap(
+    own: _Filter, learning: Learning, row: int, earlier: Floats, later: Floats
+) -> None:
     """Credit a move that the model ruled out, by the product of the beliefs on its two sides."""
-    tables = mind.tables
-    marginalise(joint, later, mind.marginals)
+    joint, tables, marginals = own.joint, learning.tables, own.belief.marginals
+    action = learning.evidence.actions[row - 1]
+    marginalise(joint, later, marginals)
     for factor in range(joint.B_column.shape[1]):
-        if tables.learns[tables.first[B] + factor] != mind.moment:
+        if learning.learns[tables.first[B] + factor] != learning.moment:
             continue
-        marginal = mind.marginals[tables.marginal_start[factor] : tables.marginal_start[factor + 1]]
+        marginal = marginals[tables.marginal_start[factor] : tables.marginal_start[factor + 1]]
         for following in range(len(marginal)):
             if marginal[following] > 0.0:
                 for state in range(joint.states):
-                    column = joint.B_column[state * joint.actions + mind.actions[row - 1], factor]
+                    column = joint.B_column[state * joint.actions + action, factor]
                     if earlier[state] > 0.0:
-                        credit_row(tables, column, following, earlier[state] * marginal[following])
+                        credit_row(
+                            learning, column, following, earlier[state] * marginal[following]
+                        )

@@ -16,6 +16,7 @@ from windvane._jit import (
     Indices2,
     Ints,
     Ints2,
+    Read,
     Struct,
     as_indices,
     inline,
@@ -24,7 +25,7 @@ from windvane._jit import (
     part,
 )
 from windvane._maths import copy, fill
-from windvane.core import Builder, Mind
+from windvane.core import Belief, Builder, Tables
 from windvane.core.tables import A, B, C, first_entry
 from windvane.errors import Error
 from windvane.model import Model, Table
@@ -42,6 +43,7 @@ class Joint(Struct):
     A_column: Indices2  # [state, modality]
     B_column: Indices2  # [move, factor]
     E_column: Indices  # [state], counted from E's first
+    allow_column: Indices  # [state]: a row of the tables' `allows`
 
     transition_start: Indices  # [move + 1]
     next_state: Indices  # [transition]
@@ -76,7 +78,7 @@ def joint_entries(model: Model) -> float:
 
 def build_joint(builder: Builder) -> Joint:
     """The agent's joint model, kept up to date. Ask for it through `builder.shared`."""
-    model, tables = builder.model, builder.mind.tables
+    model, tables = builder.model, builder.packed
     if model not in _STRUCTURES:
         _STRUCTURES[model] = _structure(model)
     joint = Joint(**_STRUCTURES[model], factorised=builder.factorised)
@@ -92,7 +94,7 @@ def build_joint(builder: Builder) -> Joint:
     joint.utility = np.zeros((max(t.columns for t in model._tables_of("C")), joint.states))
     joint.ambiguity, joint.state_novelty = np.zeros(joint.states), np.zeros(joint.states)
     joint.move_novelty = np.zeros(joint.states * joint.actions)
-    builder.on_change(_prepare.bind(joint))
+    builder.on_change.append(_prepare.bind(joint))
     return joint
 
 
@@ -114,12 +116,7 @@ def _structure(model: Model) -> dict[str, Any]:
     sizes = [len(factor) for factor in model.factors]
     states = np.array(np.unravel_index(np.arange(math.prod(sizes)), sizes))  # [factor, state]
 
-    def column_of(parents: tuple[int, ...]) -> Ints:
-        flat = np.zeros(states.shape[1], np.int64)
-        for parent in parents:
-            flat = flat * sizes[parent] + states[parent]
-        return flat
-
+    column_of = model._columns_of
     likelihoods, transitions = model._tables_of("A"), model._tables_of("B")
     first_column = offsets([table.columns for table in likelihoods + transitions])
     first_entries = offsets([len(table.row) for table in likelihoods + transitions])
@@ -139,6 +136,7 @@ def _structure(model: Model) -> dict[str, Any]:
         "A_column": as_indices(A_column + first_column[:split]),
         "B_column": as_indices(B_column + first_column[split:-1]),
         "E_column": as_indices(column_of(model.E_dependencies)),
+        "allow_column": as_indices(column_of(model.available_dependencies)),
         "transition_start": transition_start,
         "next_state": as_indices(next_state),
         "transition_entries": as_indices(transition_entries + first_entries[split:-1]),
@@ -189,8 +187,7 @@ def _add_up(sums: Floats, columns: Indices2, values: Floats) -> None:
 
 
 @part
-def _prepare(joint: Joint, mind: Mind) -> None:
-    tables = mind.tables
+def _prepare(joint: Joint, tables: Read[Tables]) -> None:
     if tables.changed & (1 << B):
         if not joint.shares_transitions:
             _multiply(joint.transition, joint.transition_entries, tables.value)
@@ -221,12 +218,18 @@ def multiply_marginals(joint: Joint, marginals: Floats, belief: Floats) -> None:
 
 
 @inline
-def read_belief(joint: Joint, mind: Mind, belief: Floats) -> None:
+def read_belief(joint: Joint, belief: Belief, states: Floats) -> None:
     """The agent's present belief over joint states, whichever filter holds it."""
     if joint.factorised:
-        multiply_marginals(joint, mind.beliefs[mind.row], belief)
+        multiply_marginals(joint, belief.history[belief.evidence.row], states)
     else:
-        copy(belief, mind.beliefs[mind.row])
+        copy(states, belief.history[belief.evidence.row])
+
+
+@inline
+def allows(joint: Joint, tables: Tables, state: int, action: int) -> bool:
+    """Whether the model lets an action be taken in a state."""
+    return bool(len(tables.allows) == 0 or tables.allows[joint.allow_column[state], action] > 0.0)
 
 
 @kernel

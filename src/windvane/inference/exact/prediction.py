@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from windvane._jit import Floats2, Struct, part
+from windvane._jit import Floats2, Read, Struct, part
 from windvane._jit.lanes import WIDTH, aligned_zeros, entropy_of, load, splat
-from windvane.core import Builder, Mind, Prediction, add_terms
+from windvane.core import Builder, Tables
+from windvane.core.prediction import Prediction, add_terms
 from windvane.core.tables import A, B
 from windvane.inference.bands import Bands, in_bands, multiply, refill
 from windvane.inference.exact.joint import Joint, build_joint
@@ -42,20 +43,20 @@ def build_joint_lanes(builder: Builder) -> JointLanes:
         chances=aligned_zeros(_AT_ONCE, WIDTH),
         scratch=aligned_zeros(2 * max(_AT_ONCE, joint.states), WIDTH),
     )
-    builder.on_change(_prepare.bind(lanes))
+    builder.on_change.append(_prepare.bind(lanes))
     return lanes
 
 
 @part
-def _prepare(lanes: JointLanes, mind: Mind) -> None:
-    if mind.tables.changed & (1 << B):
+def _prepare(lanes: JointLanes, tables: Read[Tables]) -> None:
+    if tables.changed & (1 << B):
         refill(lanes.transitions, lanes.joint.transition)
-    if mind.tables.changed & (1 << A):
+    if tables.changed & (1 << A):
         refill(lanes.emissions, lanes.joint.emission)
 
 
 @part
-def expand(lanes: JointLanes, bundle: Prediction) -> None:
+def predict_bundle(lanes: JointLanes, prediction: Prediction) -> None:
     """Predict one move, q'(s') = sum_s B(s' | s, u) q(s), and add its terms to the source's.
 
     utility          = sum_s q'(s) E[ln C(o) | s]
@@ -63,22 +64,25 @@ def expand(lanes: JointLanes, bundle: Prediction) -> None:
     information gain = H(o) - ambiguity, on the joint outcome
     novelty          = sum_s q(s) novelty(B[:, s, u]) + sum_s q'(s) novelty(A[:, s])
     """
-    joint, states, action = lanes.joint, lanes.joint.states, bundle.action
-    before, after = bundle.beliefs[bundle.source], bundle.beliefs[bundle.belief_target]
-    preferences = joint.utility[min(bundle.time, len(joint.utility) - 1)]
+    joint, states, action = lanes.joint, lanes.joint.states, prediction.action
+    before, after = (
+        prediction.beliefs[prediction.source],
+        prediction.beliefs[prediction.belief_target],
+    )
+    preferences = joint.utility[min(prediction.time, len(joint.utility) - 1)]
     entropy, utility, ambiguity, novelty = splat(0.0), splat(0.0), splat(0.0), splat(0.0)
     multiply(lanes.transitions, action, before, after)
-    if bundle.information_gain != 0.0 and lanes.seen:
+    if prediction.information_gain != 0.0 and lanes.seen:
         entropy = entropy_of(after, states, lanes.scratch)
-    elif bundle.information_gain != 0.0:
+    elif prediction.information_gain != 0.0:
         for run in range(len(lanes.emissions.height)):
             multiply(lanes.emissions, run, after, lanes.chances)
             entropy += entropy_of(lanes.chances, lanes.emissions.height[run], lanes.scratch)
     for state in range(states):
         utility += preferences[state] * load(after, state)
-    for state in range(states * (bundle.novelty != 0.0)):
+    for state in range(states * (prediction.novelty != 0.0)):
         novelty += joint.move_novelty[state * joint.actions + action] * load(before, state)
     for state in range(states * lanes.noisy):
         ambiguity += joint.ambiguity[state] * load(after, state)
         novelty += joint.state_novelty[state] * load(after, state)
-    add_terms(bundle, utility, entropy, ambiguity, novelty)
+    add_terms(prediction, utility, entropy, ambiguity, novelty)

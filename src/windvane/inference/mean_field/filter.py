@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from windvane._jit import Floats, Indices, Struct, as_indices, inline, kernel, part
-from windvane._maths import copy, fill, normalise, softmax, take_logs
+from windvane._jit import Floats, Indices, Read, Struct, as_indices, kernel, part
+from windvane._maths import EPSILON, copy, fill, normalise, softmax, take_logs
 from windvane._settings import POSITIVE, count, setting
-from windvane.core import BY_STEP, Builder, Mind, PolicyList, Tables
-from windvane.core.tables import E, column_weight, likelihood
+from windvane.core import BY_STEP, Belief, Builder, Learning, PolicyList, Tables
+from windvane.core.outcomes import outcome_likelihood
+from windvane.core.tables import B, column_weight
 from windvane.inference.base import RULED_OUT_SURPRISE, Inference
 from windvane.inference.mean_field.marginals import (
     columns_under,
@@ -40,18 +41,18 @@ class MeanField(Inference):
     tolerance: float = setting(1e-12, POSITIVE)
 
     def _build(self, builder: Builder, policies: PolicyList | None) -> None:
-        own, mind = build_filter(builder, self), builder.mind
-        mind.infer, mind.summarise = filter_step.bind(own), _summarise.bind(own)
-        if mind.credits:
-            mind.credit = _credit.bind(own)
+        own = build_filter(builder, self)
+        builder.infer, builder.summarise = filter_step.bind(own), _summarise.bind(own)
+        builder.smooth = lambda: _smooth.bind(own)
         if policies is not None:
-            builder.expand = build_prediction(builder)
+            builder.predict = build_prediction(builder)
 
 
 class Filter(Struct):
     """The filter as built for one agent."""
 
-    tables: Tables
+    tables: Read[Tables]
+    belief: Belief
     sweeps: int
     tolerance: float
     coupled: bool  # whether any modality depends on several factors
@@ -61,15 +62,14 @@ class Filter(Struct):
     prior: Floats
     log_prior: Floats
     message: Floats
+    later: Floats  # smoothed marginals
     log_likelihood: Floats  # [column of A]: of what was just seen
 
 
 def build_filter(builder: Builder, settings: MeanField) -> Filter:
     """Make room for the filter and its beliefs."""
-    model, mind = builder.model, builder.mind
-    size = len(mind.marginals)
-    builder.hold_beliefs(size)
-    builder.factorised = True
+    model, size = builder.model, len(builder.belief.marginals)
+    builder.hold_beliefs(size, factorised=True)
     pairs = [
         (f, m, axis)
         for f in range(len(model.factors))
@@ -79,7 +79,8 @@ def build_filter(builder: Builder, settings: MeanField) -> Filter:
     ]
     factor, modality, axis = np.array(pairs, np.int64).reshape(-1, 3).T
     return Filter(
-        tables=mind.tables,
+        tables=builder.packed,
+        belief=builder.belief,
         sweeps=settings.sweeps,
         tolerance=settings.tolerance,
         coupled=any(len(parents) > 1 for parents in model.A_dependencies),
@@ -89,23 +90,24 @@ def build_filter(builder: Builder, settings: MeanField) -> Filter:
         prior=np.ones(size),
         log_prior=np.zeros(size),
         message=np.zeros(size),
-        log_likelihood=np.zeros(mind.tables.first_column[len(model.modalities)]),
+        later=np.ones(size),
+        log_likelihood=np.zeros(builder.packed.first_column[len(model.modalities)]),
     )
 
 
 @kernel
-def _predict(tables: Tables, belief: Floats, action: int, predicted: Floats) -> None:
+def _predict(tables: Tables, marginals: Floats, action: int, predicted: Floats) -> None:
     fill(predicted[: len(predicted) - 1], 0.0)
     for factor in range(len(tables.action_count)):
         marginal = predicted[tables.marginal_start[factor] :]
         for column in columns_under(tables, factor, action):
-            weight = column_weight(tables, column, belief)
+            weight = column_weight(tables, column, marginals)
             for entry in range(tables.start[column], tables.start[column + 1]):
                 marginal[tables.row[entry]] += tables.value[entry] * weight
 
 
 @kernel
-def _update_factor(own: Filter, factor: int, belief: Floats) -> float:
+def _update_factor(own: Filter, factor: int, marginals: Floats) -> float:
     """Update one marginal, and return how far it moved."""
     tables, message = own.tables, own.message
     first, end = tables.marginal_start[factor], tables.marginal_start[factor + 1]
@@ -116,34 +118,33 @@ def _update_factor(own: Filter, factor: int, belief: Floats) -> float:
             weight = own.log_likelihood[column]
             for parent in range(tables.parents.shape[1]):
                 if parent != axis:
-                    weight *= belief[tables.parents[column, parent]]
+                    weight *= marginals[tables.parents[column, parent]]
             message[tables.parents[column, axis]] += weight
     softmax(message[first:end])
     moved = 0.0
     for i in range(first, end):
-        moved = max(moved, abs(message[i] - belief[i]))
-        belief[i] = message[i]
+        moved = max(moved, abs(message[i] - marginals[i]))
+        marginals[i] = message[i]
     return moved
 
 
 @kernel
-def _read_outcomes(own: Filter, mind: Mind) -> bool:
+def _read_outcomes(own: Filter, belief: Belief) -> bool:
     """Fill the log-likelihoods, and return whether the prediction rules an outcome out.
 
     The factors behind such an outcome lose their prior, so that the senses are trusted.
     """
     tables, ruled_out = own.tables, False
-    for modality in range(mind.outcomes.shape[1]):
-        outcome = mind.outcomes[mind.row, modality]
+    for modality in range(tables.first[B]):
         columns = range(tables.first_column[modality], tables.first_column[modality + 1])
-        evidence = possible = 0.0
+        mass = possible = 0.0
         for column in columns:
-            chance = likelihood(tables, column, outcome) if outcome >= 0 else 1.0
+            chance = outcome_likelihood(tables, belief.evidence, modality, column, EPSILON)
             own.log_likelihood[column] = chance
-            evidence += chance * column_weight(tables, column, own.prior)
+            mass += chance * column_weight(tables, column, own.prior)
             possible += chance
-        ruled_out |= evidence == 0.0
-        if evidence == 0.0 and possible > 0.0:
+        ruled_out |= mass == 0.0
+        if mass == 0.0 and possible > 0.0:
             for column in columns:
                 for parent in range(tables.parents.shape[1]):
                     own.log_prior[tables.parents[column, parent]] = 0.0
@@ -154,7 +155,7 @@ def _read_outcomes(own: Filter, mind: Mind) -> bool:
 
 
 @kernel
-def _drop_impossible(own: Filter, belief: Floats) -> None:
+def _drop_impossible(own: Filter, marginals: Floats) -> None:
     """Clear what the clamped logarithm leaves on states that cannot give the outcomes seen.
 
     Otherwise a later outcome that the model rules out would pass unnoticed.
@@ -168,81 +169,74 @@ def _drop_impossible(own: Filter, belief: Floats) -> None:
             for column in range(tables.first_column[modality], tables.first_column[modality + 1]):
                 if own.log_likelihood[column] > -RULED_OUT_SURPRISE:
                     state = tables.parents[column, axis]
-                    possible[state] = belief[state]
+                    possible[state] = marginals[state]
             if normalise(possible[first:end]) > 0.5:
-                copy(belief[first:end], possible[first:end])
+                copy(marginals[first:end], possible[first:end])
 
 
 @part
-def filter_step(own: Filter, mind: Mind) -> None:
+def filter_step(own: Filter, belief: Belief) -> None:
     """Update the marginals with the present outcomes."""
-    tables, row = own.tables, mind.row
-    belief = mind.beliefs[row]
-    if mind.step == 0:
-        copy(own.prior, mind.initial)
+    tables, row = own.tables, belief.evidence.row
+    marginals = belief.history[row]
+    if belief.evidence.step == 0:
+        copy(own.prior, belief.evidence.prior)
     else:
-        _predict(tables, mind.beliefs[row - 1], mind.actions[row - 1], own.prior)
+        _predict(tables, belief.history[row - 1], belief.evidence.actions[row - 1], own.prior)
     take_logs(own.log_prior, own.prior)
-    mind.restarted[row] = _read_outcomes(own, mind)
-    copy(belief, own.prior)
+    belief.restarted[row] = _read_outcomes(own, belief)
+    copy(marginals, own.prior)
     settled = False
     for _ in range(own.sweeps):
         moved = 0.0
         for factor in range(len(tables.action_count)):
-            moved = max(moved, _update_factor(own, factor, belief))
+            moved = max(moved, _update_factor(own, factor, marginals))
         if moved <= own.tolerance or not own.coupled:
             settled = True
             break
-    mind.trial_unsettled += not settled
-    _drop_impossible(own, belief)
-    free_energy, log_belief = 0.0, own.message
-    take_logs(log_belief, belief)
-    for i in range(len(belief) - 1):
-        if belief[i] > 0.0:
-            free_energy += belief[i] * (log_belief[i] - own.log_prior[i])
+    belief.trial_unsettled += not settled
+    _drop_impossible(own, marginals)
+    free_energy, logs = 0.0, own.message
+    take_logs(logs, marginals)
+    for i in range(len(marginals) - 1):
+        if marginals[i] > 0.0:
+            free_energy += marginals[i] * (logs[i] - own.log_prior[i])
     for column in range(len(own.log_likelihood)):
-        free_energy -= own.log_likelihood[column] * column_weight(tables, column, belief)
-    mind.surprise = RULED_OUT_SURPRISE if mind.restarted[row] else free_energy
-    locate(mind, belief)
-
-
-@inline
-def locate(mind: Mind, marginals: Floats) -> None:
-    """Fill the belief over the states that habits depend on, from independent marginals."""
-    first = mind.tables.first_column[mind.tables.first[E]]
-    for column in range(len(mind.situation)):
-        mind.situation[column] = column_weight(mind.tables, first + column, marginals)
+        free_energy -= own.log_likelihood[column] * column_weight(tables, column, marginals)
+    belief.surprise = RULED_OUT_SURPRISE if belief.restarted[row] else free_energy
+    belief.free_energy = belief.surprise
 
 
 @part
-def _summarise(_: Filter, mind: Mind) -> None:
-    copy(mind.marginals, mind.beliefs[mind.row])
+def _summarise(_: Filter, belief: Belief) -> None:
+    copy(belief.marginals, belief.history[belief.evidence.row])
 
 
 @part
-def _credit(own: Filter, mind: Mind) -> None:
-    """Add outer products of the filtered marginals. There is no smoothing."""
-    oldest = mind.row if mind.moment == BY_STEP else int(mind.wrapped)
-    for row in range(oldest, mind.row + 1):
-        credit_outcomes(mind, row, mind.beliefs[row])
+def _smooth(own: Filter, learning: Learning) -> None:
+    """A and B learn by outer products of the filtered marginals. Only D has hindsight."""
+    belief, evidence, history = own.belief, learning.evidence, own.belief.history
+    oldest = evidence.row if learning.moment == BY_STEP else int(evidence.wrapped)
+    for row in range(oldest, evidence.row + 1):
+        credit_outcomes(learning, row, history[row])
         if row > 0:
-            credit_move(mind, mind.actions[row - 1], mind.beliefs[row - 1], mind.beliefs[row], 1.0)
-    if not mind.wrapped:
-        _first_in_hindsight(own, mind)
+            credit_move(learning, evidence.actions[row - 1], history[row - 1], history[row], 1.0)
+    if len(belief.smoothed) or (belief.wants_first_marginals and learning.moment != BY_STEP):
+        smooth_chains(own)
 
 
 @kernel
-def _first_in_hindsight(own: Filter, mind: Mind) -> None:
-    """Smooth each factor's own chain back to step 0, with the other factors as filtered.
+def smooth_chains(own: Filter) -> None:
+    """Smooth each factor's own chain back to the first row, with the other factors as filtered.
 
     A context that shows itself late in a trial would otherwise teach D nothing.
     """
-    tables, later, earlier = own.tables, mind.first_marginals, own.message
-    copy(later, mind.beliefs[mind.row])
-    if not mind.wants_first_marginals:
-        return
-    for row in range(mind.row, 0, -1):
-        filtered, action = mind.beliefs[row - 1], mind.actions[row - 1]
+    tables, belief, later, earlier = own.tables, own.belief, own.later, own.message
+    copy(later, belief.history[belief.evidence.row])
+    for row in range(belief.evidence.row, 0, -1):
+        if len(belief.smoothed):
+            copy(belief.smoothed[row], later)
+        filtered, action = belief.history[row - 1], belief.evidence.actions[row - 1]
         _predict(tables, filtered, action, own.prior)
         fill(earlier, 0.0)
         for factor in range(len(tables.action_count)):
@@ -261,3 +255,7 @@ def _first_in_hindsight(own: Filter, mind: Mind) -> None:
                         mass += pair
             for i in range(first, end):
                 later[i] = earlier[i] / mass if mass > 0.0 else filtered[i]
+    if len(belief.smoothed):
+        copy(belief.smoothed[0], later)
+    if not belief.evidence.wrapped:
+        copy(belief.first_marginals, later)

@@ -5,17 +5,18 @@ Marginals lie end to end, followed by a 1. In lanes they are `[place, lane]`.
 
 import numpy as np
 
-from windvane._jit import Floats, Floats2, Indices, Struct, inline, kernel, offsets, part
+from windvane._jit import Floats, Floats2, Indices, Read, Struct, inline, kernel, offsets, part
 from windvane._jit.lanes import WIDTH, Lanes, aligned_zeros, entropy_of, load, splat, store
-from windvane.core import Builder, Mind, Tables
-from windvane.core.tables import A, B, C, column_weight, credit_row, first_entry, is_learned
+from windvane.core import Builder, Learning, Tables
+from windvane.core.outcomes import credit_outcome, credit_row, teaches
+from windvane.core.tables import A, B, C, column_weight, first_entry, is_learned
 from windvane.inference.bands import Bands, in_bands, multiply, refill
 
 
 class Predictor(Struct):
     """The tables of A, or of B, in bands: a matrix for each table and action."""
 
-    tables: Tables
+    tables: Read[Tables]
     kind: int
     bands: Bands
     first_matrix: Indices  # [table of this kind + 1]
@@ -30,7 +31,7 @@ def _build_predictor(builder: Builder, kind: int) -> Predictor:
     which = np.repeat(np.arange(len(tables)), [len(table.row) for table in tables])
     column, action = np.divmod(np.concatenate([t.column for t in tables]), np.take(actions, which))
     own = Predictor(
-        tables=builder.mind.tables,
+        tables=builder.packed,
         kind=kind,
         bands=in_bands(
             np.repeat([table.shape[0] for table in tables], actions),
@@ -42,7 +43,7 @@ def _build_predictor(builder: Builder, kind: int) -> Predictor:
         weights=aligned_zeros(int(column.max()) + 1, WIDTH),
         scratch=aligned_zeros(2 * max(table.shape[0] for table in tables), WIDTH),
     )
-    builder.on_change(_prepare.bind(own))
+    builder.on_change.append(_prepare.bind(own))
     return own
 
 
@@ -57,8 +58,7 @@ def build_state_predictor(builder: Builder) -> Predictor:
 
 
 @part
-def _prepare(own: Predictor, mind: Mind) -> None:
-    tables = own.tables
+def _prepare(own: Predictor, tables: Read[Tables]) -> None:
     if tables.changed & (1 << own.kind):
         refill(own.bands, tables.value[tables.start[tables.first_column[tables.first[own.kind]]] :])
 
@@ -161,22 +161,24 @@ def score_outcomes(
 
 
 @kernel
-def credit_outcomes(mind: Mind, row: int, belief: Floats) -> None:
+def credit_outcomes(learning: Learning, row: int, marginals: Floats) -> None:
     """a += o (x) q, for the likelihoods that learn at this moment."""
-    tables = mind.tables
-    for modality in range(mind.outcomes.shape[1]):
-        outcome = mind.outcomes[row, modality]
-        if outcome >= 0 and tables.learns[tables.first[A] + modality] == mind.moment:
+    tables = learning.tables
+    for modality in range(tables.first[B]):
+        if teaches(learning, row, modality):
             for column in columns_of(tables, modality):
-                credit_row(tables, column, outcome, column_weight(tables, column, belief))
+                weight = column_weight(tables, column, marginals)
+                credit_outcome(learning, row, modality, column, weight)
 
 
 @kernel
-def credit_move(mind: Mind, action: int, before: Floats, after: Floats, share: float) -> None:
+def credit_move(
+    learning: Learning, action: int, before: Floats, after: Floats, share: float
+) -> None:
     """b(action) += share after (x) before, for the transitions that learn at this moment."""
-    tables = mind.tables
+    tables = learning.tables
     for factor in range(len(tables.action_count)):
-        if tables.learns[tables.first[B] + factor] != mind.moment:
+        if learning.learns[tables.first[B] + factor] != learning.moment:
             continue
         following = after[tables.marginal_start[factor] :]
         for column in columns_under(tables, factor, action):
@@ -189,6 +191,6 @@ def credit_move(mind: Mind, action: int, before: Floats, after: Floats, share: f
                 if entry > first and tables.row[entry - 1] == state:
                     continue
                 if entry + 1 < end and tables.row[entry + 1] == state:
-                    credit_row(tables, column, state, weight * following[state])
+                    credit_row(learning, column, state, weight * following[state])
                 else:
-                    tables.experience[tables.slot[entry]] += weight * following[state]
+                    learning.experience[tables.slot[entry]] += weight * following[state]

@@ -5,9 +5,10 @@ What no action can affect is the same under every policy, so it is found once fo
 
 import numpy as np
 
-from windvane._jit import Floats2, Floats3, Indices, Part, Struct, as_indices, kernel, part
+from windvane._jit import Floats2, Floats3, Indices, Part, Read, Struct, as_indices, kernel, part
 from windvane._jit.lanes import WIDTH, aligned_zeros, load, splat, store
-from windvane.core import Builder, Prediction, Tables, add_terms
+from windvane.core import Builder, Tables
+from windvane.core.prediction import Prediction, add_terms
 from windvane.core.tables import B, is_learned
 from windvane.inference.mean_field.marginals import (
     Predictor,
@@ -32,25 +33,26 @@ class Subset(Struct):
 class _Lookahead(Struct):
     """The model in two subsets."""
 
-    tables: Tables
+    tables: Read[Tables]
     senses: Predictor
     moves: Predictor
     steered: Subset
     passive: Subset
     passive_beliefs: Floats3  # [time modulo 2, place, lane]
-    passive_places: Indices  # those that something steered depends on
+    passive_places: Indices  # those that something steered, or availability, depends on
     chances: Floats2  # [outcome, lane]
 
 
 def build_prediction(builder: Builder) -> Part:
     """The part that predicts one move for a bundle."""
-    model, tables = builder.model, builder.mind.tables
+    model, tables = builder.model, builder.packed
     steered = set(model.controlled)
     for _ in model.factors:
         steered |= {f for f, parents in enumerate(model.B_dependencies) if steered & set(parents)}
     moved = {m for m, parents in enumerate(model.A_dependencies) if steered & set(parents)}
     needed = {f for each in steered for f in model.B_dependencies[each]}
     needed |= {f for each in moved for f in model.A_dependencies[each]}
+    needed |= set(model.available_dependencies)
     factor_at = np.repeat(np.arange(len(model.factors)), np.diff(tables.marginal_start))
 
     def subset(is_steered: bool) -> Subset:
@@ -79,22 +81,22 @@ def build_prediction(builder: Builder) -> Part:
 
 @kernel
 def _move(
-    own: _Lookahead, subset: Subset, bundle: Prediction, before: Floats2, after: Floats2
+    own: _Lookahead, subset: Subset, prediction: Prediction, before: Floats2, after: Floats2
 ) -> None:
     """Predict each of a subset's factors, and score each of its modalities on its own."""
     tables, novelty = own.tables, splat(0.0)
     store(after, len(after) - 1, splat(1.0))
     for factor in subset.factors:
         following = after[tables.marginal_start[factor] :]
-        action = tables.joint_actions[bundle.action, factor]
+        action = tables.joint_actions[prediction.action, factor]
         predict_lanes(own.moves, factor, action, before, following)
-        if bundle.novelty != 0.0 and is_learned(tables, tables.first[B] + factor):
-            for column in columns_under(tables, factor, bundle.action):
+        if prediction.novelty != 0.0 and is_learned(tables, tables.first[B] + factor):
+            for column in columns_under(tables, factor, prediction.action):
                 gain = row_gain(tables, tables.gain, column, following)
                 novelty += lane_weight(tables, column, before) * gain
-    curious, novel = bundle.information_gain != 0.0, bundle.novelty != 0.0
+    curious, novel = prediction.information_gain != 0.0, prediction.novelty != 0.0
     terms = score_outcomes(
-        own.senses, subset.modalities, after, own.chances, bundle.time, curious, novel
+        own.senses, subset.modalities, after, own.chances, prediction.time, curious, novel
     )
     store(subset.terms, 0, terms[0])
     store(subset.terms, 1, terms[1])
@@ -103,16 +105,19 @@ def _move(
 
 
 @part
-def _expand(own: _Lookahead, bundle: Prediction) -> None:
-    before, after = bundle.beliefs[bundle.source], bundle.beliefs[bundle.belief_target]
-    passive = own.passive_beliefs[bundle.time % 2]
-    if bundle.first:
-        earlier = before if bundle.from_root else own.passive_beliefs[1 - bundle.time % 2]
-        _move(own, own.passive, bundle, earlier, passive)
+def _expand(own: _Lookahead, prediction: Prediction) -> None:
+    before, after = (
+        prediction.beliefs[prediction.source],
+        prediction.beliefs[prediction.belief_target],
+    )
+    passive = own.passive_beliefs[prediction.time % 2]
+    if prediction.first:
+        earlier = before if prediction.from_root else own.passive_beliefs[1 - prediction.time % 2]
+        _move(own, own.passive, prediction, earlier, passive)
     for place in own.passive_places:
         store(after, place, load(passive, place))
-    _move(own, own.steered, bundle, before, after)
+    _move(own, own.steered, prediction, before, after)
     first, second = own.steered.terms, own.passive.terms
     for term in range(len(first)):
         store(first, term, load(first, term) + load(second, term))
-    add_terms(bundle, load(first, 0), load(first, 1), load(first, 2), load(first, 3))
+    add_terms(prediction, load(first, 0), load(first, 1), load(first, 2), load(first, 3))

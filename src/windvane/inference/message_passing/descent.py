@@ -18,10 +18,16 @@ from windvane._jit.lanes import (
     where_positive,
 )
 from windvane._maths import TINY, digamma
-from windvane.core import Builder, Mind, Tables
+from windvane.core import Belief, Builder, Evidence, Tables
+from windvane.core.outcomes import NOT_SEEN, SOFT_LOG
 from windvane.core.tables import B, D, effective_count, is_learned
 from windvane.inference.mean_field.filter import Filter
-from windvane.inference.mean_field.marginals import columns_of, lane_weight, places_of
+from windvane.inference.mean_field.marginals import (
+    columns_of,
+    lane_weight,
+    outcome_count,
+    places_of,
+)
 from windvane.inference.message_passing.edges import Edges, edge_of, received
 from windvane.inference.message_passing.paths import Paths, clear_edges, softmax_lanes
 
@@ -89,25 +95,39 @@ def prepare_transitions(paths: Paths, tables: Tables) -> None:
 
 
 @kernel
-def take_evidence(own: Descent, mind: Mind) -> None:
+def take_evidence(own: Descent, belief: Belief) -> None:
     """Fill the expected logs of D, and of A at all the outcomes so far."""
-    tables = mind.tables
+    tables = belief.tables
     for factor in range(len(tables.action_count)):
         table, places = tables.first[D] + factor, places_of(tables, factor)
         for place in places:
-            value = math.log(max(mind.initial[place], TINY))
-            if is_learned(tables, table):
+            value = math.log(max(belief.evidence.prior[place], TINY))
+            if is_learned(tables, table) and not belief.evidence.prior_given:
                 column = tables.first_column[table]
                 value = _expected_log(tables, table, column, place - places.start, NEVER_MOVES)
             own.log_initial[place] = value
-    for time in range(mind.row + 1):
-        for modality in range(mind.outcomes.shape[1]):
-            seen = mind.outcomes[time, modality]
+    for time in range(belief.evidence.row + 1):
+        for modality in range(belief.evidence.outcomes.shape[1]):
             for column in columns_of(tables, modality):
-                value = 0.0
-                if seen >= 0:
-                    value = _expected_log(tables, modality, column, seen, NEVER_SEEN)
-                own.log_likelihood[time, column] = value
+                own.log_likelihood[time, column] = _log_seen(
+                    tables, belief.evidence, time, modality, column
+                )
+
+
+@inline
+def _log_seen(tables: Tables, evidence: Evidence, time: int, modality: int, column: int) -> float:
+    """The expected log-likelihood of an outcome. A soft one weighs those, or their exponentials."""
+    seen, result = evidence.outcomes[time, modality], 0.0
+    if seen >= NOT_SEEN:
+        return _expected_log(tables, modality, column, seen, NEVER_SEEN) if seen >= 0 else 0.0
+    weights = evidence.weights[time, tables.outcome_start[modality] :]
+    for outcome in range(outcome_count(tables, modality)):
+        if weights[outcome] > 0.0:
+            value = _expected_log(tables, modality, column, outcome, NEVER_SEEN)
+            result += weights[outcome] * (value if seen == SOFT_LOG else math.exp(value))
+    if seen == SOFT_LOG:
+        return result
+    return math.log(result) if result > 0.0 else NEVER_SEEN
 
 
 @kernel
@@ -133,15 +153,15 @@ def _from_before(own: Descent, time: int, place: int) -> Lanes:
 
 
 @kernel
-def _gather_messages(own: Descent, mind: Mind, time: int, factor: int) -> None:
+def _gather_messages(own: Descent, belief: Belief, time: int, factor: int) -> None:
     """The right side of equation 2.20, before its softmax."""
     paths = own.paths
-    for place in places_of(mind.tables, factor):
+    for place in places_of(belief.tables, factor):
         message = _from_before(own, time, place)
         if time < paths.last:
             message += received(paths.backward, time, paths.lanes[time + 1], place)
         store(paths.message, place, message)
-    if time <= mind.row:
+    if time <= belief.evidence.row:
         _add_senses(own, time, factor, paths.message)
 
 
@@ -168,12 +188,12 @@ def _best_ways(edges: Edges, move: int, logs: Floats2, first: int, end: int, to:
 
 
 @kernel
-def _start_on_likeliest_path(own: Descent, mind: Mind) -> None:
+def _start_on_likeliest_path(own: Descent, belief: Belief) -> None:
     """Start each log belief at that of the best path through its state, by max-sum passes.
 
     F has many local minima, and from elsewhere a descent often ends in one that ignores evidence.
     """
-    paths, starts, message = own.paths, mind.tables.marginal_start, own.paths.message
+    paths, starts, message = own.paths, belief.tables.marginal_start, own.paths.message
     factors = range(len(starts) - 1)
     for time in range(paths.last + 1):
         logs, predicted = own.logs[time], own.predicted[time]
@@ -186,7 +206,7 @@ def _start_on_likeliest_path(own: Descent, mind: Mind) -> None:
                     logs, place, load(predicted, place) if time else splat(own.log_initial[place])
                 )
             _believe(own, time, first, end)
-        if time <= mind.row:
+        if time <= belief.evidence.row:
             for factor in factors:
                 _add_senses(own, time, factor, logs)
                 _believe(own, time, starts[factor], starts[factor + 1])
@@ -213,13 +233,13 @@ def _start_flat(own: Descent, tables: Tables) -> None:
 
 
 @inline
-def _residual(own: Descent, mind: Mind) -> Lanes:
+def _residual(own: Descent, belief: Belief) -> Lanes:
     """The most by which any probability differs from what equation 2.20 makes it."""
     paths, worst = own.paths, splat(0.0)
     for time in range(paths.last + 1):
-        for factor in range(len(mind.tables.action_count)):
-            places = places_of(mind.tables, factor)
-            _gather_messages(own, mind, time, factor)
+        for factor in range(len(belief.tables.action_count)):
+            places = places_of(belief.tables, factor)
+            _gather_messages(own, belief, time, factor)
             softmax_lanes(paths.message, places.start, places.stop)
             for place in places:
                 gap = load(paths.message, place) - load(paths.lanes[time], place)
@@ -228,13 +248,13 @@ def _residual(own: Descent, mind: Mind) -> Lanes:
 
 
 @inline
-def _sweep(own: Descent, mind: Mind, step_size: Lanes) -> None:
+def _sweep(own: Descent, belief: Belief, step_size: Lanes) -> None:
     """One step along the error of equation 2.23, for each time and factor in turn."""
     for time in range(own.paths.last + 1):
         logs = own.logs[time]
-        for factor in range(len(mind.tables.action_count)):
-            places = places_of(mind.tables, factor)
-            _gather_messages(own, mind, time, factor)
+        for factor in range(len(belief.tables.action_count)):
+            places = places_of(belief.tables, factor)
+            _gather_messages(own, belief, time, factor)
             for place in places:
                 held = load(logs, place)
                 store(logs, place, held + step_size * (load(own.paths.message, place) - held))
@@ -242,17 +262,17 @@ def _sweep(own: Descent, mind: Mind, step_size: Lanes) -> None:
 
 
 @inline
-def _keep_free_energy(own: Descent, mind: Mind) -> None:
+def _keep_free_energy(own: Descent, belief: Belief) -> None:
     paths, energy = own.paths, splat(0.0)
     for time in range(paths.last + 1):
         beliefs = paths.lanes[time]
         for place in range(len(beliefs) - 1):
-            belief = load(beliefs, place)
-            energy += belief * (log(belief) - _from_before(own, time, place))
-        if time <= mind.row:
+            chance = load(beliefs, place)
+            energy += chance * (log(chance) - _from_before(own, time, place))
+        if time <= belief.evidence.row:
             for column in range(own.log_likelihood.shape[1]):
                 energy -= own.log_likelihood[time, column] * lane_weight(
-                    mind.tables, column, beliefs
+                    belief.tables, column, beliefs
                 )
     store(paths.message, 0, energy)
     for lane in range(WIDTH):
@@ -260,22 +280,22 @@ def _keep_free_energy(own: Descent, mind: Mind) -> None:
 
 
 @kernel
-def descend(own: Descent, mind: Mind) -> bool:
+def descend(own: Descent, belief: Belief) -> bool:
     """Find the batch's beliefs and free energies, and return whether all settled."""
     if own.starts_flat:
-        _start_flat(own, mind.tables)
+        _start_flat(own, belief.tables)
     else:
-        _start_on_likeliest_path(own, mind)
+        _start_on_likeliest_path(own, belief)
     done = 0
     while True:
         # A lane stops once it has settled, so that no policy's result depends on its neighbours.
         step_size = where_positive(
-            _residual(own, mind) - own.tolerance, splat(own.step_size), splat(0.0)
+            _residual(own, belief) - own.tolerance, splat(own.step_size), splat(0.0)
         )
         if done == own.sweeps or not any_positive(step_size):
             break
         for _ in range(min(_SWEEPS_PER_CHECK, own.sweeps - done)):
-            _sweep(own, mind, step_size)
+            _sweep(own, belief, step_size)
             done += 1
-    _keep_free_energy(own, mind)
+    _keep_free_energy(own, belief)
     return not any_positive(step_size)

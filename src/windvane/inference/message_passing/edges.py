@@ -21,7 +21,7 @@ class Edges(Struct):
 
 def build_edges(builder: Builder, moves: int, *, backward: bool) -> Edges:
     """Edges from each state to those that can follow it, or the other way if `backward`."""
-    starts = builder.mind.tables.marginal_start.astype(np.int64)
+    starts = builder.packed.marginal_start.astype(np.int64)
     keys = []
     for start, table in zip(starts, builder.model._tables_of("B"), strict=False):
         current, following = start + table.column // table.shape[-1], start + table.row

@@ -5,6 +5,7 @@ time, and works on each such batch in lanes.
 """
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -34,39 +35,36 @@ from windvane._jit.lanes import (
     store,
     total,
 )
-from windvane._maths import copy, fill
+from windvane._maths import copy, dot, fill
 from windvane.core import (
-    BY_STEP,
     INFORMATION,
     NOVELTY,
     TERMS,
     UTILITY,
+    Belief,
     Builder,
-    Mind,
+    Evidence,
     PolicyList,
     moves_left,
 )
-from windvane.core.builder import afford
-from windvane.core.tables import E, first_entry
+from windvane.core.builder import afford, without_ones
 from windvane.errors import Error
 from windvane.inference.mean_field.filter import Filter, filter_step
 from windvane.inference.mean_field.marginals import (
     Predictor,
     build_outcome_predictor,
-    credit_move,
-    credit_outcomes,
 )
 from windvane.inference.message_passing.edges import Edges, build_edges, take_action
+from windvane.model import Model
+
+if TYPE_CHECKING:
+    from windvane.planning.base import Planner
 
 
 class Paths(Struct):
     """Arrays over policies are padded to whole batches. Times count from the trial's start."""
 
-    passing = (
-        *("beliefs", "average", "posterior", "live", "log_prior", "log_posterior"),
-        *("free_energy", "cost", "precision", "inferred"),
-    )
-
+    belief: Belief
     policies: Ints2  # [policy, step]
     replan: bool  # policies start at the present, rather than span the trial
     knows_actions: bool  # the moves made replace those of every policy
@@ -80,8 +78,10 @@ class Paths(Struct):
     log_prior: Floats  # [policy]: w ln E, or minus infinity if not live
     free_energy: Floats  # [policy]: F
     cost: Floats  # [policy]: G
+    policy_terms: Floats2  # [term, policy]
     log_posterior: Floats  # [policy], up to a constant
     posterior: Floats2  # [step, policy]
+    allowed: Floats  # [action], scratch
     expected: Floats  # [policy]: the posterior but for F
     precision: float
 
@@ -100,19 +100,20 @@ class Paths(Struct):
 
 def build_paths(builder: Builder, policies: PolicyList, filter: Filter, name: str) -> Paths:
     """Make room for the beliefs of the scheme called `name`, or refuse a model that it cannot."""
-    model, mind = builder.model, builder.mind
+    model = builder.model
     count, horizon = policies.actions.shape
     _check(builder, policies, name)
     moves = builder.rows - 1 + horizon * (policies.replan and not model.moves)
-    size = len(mind.marginals)
+    size = len(builder.belief.marginals)
     afford(
         8.0 * (count + WIDTH) * (moves + 1) * (size + 1),
         f"The beliefs of {count:,} policies about {moves + 1:,} times",
         "Shorten the horizon, give the model fewer `moves`, or use a filter.",
     )
     builder.hold_options(count)
-    padded = len(mind.cost)
+    padded = len(builder.decision.cost)
     paths = Paths(
+        belief=builder.belief,
         policies=np.ascontiguousarray(policies.actions),
         replan=policies.replan,
         knows_actions=policies.replan,
@@ -123,6 +124,8 @@ def build_paths(builder: Builder, policies: PolicyList, filter: Filter, name: st
         log_prior=np.full(padded, -np.inf),
         free_energy=np.zeros(padded),
         cost=np.zeros(padded),
+        policy_terms=np.zeros((TERMS, padded)),
+        allowed=np.zeros(len(model._joint_actions)),
         log_posterior=np.zeros(padded),
         posterior=np.zeros((builder.rows, padded)),
         expected=np.zeros(padded),
@@ -139,11 +142,31 @@ def build_paths(builder: Builder, policies: PolicyList, filter: Filter, name: st
         backward=build_edges(builder, moves, backward=True),
     )
     paths.lanes[:, -1] = 1.0
-    builder.adopt("inference.paths", paths)
+    kept = paths.views("live", "precision", "inferred") | {
+        "beliefs": without_ones(paths.beliefs),
+        "average": without_ones(paths.average),
+        "posterior": paths.posterior[:, :count],
+        "terms": paths.policy_terms[:, :count],
+    }
+    for each, view in paths.views("log_prior", "log_posterior", "free_energy", "cost").items():
+        kept[each] = view[:count]
+    builder.passing |= {f"inference.{each}": view for each, view in kept.items()}
     builder.diagnostics["posterior_precision"] = paths.view("precision")
-    builder.free_energy = paths.free_energy[:count]
-    mind.summarise = _summarise.bind(paths)
+    builder.free_energies = paths.free_energy[:count]
+    builder.summarise = _summarise.bind(paths)
     return paths
+
+
+def listed_policies(planner: "Planner", model: Model, name: str) -> PolicyList:
+    """The policies that the scheme called `name` is to hold beliefs for."""
+    if not (policies := planner._listed(model)):
+        raise Error(
+            f"{name} holds a belief for each policy, but {type(planner).__name__} lists none. "
+            "Use the planner Policies, or a filter: Exact or MeanField."
+        )
+    if policies.skips:
+        raise Error(f"{name} infers every policy, so it cannot skip any. Drop skip_below.")
+    return policies
 
 
 def _check(builder: Builder, policies: PolicyList, name: str) -> None:
@@ -154,7 +177,7 @@ def _check(builder: Builder, policies: PolicyList, name: str) -> None:
                 f"{name} needs each factor's transitions to depend on that factor alone, which "
                 f"those of {model.factors[f].name!r} do not. Use Exact or MeanField."
             )
-    if len(builder.mind.situation):
+    if len(builder.decision.habit_states):
         raise Error(f"{name} takes habits over policies, not per state. Use Exact or MeanField.")
     if not policies.replan and (model.moves or 0) > horizon:
         raise Error(
@@ -164,28 +187,33 @@ def _check(builder: Builder, policies: PolicyList, name: str) -> None:
 
 
 @inline
-def begin_step(paths: Paths, mind: Mind) -> None:
-    """Find how far beliefs reach, and the surprise.
-
-    F is no measure of that, as it covers past and future too. A filter supplies it.
-    """
-    unsettled = mind.trial_unsettled
-    call(paths.filter, mind)
-    mind.trial_unsettled = unsettled
+def find_horizon(paths: Paths, evidence: Evidence) -> None:
+    """Find how far beliefs reach."""
     if paths.replan:
-        paths.last = mind.row + moves_left(mind, paths.policies.shape[1])
+        paths.last = evidence.row + moves_left(evidence, paths.policies.shape[1])
     else:
         paths.last = len(paths.average) - 1
-    if mind.row == 0:
+
+
+@inline
+def begin_step(paths: Paths, belief: Belief) -> None:
+    """Find the surprise. F is no measure of that, as it covers past and future too."""
+    find_horizon(paths, belief.evidence)
+    if belief.evidence.revising:
+        return
+    unsettled = belief.trial_unsettled
+    call(paths.filter, belief)
+    belief.trial_unsettled = unsettled
+    if belief.evidence.row == 0:
         fill(paths.live, 1)
 
 
 @inline
-def action_at(paths: Paths, mind: Mind, policy: int, move: int) -> int:
+def action_at(paths: Paths, evidence: Evidence, policy: int, move: int) -> int:
     """The joint action that a policy takes, or took, at a move of the trial."""
-    if move < mind.row and paths.knows_actions:
-        return int(mind.actions[move])
-    return int(paths.policies[policy, move - mind.row if paths.replan else move])
+    if move < evidence.row and paths.knows_actions:
+        return int(evidence.actions[move])
+    return int(paths.policies[policy, move - evidence.row if paths.replan else move])
 
 
 @kernel
@@ -207,15 +235,15 @@ def load_batch(paths: Paths, first: int, waiting: int) -> None:
 
 
 @kernel
-def follow_policies(paths: Paths, mind: Mind) -> None:
+def follow_policies(paths: Paths, belief: Belief) -> None:
     """Give the edges the actions of the batch."""
     for move in range(paths.last):
         for lane in range(WIDTH):
-            action = action_at(paths, mind, paths.batch[lane], move)
+            action = action_at(paths, belief.evidence, paths.batch[lane], move)
             if action != paths.taken[move, lane]:
                 paths.taken[move, lane] = action
-                take_action(paths.forward, mind.tables, move, lane, action)
-                take_action(paths.backward, mind.tables, move, lane, action)
+                take_action(paths.forward, belief.tables, move, lane, action)
+                take_action(paths.backward, belief.tables, move, lane, action)
 
 
 @inline
@@ -239,13 +267,23 @@ def keep_beliefs(paths: Paths, beliefs: Floats3) -> None:
 
 
 @kernel
-def keep_costs(paths: Paths, mind: Mind) -> None:
+def recall_beliefs(paths: Paths) -> None:
+    """The inverse of `keep_beliefs`."""
+    for lane in range(WIDTH):
+        for time in range(paths.last + 1):
+            kept, lanes = paths.beliefs[paths.batch[lane], time], paths.lanes[time]
+            for place in range(len(kept)):
+                lanes[place, lane] = kept[place]
+
+
+@kernel
+def keep_costs(paths: Paths) -> None:
     """Keep the batch's expected free energy and its terms."""
     terms = paths.terms
     for lane in range(WIDTH):
         policy = paths.batch[lane]
         for term in range(TERMS):
-            mind.terms[term, policy] = terms[term, lane]
+            paths.policy_terms[term, policy] = terms[term, lane]
         paths.cost[policy] = -terms[UTILITY, lane] - terms[INFORMATION, lane] - terms[NOVELTY, lane]
 
 
@@ -285,67 +323,31 @@ def _weigh(paths: Paths, precision: float, evidence: float, shares: Floats) -> f
 
 
 @inline
-def weigh_policies(paths: Paths, mind: Mind, precision: float) -> float:
+def weigh_policies(paths: Paths, belief: Belief, precision: float) -> float:
     """Fill the posterior, and return how far F has raised the mean of G: (pi - pi_0) . G."""
     before = _weigh(paths, precision, 0.0, paths.expected)
-    return _weigh(paths, precision, 1.0, paths.posterior[mind.row]) - before
+    return _weigh(paths, precision, 1.0, paths.posterior[belief.evidence.row]) - before
 
 
 @kernel
-def average_beliefs(paths: Paths, mind: Mind) -> None:
+def average_beliefs(paths: Paths, belief: Belief) -> None:
     """The Bayesian model average over policies, which ends a step's inference."""
     for time in range(paths.last + 1):
         average = paths.average[time]
         fill(average, 0.0)
         for policy in range(len(paths.live)):
-            share, belief = paths.posterior[mind.row, policy], paths.beliefs[policy, time]
+            share, held = paths.posterior[belief.evidence.row, policy], paths.beliefs[policy, time]
             if share > 0.0:
                 for place in range(len(average)):
-                    average[place] += share * belief[place]
+                    average[place] += share * held[place]
         average[len(average) - 1] = 1.0
-    paths.inferred = mind.row
-
-
-@inline
-def list_options(paths: Paths, mind: Mind, log_weights: Floats, open_to_choice: Bytes) -> None:
-    """Fill the options from which the action is pooled."""
-    mind.options = len(paths.live)
-    for policy in range(mind.options):
-        mind.option_action[policy] = action_at(paths, mind, policy, mind.row)
-        if open_to_choice[policy]:
-            mind.cost[policy], mind.log_weight[policy] = paths.cost[policy], log_weights[policy]
-        else:
-            mind.cost[policy], mind.log_weight[policy] = math.inf, -math.inf
-            for term in range(TERMS):
-                mind.terms[term, policy] = 0.0
+    paths.inferred, belief.free_energy = (
+        belief.evidence.row,
+        dot(paths.posterior[belief.evidence.row], paths.free_energy),
+    )
 
 
 @part
-def _summarise(paths: Paths, mind: Mind) -> None:
-    inferred = paths.inferred == mind.row
-    copy(mind.marginals, paths.average[mind.row] if inferred else mind.beliefs[mind.row])
-
-
-@kernel
-def credit_states(paths: Paths, mind: Mind, in_hindsight: bool) -> None:
-    """Credit A and D by the averaged beliefs, and B by each policy's own beliefs and actions.
-
-    A move is shared out by the latest posterior if `in_hindsight`, or else by that of its time.
-    """
-    for time in range(mind.row if mind.moment == BY_STEP else 0, mind.row + 1):
-        credit_outcomes(mind, time, paths.average[time])
-        shares = paths.posterior[mind.row if in_hindsight else time]
-        for policy in range(len(paths.live) if time else 0):
-            if shares[policy] > 0.0:
-                action, beliefs = action_at(paths, mind, policy, time - 1), paths.beliefs[policy]
-                credit_move(mind, action, beliefs[time - 1], beliefs[time], shares[policy])
-    copy(mind.first_marginals, paths.average[0])
-
-
-@kernel
-def credit_habits(mind: Mind, shares: Floats) -> None:
-    """e += shares, if the agent has habits over policies."""
-    tables = mind.tables
-    for policy in range(len(mind.log_habit)):
-        entry = first_entry(tables, tables.first[E], 0) + policy
-        tables.experience[tables.slot[entry]] += shares[policy]
+def _summarise(paths: Paths, belief: Belief) -> None:
+    row = belief.evidence.row
+    copy(belief.marginals, paths.average[row] if paths.inferred == row else belief.history[row])

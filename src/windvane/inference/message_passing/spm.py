@@ -3,33 +3,34 @@
 import dataclasses
 import math
 from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from windvane._jit import Floats, Struct, inline, kernel, part
+from windvane._jit import Floats, Read, Struct, inline, kernel, part
 from windvane._jit.lanes import WIDTH, load, log, splat, store
 from windvane._maths import peak
 from windvane._settings import Range, flag, setting
-from windvane.core import BY_TRIAL, Builder, Mind, PolicyList, at_step
+from windvane.core import BY_TRIAL, Belief, Builder, Decision, Learning, PolicyList, Tables, at_step
 from windvane.core.choice import pool
 from windvane.core.tables import B, E, first_entry
 from windvane.errors import Error
 from windvane.inference.base import Inference
 from windvane.inference.mean_field.filter import MeanField, build_filter
 from windvane.inference.mean_field.marginals import places_of
+from windvane.inference.message_passing.outputs import credit_habits, credit_states, list_options
 from windvane.inference.message_passing.paths import (
     Paths,
     average_beliefs,
     begin_step,
     build_paths,
-    credit_habits,
-    credit_states,
     enqueue,
     follow_policies,
     keep_beliefs,
     keep_costs,
-    list_options,
+    listed_policies,
     load_batch,
+    recall_beliefs,
     softmax_lanes,
     weigh_policies,
 )
@@ -47,6 +48,10 @@ from windvane.inference.message_passing.spm_sweeps import (
     sweep_batch,
     take_evidence,
 )
+from windvane.model import Model
+
+if TYPE_CHECKING:
+    from windvane.planning.base import Planner
 
 ITERATIONS = 16  # of the precision, at each step
 _DIVISOR = Range(1e-6)
@@ -82,7 +87,8 @@ class SPM(Inference):
     erp: float = setting(4.0, _DIVISOR, kw_only=True)
     update_precision: bool = setting(True, flag, kw_only=True)
 
-    def _reading_of(self, policies: PolicyList) -> PolicyList:
+    def _policies_of(self, planner: "Planner", model: Model) -> PolicyList:
+        policies = listed_policies(planner, model, "SPM")
         deep = policies.actions.shape[1] > 1
         if policies.commit:
             raise Error("SPM's scheme chooses afresh at every step. Drop the planner's commit.")
@@ -97,22 +103,19 @@ class SPM(Inference):
         own = Solver(
             paths=paths,
             scores=scores,
-            sweeps=builder.adopt("inference.sweeps", build_sweeps(builder, paths, scores)),
+            sweeps=build_sweeps(builder, paths, scores),
             update_precision=self.update_precision and not policies.replan,
             precisions=np.zeros(ITERATIONS),
         )
-        builder.adopt("inference", own, self)
-        builder.on_change(_prepare.bind(own))
-        mind = builder.mind
-        mind.infer, mind.plan = _infer.bind(own), _plan.bind(paths)
-        if mind.credits:
-            mind.credit = _credit.bind(paths)
+        builder.scheme = builder.tune("inference", own, self)
+        builder.passing["inference.rate"] = own.view("rate")
+        builder.on_change.append(_prepare.bind(own))
+        builder.infer, builder.plan = _infer.bind(own), _plan.bind(paths)
+        builder.smooth = lambda: _smooth.bind(paths)
 
 
 class Solver(Struct):
     """The scheme as built for one agent."""
-
-    passing = ("rate",)
 
     paths: Paths
     scores: Scores
@@ -126,17 +129,17 @@ class Solver(Struct):
 
 
 @part
-def _prepare(own: Solver, mind: Mind) -> None:
-    prepare_scores(own.scores, mind.tables)
-    if mind.tables.changed & (1 << B):
-        prepare_transitions(own.sweeps, own.paths, mind.tables)
+def _prepare(own: Solver, tables: Read[Tables]) -> None:
+    prepare_scores(own.scores, tables)
+    if tables.changed & (1 << B):
+        prepare_transitions(own.sweeps, own.paths, tables)
 
 
 @inline
-def _drop_unlikely(own: Solver, mind: Mind) -> None:
+def _drop_unlikely(own: Solver) -> None:
     """Occam's window, which closes on the last step's posterior. SPM then reports F = G = 0."""
     paths = own.paths
-    best = peak(paths.log_posterior)
+    best = peak(paths.log_posterior[: len(paths.live)])
     for policy in range(len(paths.live)):
         if not paths.log_posterior[policy] - best > -own.zeta:
             paths.live[policy] = 0
@@ -144,19 +147,21 @@ def _drop_unlikely(own: Solver, mind: Mind) -> None:
 
 
 @kernel
-def _flatten_batch(own: Solver, mind: Mind) -> None:
+def _flatten_batch(own: Solver, belief: Belief) -> None:
     """Fill the lanes with softmax(ln q / erp), where q is the last step's beliefs or a prior."""
-    paths, tables = own.paths, mind.tables
+    paths, tables = own.paths, belief.tables
+    afresh = belief.evidence.row == 0 or paths.replan
+    if not afresh:
+        recall_beliefs(paths)
     for time in range(paths.last + 1):
         lanes = paths.lanes[time]
-        if mind.row == 0 or paths.replan:
+        if afresh:
             for place in range(len(lanes)):
-                store(lanes, place, splat(mind.initial[place] if mind.row + time == 0 else 1.0))
-        else:
-            for lane in range(WIDTH):
-                kept = paths.beliefs[paths.batch[lane], time]
-                for place in range(len(lanes)):
-                    lanes[place, lane] = kept[place]
+                store(
+                    lanes,
+                    place,
+                    splat(belief.evidence.prior[place] if belief.evidence.row + time == 0 else 1.0),
+                )
         for factor in range(len(tables.action_count)):
             places = places_of(tables, factor)
             for place in places:
@@ -165,61 +170,66 @@ def _flatten_batch(own: Solver, mind: Mind) -> None:
 
 
 @inline
-def _weigh_habits(paths: Paths, mind: Mind) -> None:
-    tables, weight = mind.tables, at_step(mind.habit_weight, mind.row)
+def _weigh_habits(paths: Paths, belief: Belief) -> None:
+    tables, weight = belief.tables, at_step(belief.parameters.habit_weight, belief.evidence.row)
     for policy in range(len(paths.live)):
         habit = 1.0
-        if len(mind.log_habit):
+        if len(belief.tables.log_habit):
             habit = tables.value[first_entry(tables, tables.first[E], 0) + policy] + EPSILON
         paths.log_prior[policy] = weight * math.log(habit) if paths.live[policy] else -math.inf
 
 
 @inline
-def _update_precision(own: Solver, mind: Mind) -> None:
+def _update_precision(own: Solver, belief: Belief) -> None:
     """Half steps towards beta = beta_0 + (pi - pi_0) . G. The posterior lags one step behind."""
-    prior = 1.0 / at_step(mind.precision, mind.row)
-    if mind.row == 0 or not own.update_precision or own.rate == math.inf:
+    prior = 1.0 / at_step(belief.parameters.precision, belief.evidence.row)
+    if belief.evidence.row == 0 or not own.update_precision or own.rate == math.inf:
         own.rate = prior
     for iteration in range(ITERATIONS):
         if own.update_precision or iteration == 0:
-            excess = weigh_policies(own.paths, mind, 1.0 / own.rate)
+            excess = weigh_policies(own.paths, belief, 1.0 / own.rate)
             own.rate = 0.5 * (own.rate + prior + excess) if own.update_precision else prior
         own.precisions[iteration] = own.paths.precision = 1.0 / own.rate
 
 
 @part
-def _infer(own: Solver, mind: Mind) -> None:
+def _infer(own: Solver, belief: Belief) -> None:
     paths = own.paths
-    begin_step(paths, mind)
-    take_evidence(own.sweeps, own.scores, mind)
-    own.sweeps.tau = own.tau
-    if mind.row > 0 and not paths.replan:
-        _drop_unlikely(own, mind)
-    for live in range(2):
+    begin_step(paths, belief)
+    revising = belief.evidence.revising  # the beliefs then stand, and are only scored again
+    if not revising:
+        take_evidence(own.sweeps, own.scores, belief)
+        own.sweeps.tau = own.tau
+        if belief.evidence.row > 0 and not paths.replan:
+            _drop_unlikely(own)
+    for live in range(1 if revising else 0, 2):
         waiting = enqueue(paths, live)
         for first in range(0, waiting, WIDTH):
             load_batch(paths, first, waiting)
-            _flatten_batch(own, mind)
-            if live:
-                follow_policies(paths, mind)
-                sweep_batch(own.sweeps, paths, mind)
-                if len(paths.live) > 1:
-                    score_batch(own.scores, paths, mind)
-                    keep_costs(paths, mind)
-            keep_beliefs(paths, paths.beliefs)
-    _weigh_habits(paths, mind)
-    _update_precision(own, mind)
-    average_beliefs(paths, mind)
+            if revising:
+                recall_beliefs(paths)
+            else:
+                _flatten_batch(own, belief)
+                if live:
+                    follow_policies(paths, belief)
+                    sweep_batch(own.sweeps, paths, belief)
+                keep_beliefs(paths, paths.beliefs)
+            if live and len(paths.live) > 1:
+                score_batch(own.scores, paths, belief)
+                keep_costs(paths)
+    _weigh_habits(paths, belief)
+    _update_precision(own, belief)
+    average_beliefs(paths, belief)
 
 
 @part
-def _plan(paths: Paths, mind: Mind) -> None:
-    list_options(paths, mind, paths.log_posterior, paths.live)
-    pool(mind, paths.expected)
+def _plan(paths: Paths, decision: Decision) -> None:
+    list_options(paths, decision, paths.log_posterior, paths.live)
+    pool(decision, paths.expected)
 
 
 @part
-def _credit(paths: Paths, mind: Mind) -> None:
-    credit_states(paths, mind, False)
-    if mind.moment == BY_TRIAL:
-        credit_habits(mind, paths.posterior[mind.row])
+def _smooth(paths: Paths, learning: Learning) -> None:
+    credit_states(paths, learning, False)
+    if learning.moment == BY_TRIAL:
+        credit_habits(learning, paths.posterior[learning.evidence.row])

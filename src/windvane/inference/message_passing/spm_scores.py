@@ -17,7 +17,7 @@ from windvane._jit.lanes import (
     where_positive,
 )
 from windvane._maths import copy, softmax
-from windvane.core import AMBIGUITY, INFORMATION, NOVELTY, UTILITY, Builder, Mind, Tables
+from windvane.core import AMBIGUITY, INFORMATION, NOVELTY, UTILITY, Belief, Builder, Tables
 from windvane.core.builder import afford
 from windvane.core.tables import A, B, C, D, effective_count, first_entry, is_learned
 from windvane.inference.mean_field.marginals import (
@@ -50,7 +50,7 @@ class Scores(Struct):
 
 def build_scores(builder: Builder) -> Scores:
     """List the joint states and the joint outcomes that each can give."""
-    model, tables = builder.model, builder.mind.tables
+    model, tables = builder.model, builder.packed
     sizes = [len(factor) for factor in model.factors]
     remedy = "SPM's scheme lists them all. Use MeanField."
     afford(16.0 * math.prod(sizes) * len(model._tables), "The joint states", remedy)
@@ -150,15 +150,15 @@ def _joint_entropies(scores: Scores, beliefs: Floats2) -> tuple[Lanes, Lanes]:
     """The entropy of the joint outcome, and its ambiguity, over the states above KAPPA."""
     predicted, entropy, ambiguity = scores.predicted, splat(0.0), splat(0.0)
     for state in range(len(scores.ambiguity)):
-        belief = load(beliefs, scores.places[state, 0])
+        weight = load(beliefs, scores.places[state, 0])
         for factor in range(1, scores.places.shape[1]):
-            belief *= load(beliefs, scores.places[state, factor])
-        belief = where_positive(belief - KAPPA, belief, splat(0.0))
-        if any_positive(belief):
-            ambiguity += scores.ambiguity[state] * belief
+            weight *= load(beliefs, scores.places[state, factor])
+        weight = where_positive(weight - KAPPA, weight, splat(0.0))
+        if any_positive(weight):
+            ambiguity += scores.ambiguity[state] * weight
             for emission in range(scores.start[state], scores.start[state + 1]):
                 row = scores.outcome[emission]
-                store(predicted, row, load(predicted, row) + scores.chance[emission] * belief)
+                store(predicted, row, load(predicted, row) + scores.chance[emission] * weight)
     for row in range(len(predicted)):
         chance = load(predicted, row)
         if any_positive(chance):
@@ -168,15 +168,15 @@ def _joint_entropies(scores: Scores, beliefs: Floats2) -> tuple[Lanes, Lanes]:
 
 
 @kernel
-def score_batch(scores: Scores, paths: Paths, mind: Mind) -> None:
+def score_batch(scores: Scores, paths: Paths, belief: Belief) -> None:
     """Fill the batch's terms, summed from the present time to the last."""
-    tables, chances = mind.tables, paths.chances
+    tables, chances = belief.tables, paths.chances
     utility, entropy, ambiguity, novelty = splat(0.0), splat(0.0), splat(0.0), splat(0.0)
     first = first_entry(tables, tables.first[D], 0)
     for factor in range(len(tables.action_count)):
         for place in places_of(tables, factor):
             novelty += scores.weight[first + place] * load(paths.lanes[0], place)
-    for time in range(mind.row, paths.last + 1):
+    for time in range(belief.evidence.row, paths.last + 1):
         beliefs = paths.lanes[time]
         entropy_now, ambiguity_now = _joint_entropies(scores, beliefs)
         entropy += entropy_now
@@ -187,11 +187,11 @@ def score_batch(scores: Scores, paths: Paths, mind: Mind) -> None:
             preferences = first_entry(tables, tables.first[C] + modality, time)
             for outcome in outcomes:
                 utility += scores.weight[preferences + outcome] * load(chances, outcome)
-            if mind.novelty != 0.0 and is_learned(tables, modality):
+            if belief.parameters.novelty != 0.0 and is_learned(tables, modality):
                 for column in columns_of(tables, modality):
                     gain = row_gain(tables, scores.weight, column, chances)
                     novelty += lane_weight(tables, column, beliefs) * gain
     store(paths.terms, UTILITY, utility)
-    store(paths.terms, INFORMATION, mind.information_gain * (entropy - ambiguity))
-    store(paths.terms, NOVELTY, mind.novelty * novelty)
-    store(paths.terms, AMBIGUITY, mind.information_gain * ambiguity)
+    store(paths.terms, INFORMATION, belief.parameters.information_gain * (entropy - ambiguity))
+    store(paths.terms, NOVELTY, belief.parameters.novelty * novelty)
+    store(paths.terms, AMBIGUITY, belief.parameters.information_gain * ambiguity)

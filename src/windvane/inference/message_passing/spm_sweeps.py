@@ -17,9 +17,10 @@ from windvane._jit.lanes import (
     where_positive,
 )
 from windvane._maths import fill
-from windvane.core import Builder, Mind, Tables
+from windvane.core import Belief, Builder, Tables
 from windvane.core.builder import afford
-from windvane.core.tables import B, likelihood
+from windvane.core.outcomes import outcome_likelihood
+from windvane.core.tables import B
 from windvane.inference.mean_field.marginals import columns_of, places_of
 from windvane.inference.message_passing.edges import edge_of, received
 from windvane.inference.message_passing.paths import Paths, clear_edges, keep_beliefs, softmax_lanes
@@ -35,13 +36,11 @@ NO_COUNTS = 1e-200  # stands for a zero in a column that has nothing else, which
 class Sweeps(Struct):
     """What the sweeps need besides the paths."""
 
-    passing = ("explanations", "explaining", "evidence")
-
     tau: float
     places: Indices2  # [state, factor]
     explanations: Ints  # [time]: how many joint states can give its outcomes
     explaining: Indices2  # [time, explanation]: those states
-    evidence: Floats2  # [time, explanation]: their likelihoods
+    likelihoods: Floats2  # [time, explanation]: their likelihoods
     fixed_counts: Floats  # [entry of B]: those never learned; negative to use the probability
     unreached: Floats2  # [the factor's action, place]: 1 / states if it never leads there
     unreached_lanes: Floats2  # [move * place, lane]
@@ -61,17 +60,20 @@ def build_sweeps(builder: Builder, paths: Paths, scores: Scores) -> Sweeps:
         else:
             fixed_counts.append(np.full(len(table.row), -1.0))
     places = len(paths.message)
-    return Sweeps(
+    sweeps = Sweeps(
         places=scores.places,
         explanations=np.zeros(builder.rows, np.int64),
         explaining=np.zeros(shape, np.uint32),
-        evidence=np.zeros(shape),
+        likelihoods=np.zeros(shape),
         fixed_counts=np.concatenate(fixed_counts),
         unreached=np.zeros((len(paths.forward.weight), places)),
         unreached_lanes=aligned_zeros(len(paths.taken) * places, WIDTH),
         log_initial=np.zeros(places),
         trace=np.zeros((0, 0, 0, 0)),
     )
+    kept = sweeps.views("explanations", "explaining", "likelihoods")
+    builder.by_row |= {f"inference.{name}": view for name, view in kept.items()}
+    return sweeps
 
 
 @kernel
@@ -105,21 +107,23 @@ def prepare_transitions(sweeps: Sweeps, paths: Paths, tables: Tables) -> None:
 
 
 @kernel
-def take_evidence(sweeps: Sweeps, scores: Scores, mind: Mind) -> None:
+def take_evidence(sweeps: Sweeps, scores: Scores, belief: Belief) -> None:
     """Keep the likelihood of the present outcomes, and the prior over the first states."""
     found = 0
     for state in range(len(scores.columns)):
         chance = 1.0
-        for modality in range(mind.outcomes.shape[1]):
-            outcome = mind.outcomes[mind.row, modality]
-            if outcome >= 0:
-                chance *= likelihood(mind.tables, scores.columns[state, modality], outcome)
+        for modality in range(belief.evidence.outcomes.shape[1]):
+            column = scores.columns[state, modality]
+            chance *= outcome_likelihood(belief.tables, belief.evidence, modality, column, 0.0)
         if chance > 0.0:
-            sweeps.explaining[mind.row, found], sweeps.evidence[mind.row, found] = state, chance
+            (
+                sweeps.explaining[belief.evidence.row, found],
+                sweeps.likelihoods[belief.evidence.row, found],
+            ) = state, chance
             found += 1
-    sweeps.explanations[mind.row] = found
-    for place in range(len(mind.initial)):
-        sweeps.log_initial[place] = math.log(mind.initial[place] + EPSILON)
+    sweeps.explanations[belief.evidence.row] = found
+    for place in range(len(belief.evidence.prior)):
+        sweeps.log_initial[place] = math.log(belief.evidence.prior[place] + EPSILON)
 
 
 @inline
@@ -127,7 +131,10 @@ def _gather_evidence(sweeps: Sweeps, time: int, factor: int, paths: Paths) -> No
     """Add the likelihood, averaged over the other factors, to the factor's message."""
     beliefs, message = paths.lanes[time], paths.message
     for i in range(sweeps.explanations[time]):
-        places, weight = sweeps.places[sweeps.explaining[time, i]], splat(sweeps.evidence[time, i])
+        places, weight = (
+            sweeps.places[sweeps.explaining[time, i]],
+            splat(sweeps.likelihoods[time, i]),
+        )
         for other in range(len(places)):
             if other != factor:
                 weight *= load(beliefs, places[other])
@@ -136,12 +143,12 @@ def _gather_evidence(sweeps: Sweeps, time: int, factor: int, paths: Paths) -> No
 
 @inline
 def _visit(
-    sweeps: Sweeps, paths: Paths, mind: Mind, time: int, factor: int, active: Lanes
+    sweeps: Sweeps, paths: Paths, belief: Belief, time: int, factor: int, active: Lanes
 ) -> Lanes:
     """Update one belief in the active lanes, and return its share of SPM's score, which is -F."""
-    beliefs, message, places = paths.lanes[time], paths.message, places_of(mind.tables, factor)
-    seen = time <= mind.row
-    looks_ahead = time < (mind.row if paths.replan else paths.last)
+    beliefs, message, places = paths.lanes[time], paths.message, places_of(belief.tables, factor)
+    seen = time <= belief.evidence.row
+    looks_ahead = time < (belief.evidence.row if paths.replan else paths.last)
     overcount = 1.0 - 1.0 / sweeps.places.shape[1] if 0 < time < paths.last else 0.0
     if seen:
         for place in places:
@@ -153,8 +160,8 @@ def _visit(
             unreached = load(sweeps.unreached_lanes, time * len(message) + place)
             evenly += unreached * load(paths.lanes[time + 1], place)
     for place in places:
-        belief = load(beliefs, place)
-        held = log(belief + EPSILON)
+        chance = load(beliefs, place)
+        held = log(chance + EPSILON)
         sensed = log(load(message, place) + EPSILON) if seen else splat(0.0)
         if time == 0:
             error = sweeps.log_initial[place] + sensed - held
@@ -164,7 +171,7 @@ def _visit(
         if looks_ahead:
             after = received(paths.backward, time, paths.lanes[time + 1], place)
             error += log(after + evenly) + sensed - held
-        score += belief * (0.5 * error - overcount * sensed)
+        score += chance * (0.5 * error - overcount * sensed)
         store(message, place, held + rate * error)
     softmax_lanes(message, places.start, places.stop)
     for place in places:
@@ -184,16 +191,16 @@ def _mark_unreached(sweeps: Sweeps, paths: Paths, tables: Tables) -> None:
 
 
 @kernel
-def sweep_batch(sweeps: Sweeps, paths: Paths, mind: Mind) -> None:
+def sweep_batch(sweeps: Sweeps, paths: Paths, belief: Belief) -> None:
     """Run the sweeps, and keep the score of the last as F."""
-    _mark_unreached(sweeps, paths, mind.tables)
+    _mark_unreached(sweeps, paths, belief.tables)
     active, score = splat(1.0), splat(0.0)
     for sweep in range(SWEEPS):
         previous, score = score, splat(0.0)
         if any_positive(active):
             for time in range(paths.last + 1):
                 for factor in range(sweeps.places.shape[1]):
-                    score += _visit(sweeps, paths, mind, time, factor, active)
+                    score += _visit(sweeps, paths, belief, time, factor, active)
         if sweep in (1, 2):  # SPM's early stop, which can skip sweeps 2 and 3 and no others
             active = where_positive(score - previous - LEAST_GAIN, active, splat(0.0))
         else:

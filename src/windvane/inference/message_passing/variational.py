@@ -2,10 +2,11 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from windvane._jit import Bytes, Floats, Struct, inline, kernel, part
+from windvane._jit import Bytes, Floats, Read, Struct, inline, kernel, part
 from windvane._jit.lanes import WIDTH, splat, store
 from windvane._maths import fill, softmax
 from windvane._settings import POSITIVE, Range, count, flag, one_of, setting
@@ -13,17 +14,22 @@ from windvane.core import (
     AMBIGUITY,
     BY_TRIAL,
     INFORMATION,
+    NEVER,
     NOVELTY,
     UTILITY,
+    Belief,
     Builder,
-    Mind,
+    Decision,
+    Evidence,
+    Learning,
     PolicyList,
+    Tables,
     at_step,
 )
 from windvane.core.choice import pool, pool_committed
 from windvane.core.tables import B
 from windvane.inference.base import Inference
-from windvane.inference.mean_field.filter import MeanField, build_filter
+from windvane.inference.mean_field.filter import MeanField, build_filter, smooth_chains
 from windvane.inference.mean_field.marginals import columns_under, score_outcomes
 from windvane.inference.message_passing.descent import (
     Descent,
@@ -32,22 +38,26 @@ from windvane.inference.message_passing.descent import (
     prepare_transitions,
     take_evidence,
 )
+from windvane.inference.message_passing.outputs import credit_habits, credit_states, list_options
 from windvane.inference.message_passing.paths import (
     Paths,
     action_at,
     average_beliefs,
     begin_step,
     build_paths,
-    credit_habits,
-    credit_states,
     enqueue,
+    find_horizon,
     follow_policies,
     keep_beliefs,
     keep_costs,
-    list_options,
+    listed_policies,
     load_batch,
     weigh_policies,
 )
+from windvane.model import Model
+
+if TYPE_CHECKING:
+    from windvane.planning.base import Planner
 
 _BISECTIONS = 40  # narrow a doubling of beta to a relative 1e-12
 
@@ -88,6 +98,9 @@ class Variational(Inference):
     sweeps: int = setting(4096, count(1, 1_000_000), kw_only=True)
     tolerance: float = setting(1e-6, POSITIVE, kw_only=True)
 
+    def _policies_of(self, planner: "Planner", model: Model) -> PolicyList:
+        return listed_policies(planner, model, "Variational")
+
     def _build(self, builder: Builder, policies: PolicyList | None) -> None:
         assert policies is not None
         filter = build_filter(builder, MeanField())
@@ -104,19 +117,19 @@ class Variational(Inference):
             agrees=np.ones(len(paths.live), np.uint8),
             first_weight=np.zeros(len(paths.live)),
         )
-        builder.adopt("inference", own)
-        builder.on_change(_prepare.bind(paths))
-        mind = builder.mind
-        mind.infer, mind.plan = _infer.bind(own), _plan.bind(own)
-        if mind.credits:
-            mind.credit = _credit.bind(own)
-        if policies.replan and len(mind.log_habit) and builder.tables[-1].counts:
-            mind.after_action = [_reinforce.bind(paths)]
+        builder.scheme = own
+        builder.passing |= {
+            "inference.agrees": own.agrees,
+            "inference.commitment": own.first_weight,
+        }
+        builder.on_change.append(_prepare.bind(paths))
+        builder.infer, builder.plan = _infer.bind(own), _plan.bind(own)
+        builder.smooth = lambda: _smooth.bind(own)
+        if policies.replan and builder.learns_policy_habits:
+            builder.after_action.append(_reinforce.bind(paths))
 
 
 class _Scheme(Struct):
-    passing = ("agrees", "first_weight")
-
     paths: Paths
     descent: Descent
     commit: bool
@@ -126,29 +139,29 @@ class _Scheme(Struct):
 
 
 @part
-def _prepare(paths: Paths, mind: Mind) -> None:
-    if mind.tables.changed & (1 << B):
-        prepare_transitions(paths, mind.tables)
+def _prepare(paths: Paths, tables: Read[Tables]) -> None:
+    if tables.changed & (1 << B):
+        prepare_transitions(paths, tables)
 
 
 @inline
-def _note_action(own: _Scheme, mind: Mind) -> None:
+def _note_action(own: _Scheme, evidence: Evidence) -> None:
     """Mark the policies that took the last move. If none did, as in some records, none is lost."""
-    paths, move = own.paths, mind.row - 1
+    paths, move = own.paths, evidence.row - 1
     taken = False
     for policy in range(len(own.agrees)):
-        taken |= own.agrees[policy] and paths.policies[policy, move] == mind.actions[move]
+        taken |= own.agrees[policy] and paths.policies[policy, move] == evidence.actions[move]
     for policy in range(len(own.agrees) if taken else 0):
-        own.agrees[policy] &= paths.policies[policy, move] == mind.actions[move]
+        own.agrees[policy] &= paths.policies[policy, move] == evidence.actions[move]
         if paths.knows_actions:
             paths.live[policy] = own.agrees[policy]
 
 
 @inline
-def _transition_novelty(paths: Paths, mind: Mind, lane: int) -> float:
-    tables, novelty = mind.tables, 0.0
-    for move in range(mind.row, paths.last):
-        action = action_at(paths, mind, paths.batch[lane], move)
+def _transition_novelty(paths: Paths, belief: Belief, lane: int) -> float:
+    tables, novelty = belief.tables, 0.0
+    for move in range(belief.evidence.row, paths.last):
+        action = action_at(paths, belief.evidence, paths.batch[lane], move)
         for factor in range(len(tables.action_count)):
             following = paths.lanes[move + 1, tables.marginal_start[factor] :]
             for column in columns_under(tables, factor, action):
@@ -159,42 +172,44 @@ def _transition_novelty(paths: Paths, mind: Mind, lane: int) -> float:
 
 
 @kernel
-def _score_batch(paths: Paths, mind: Mind) -> None:
+def _score_batch(paths: Paths, belief: Belief) -> None:
     """Equation 2.17, over the times to come."""
-    curious, novel = mind.information_gain != 0.0, mind.novelty != 0.0
+    curious, novel = belief.parameters.information_gain != 0.0, belief.parameters.novelty != 0.0
     utility, entropy, ambiguity, novelty = splat(0.0), splat(0.0), splat(0.0), splat(0.0)
-    for time in range(mind.row + 1, paths.last + 1):
+    for time in range(belief.evidence.row + 1, paths.last + 1):
         now = score_outcomes(
             paths.senses, paths.modalities, paths.lanes[time], paths.chances, time, curious, novel
         )
         utility, entropy = utility + now[0], entropy + now[1]
         ambiguity, novelty = ambiguity + now[2], novelty + now[3]
     store(paths.terms, UTILITY, utility)
-    store(paths.terms, INFORMATION, mind.information_gain * (entropy - ambiguity))
-    store(paths.terms, NOVELTY, mind.novelty * novelty)
-    store(paths.terms, AMBIGUITY, mind.information_gain * ambiguity)
+    store(paths.terms, INFORMATION, belief.parameters.information_gain * (entropy - ambiguity))
+    store(paths.terms, NOVELTY, belief.parameters.novelty * novelty)
+    store(paths.terms, AMBIGUITY, belief.parameters.information_gain * ambiguity)
     for lane in range(WIDTH if novel else 0):
-        paths.terms[NOVELTY, lane] += mind.novelty * _transition_novelty(paths, mind, lane)
+        paths.terms[NOVELTY, lane] += belief.parameters.novelty * _transition_novelty(
+            paths, belief, lane
+        )
 
 
 @kernel
-def _solve_precision(paths: Paths, mind: Mind, precision: float) -> float:
+def _solve_precision(paths: Paths, belief: Belief, precision: float) -> float:
     """A root of beta = beta_0 + (pi - pi_0) . G (2.25), searched for outwards from beta_0.
 
     The right side is beta_0 at beta = 0 and is bounded, so there is always a positive root.
     Bisection finds it where the thesis's gradient steps (2.26) could overshoot zero.
     """
     prior = near = far = 1.0 / precision
-    excess = weigh_policies(paths, mind, precision)
+    excess = weigh_policies(paths, belief, precision)
     if abs(excess) <= 1e-13 * prior:
         return precision
     rising = excess > 0.0
     while 0.0 < far < math.inf and (excess > 0.0) == rising:
         near, far = far, far * (2.0 if rising else 0.5)
-        excess = prior + weigh_policies(paths, mind, 1.0 / far) - far
+        excess = prior + weigh_policies(paths, belief, 1.0 / far) - far
     for _ in range(_BISECTIONS):
         middle = 0.5 * (near + far)
-        if (prior + weigh_policies(paths, mind, 1.0 / middle) > middle) == rising:
+        if (prior + weigh_policies(paths, belief, 1.0 / middle) > middle) == rising:
             near = middle
         else:
             far = middle
@@ -202,74 +217,80 @@ def _solve_precision(paths: Paths, mind: Mind, precision: float) -> float:
 
 
 @kernel
-def _infer_policies(own: _Scheme, mind: Mind) -> None:
+def _infer_policies(own: _Scheme, belief: Belief) -> None:
     paths = own.paths
-    planned_at = 0 if own.commit else mind.row
-    take_evidence(own.descent, mind)
+    planned_at = 0 if own.commit else belief.evidence.row
+    take_evidence(own.descent, belief)
     waiting, settled = enqueue(paths, 1), True
     for first in range(0, waiting, WIDTH):
         load_batch(paths, first, waiting)
-        follow_policies(paths, mind)
-        settled &= descend(own.descent, mind)
+        follow_policies(paths, belief)
+        settled &= descend(own.descent, belief)
         keep_beliefs(paths, paths.beliefs)
-        if planned_at == mind.row:
-            _score_batch(paths, mind)
-            keep_costs(paths, mind)
-    mind.trial_unsettled += not settled
-    precision = at_step(mind.precision, planned_at)
+        if planned_at == belief.evidence.row:
+            _score_batch(paths, belief)
+            keep_costs(paths)
+    belief.trial_unsettled += not settled
+    precision = at_step(belief.parameters.precision, planned_at)
     for policy in range(len(paths.live)):
-        habit = mind.log_habit[policy] if len(mind.log_habit) else 0.0
-        habit *= at_step(mind.habit_weight, planned_at)
+        habit = belief.tables.log_habit[policy] if len(belief.tables.log_habit) else 0.0
+        habit *= at_step(belief.parameters.habit_weight, planned_at)
         paths.log_prior[policy] = habit if paths.live[policy] else -math.inf
-        if mind.row == 0:
+        if belief.evidence.row == 0:
             own.first_weight[policy] = habit - precision * paths.cost[policy]
-    if own.update_precision and precision > 0.0 and not (own.commit and mind.row == 0):
-        precision = _solve_precision(paths, mind, precision)
+    if own.update_precision and precision > 0.0 and not (own.commit and belief.evidence.row == 0):
+        precision = _solve_precision(paths, belief, precision)
     paths.precision = precision
-    weigh_policies(paths, mind, precision)
-    average_beliefs(paths, mind)
+    weigh_policies(paths, belief, precision)
+    average_beliefs(paths, belief)
 
 
 @part
-def _infer(own: _Scheme, mind: Mind) -> None:
+def _infer(own: _Scheme, belief: Belief) -> None:
     paths = own.paths
-    begin_step(paths, mind)
-    if mind.row == 0:
+    begin_step(paths, belief)
+    if belief.evidence.row == 0:
         fill(own.agrees, 1)
     elif not paths.replan:
-        _note_action(own, mind)
-    if not (own.commit and 0 < mind.row < paths.last):
-        _infer_policies(own, mind)
+        _note_action(own, belief.evidence)
+    if not (own.commit and 0 < belief.evidence.row < paths.last):
+        _infer_policies(own, belief)
 
 
 @part
-def _plan(own: _Scheme, mind: Mind) -> None:
+def _plan(own: _Scheme, decision: Decision) -> None:
     paths = own.paths
-    list_options(paths, mind, own.first_weight if own.commit else paths.log_posterior, own.agrees)
+    weights = own.first_weight if own.commit else paths.log_posterior
+    list_options(paths, decision, weights, own.agrees)
     if own.commit:
-        pool_committed(mind)
+        pool_committed(decision)
     else:
-        pool(mind, paths.expected)
+        pool(decision, paths.expected)
 
 
 @part
-def _credit(own: _Scheme, mind: Mind) -> None:
-    paths = own.paths
-    if paths.inferred != mind.row:  # learning in the middle of a commitment
-        _infer_policies(own, mind)
-    credit_states(paths, mind, True)
-    if mind.moment == BY_TRIAL and not paths.replan:
-        credit_habits(mind, paths.posterior[mind.row])
+def _smooth(own: _Scheme, learning: Learning) -> None:
+    paths, row = own.paths, learning.evidence.row
+    if paths.inferred != row:  # in the middle of a commitment, where beliefs are the filter's
+        if learning.moment == NEVER:
+            smooth_chains(own.descent.filter)
+            return
+        find_horizon(paths, learning.evidence)
+        _infer_policies(own, paths.belief)
+    credit_states(paths, learning, True)
+    if learning.moment == BY_TRIAL and not paths.replan:
+        credit_habits(learning, paths.posterior[row])
 
 
 @part
-def _reinforce(paths: Paths, mind: Mind) -> None:
+def _reinforce(paths: Paths, learning: Learning) -> None:
     """e += q(pi | the action taken), for policies that start afresh at every step."""
-    shares, taken = paths.expected[: mind.options], False
-    for policy in range(mind.options):
-        takes = mind.option_action[policy] == mind.actions[mind.row]
-        shares[policy] = mind.log_weight[policy] if takes else -math.inf
+    decision, evidence, taken = learning.decision, learning.evidence, False
+    shares = paths.expected[: decision.options]
+    for policy in range(decision.options):
+        takes = decision.option_action[policy] == evidence.action
+        shares[policy] = max(decision.log_weight[policy], -1e300) if takes else -math.inf
         taken |= takes
-    if taken and mind.learning:
+    if taken and evidence.learn:
         softmax(shares)
-        credit_habits(mind, shares)
+        credit_habits(learning, shares)

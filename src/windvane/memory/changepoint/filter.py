@@ -14,8 +14,6 @@ SMALLEST = 1e-100  # weights below this are dropped, since subnormal numbers are
 class ChangeFilter(Struct):
     """It owns the hypotheses from `first` on, as many as it has weights for."""
 
-    lasting = ("weights", "ages", "fresh", "credence")
-
     hypotheses: Hypotheses
     first: int
     hazards: Floats  # [hazard]: probabilities of a change, at first equally likely

@@ -18,8 +18,6 @@ ONE_EVENT = 1.0 + 1e-9  # a table with no more experience than this was drawn fr
 class Hypotheses(Struct):
     """Hypotheses lie along the fast axis, so that loops over them vectorise."""
 
-    lasting = ("counts",)
-
     counts: Floats2  # [slot, hypothesis], without the floor
     likelihood: Floats  # [hypothesis]: of the latest experience, up to a constant
     shares: Floats  # [hypothesis]: the probability of each

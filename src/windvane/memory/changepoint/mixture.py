@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 from windvane._jit import Struct, call, inline, long_part
 from windvane._maths import dot, total
-from windvane.core import BY_TRIAL, Builder, Memory, Mind
+from windvane.core import Memory
 from windvane.core.builder import afford
 from windvane.memory.base import Hooks
 from windvane.memory.changepoint.filter import ChangeFilter, build_filter, reweigh, sum_shares
 from windvane.memory.changepoint.hypotheses import Hypotheses, blend, build_hypotheses, learn
 from windvane.memory.changepoint.regimes import build_regimes
 from windvane.memory.changepoint.segments import build_segments
-from windvane.model import Table
 
 HAZARD_DRIFT = 1e-4  # the chance, per update, that the hazard itself is drawn afresh
 
@@ -36,9 +35,7 @@ class ChangeModel:
 
 
 def build_mixture(
-    builder: Builder,
     memory: Memory,
-    tables: list[Table],
     change_models: Sequence[ChangeModel],
     *,
     stretch: int = 1,
@@ -52,51 +49,44 @@ def build_mixture(
         doubt: The chance that the right filter is then drawn afresh too.
         recency: In acting, a hypothesis's weight is divided by (1 + its age) to this power.
     """
-    name, size = (
-        f"memory.{tables[0].name}",
-        sum(change_model.size for change_model in change_models),
-    )
-    rows = size + sum(
-        change_model.size**2 + change_model.size
-        for change_model in change_models
-        if change_model.recalls
-    )
+    size = sum(each.size for each in change_models)
+    rows = size + sum(each.size**2 + each.size for each in change_models if each.recalls)
     afford(
         8.0 * rows * len(memory.counts), "This memory's hypotheses", "Tie columns, or keep fewer."
     )
-    hypotheses = builder.adopt(f"{name}.rivals", build_hypotheses(memory, size))
-    own = _Mixture(
-        mind=builder.mind, hypotheses=hypotheses, stretch=stretch, doubt=doubt, recency=recency
-    )
-    memory.moments |= BY_TRIAL * (stretch > 1)
+    hypotheses = build_hypotheses(memory, size)
+    own = _Mixture(hypotheses=hypotheses, stretch=stretch, doubt=doubt, recency=recency)
     filters, first, reported = [], 0, ["change", "age", "mean_hazard"]
-    for number, change_model in enumerate(change_models):
-        prior = change_model.weight / sum(each.weight for each in change_models)
-        filter = build_filter(own.hypotheses, first, change_model.size, change_model.hazards, prior)
-        filters.append(builder.adopt(f"{name}.account{number}", filter))
-        first += change_model.size
-        if change_model.recalls:
-            builder.adopt(f"{name}.regimes{number}", build_regimes(filter))
+    lasting = {"hypotheses": hypotheses.counts}
+    for number, model in enumerate(change_models):
+        prior = model.weight / sum(each.weight for each in change_models)
+        filters.append(filter := build_filter(hypotheses, first, model.size, model.hazards, prior))
+        first += model.size
+        kept = filter.views("weights", "ages", "fresh", "credence")
+        if model.recalls:
+            branching: Struct = build_regimes(filter)
+            kept |= branching.views("library", "follows", "visits", "used", "blank")
             own.recalling, reported = filter, [*reported, "regime"]
         else:
-            builder.adopt(f"{name}.segments{number}", build_segments(filter, change_model.strength))
+            branching = build_segments(filter, model.strength)
+            kept |= branching.views("order", "used")
+        lasting |= {f"filter{number}.{name}": view for name, view in kept.items()}
     own.filters, own.recalls = filters, "regime" in reported
     return Hooks(
         own,
         _update.bind(own),
-        diagnostics={each: own.view(each) for each in reported},
+        also_by_trial=stretch > 1,
+        lasting=lasting | own.views("trials", "waited", "change", "age", "mean_hazard", "regime"),
+        diagnostics=own.views(*reported),
         cells={"hazard": filters[0].hazards},
     )
 
 
 class _Mixture(Struct):
-    lasting = ("trials", "waited", "change", "age", "mean_hazard", "regime")
-
     rate: float
     stretch: int
     doubt: float
     recency: float
-    mind: Mind
     trials: int  # the agent's, at the last update
     waited: int  # updates since the world could last change
     hypotheses: Hypotheses
@@ -152,8 +142,8 @@ def _update(own: _Mixture, memory: Memory) -> None:
         filters[i].credence /= mass
     _report(own)
     own.waited += 1
-    if own.waited == own.stretch or own.trials != own.mind.trials:
-        own.waited, own.trials = 0, own.mind.trials
+    if own.waited == own.stretch or own.trials != memory.trials:
+        own.waited, own.trials = 0, memory.trials
         _allow_change(own, memory)
     for i in range(len(filters)):
         filter = filters[i]

@@ -19,8 +19,6 @@ AGAIN = 0.1  # the prior count on a change that changes nothing; every other has
 class Regimes(Struct):
     """One of the regimes in use, `blank`, stands for any that has not been met."""
 
-    lasting = ("library", "follows", "visits", "used", "blank")
-
     filter: ChangeFilter
     library: Floats3  # [present regime, regime, slot]: experience
     follows: Floats3  # [present regime, regime, next regime]: expected changes so far

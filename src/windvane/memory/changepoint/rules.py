@@ -50,7 +50,7 @@ class ChangePoint(LearningRule):
 
     def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
         hazards = _HAZARDS if self.hazard is None else [self.hazard]
-        return build_mixture(builder, memory, tables, [ChangeModel(False, self.size, hazards)])
+        return build_mixture(memory, [ChangeModel(False, self.size, hazards)])
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Contexts(LearningRule):
 
     def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
         hazards = _HAZARDS if self.hazard is None else [self.hazard]
-        return build_mixture(builder, memory, tables, [ChangeModel(True, self.size + 1, hazards)])
+        return build_mixture(memory, [ChangeModel(True, self.size + 1, hazards)])
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class Adaptive(LearningRule):
         return dataclasses.replace(self, every=self.every or ("step" if steps else "trial"))
 
     def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
-        return build_mixture(builder, memory, tables, _CHANGE_MODELS, **_ADAPTIVE)
+        return build_mixture(memory, _CHANGE_MODELS, **_ADAPTIVE)
 
 
 def _sees_states(model: Model) -> bool:

@@ -13,8 +13,6 @@ from windvane.memory.changepoint.filter import ChangeFilter
 class Segments(Struct):
     """Each hypothesis holds `strength` times the prior, plus the experience since its own start."""
 
-    lasting = ("order", "used")
-
     filter: ChangeFilter
     strength: float
     order: Ints  # hypotheses from the oldest to the youngest

@@ -30,11 +30,11 @@ class Surprise(LearningRule):
 
     def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
         own = _Surprise(hypotheses=build_hypotheses(memory, 2))
-        return Hooks(own, _update.bind(own), diagnostics={"change": own.view("change")})
+        reported = {"change": own.view("change")}
+        return Hooks(own, _update.bind(own), lasting=reported, diagnostics=reported)
 
 
 class _Surprise(Struct):
-    lasting = ("change",)
     rate: float
     hazard: float
     change: float

@@ -1,0 +1,73 @@
+"""What an outcome says about the states, and what it teaches. An index is the one-hot case."""
+
+from windvane._jit import inline, kernel
+from windvane.core.state import Evidence, Learning
+from windvane.core.tables import Tables, likelihood
+
+# In place of an index. With weights w, the likelihoods are
+NOT_SEEN = -1  # 1
+SOFT = -2  # sum_o w[o] A[o, s]
+SOFT_LOG = -3  # prod_o A[o, s] ^ w[o]
+
+
+@kernel
+def _soft_likelihood(
+    tables: Tables, evidence: Evidence, row: int, modality: int, column: int, least: float
+) -> float:
+    weights, first = evidence.weights[row], tables.outcome_start[modality]
+    in_logs = evidence.outcomes[row, modality] == SOFT_LOG
+    result = 1.0 if in_logs else 0.0
+    for outcome in range(tables.outcome_start[modality + 1] - first):
+        if weights[first + outcome] > 0.0:
+            weight, chance = weights[first + outcome], likelihood(tables, column, outcome)
+            result = result * max(chance, least) ** weight if in_logs else result + weight * chance
+    return result
+
+
+@inline
+def outcome_likelihood(
+    tables: Tables, evidence: Evidence, modality: int, column: int, least: float
+) -> float:
+    """P(the present outcome | a column of A). Under `SOFT_LOG` no entry counts below `least`."""
+    outcome = evidence.outcomes[evidence.row, modality]
+    if outcome >= 0:
+        return likelihood(tables, column, outcome)
+    if outcome == NOT_SEEN:
+        return 1.0
+    return _soft_likelihood(tables, evidence, evidence.row, modality, column, least)
+
+
+@kernel
+def credit_row(learning: Learning, column: int, row: int, amount: float) -> None:
+    """Add experience of one row. Effects that all explain it share it by their probabilities."""
+    tables = learning.tables
+    first, end = tables.start[column], tables.start[column + 1]
+    mass, matches = 0.0, 0
+    for entry in range(first, end):
+        if tables.row[entry] == row:
+            mass += tables.value[entry]
+            matches += 1
+    for entry in range(first, end):
+        if tables.row[entry] == row:
+            share = tables.value[entry] / mass if mass > 0.0 else 1.0 / matches
+            learning.experience[tables.slot[entry]] += amount * share
+
+
+@inline
+def credit_outcome(learning: Learning, row: int, modality: int, column: int, amount: float) -> None:
+    """a[:, column] += amount w, for the outcome that was seen at a row of the history."""
+    evidence, starts = learning.evidence, learning.tables.outcome_start
+    if evidence.outcomes[row, modality] >= 0:
+        credit_row(learning, column, evidence.outcomes[row, modality], amount)
+        return
+    for place in range(starts[modality], starts[modality + 1]):
+        if evidence.weights[row, place] > 0.0:
+            weight = amount * evidence.weights[row, place]
+            credit_row(learning, column, place - starts[modality], weight)
+
+
+@inline
+def teaches(learning: Learning, row: int, modality: int) -> bool:
+    """Whether a modality's A learns at this moment, and something was seen in it."""
+    seen = learning.evidence.outcomes[row, modality] != NOT_SEEN
+    return bool(seen and learning.learns[modality] == learning.moment)

@@ -1,0 +1,59 @@
+"""What an agent weighed at one step, as its user sees it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from windvane.engine.build import Runtime
+from windvane.engine.record import named_terms
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """The policies that an agent weighed. Terms are summed over a policy's remaining moves.
+
+        expected_free_energy = -(utility + information_gain + novelty) = risk + ambiguity - novelty
+
+    Information gain and novelty are already times their weights. A policy that was not scored has
+    probability 0 and infinite expected free energy.
+
+    Attributes:
+        policies: `[policy, step, factor]`.
+        probabilities: `[policy]`, before any sharpening by action precision.
+        action_probabilities: `[joint action]`, from which the next action is drawn.
+        free_energy: `[policy]`: F, under message passing. None under a filter.
+    """
+
+    policies: NDArray[np.int64]
+    probabilities: NDArray[np.float64]
+    expected_free_energy: NDArray[np.float64]
+    utility: NDArray[np.float64]
+    information_gain: NDArray[np.float64]
+    novelty: NDArray[np.float64]
+    risk: NDArray[np.float64]
+    ambiguity: NDArray[np.float64]
+    action_probabilities: NDArray[np.float64]
+    free_energy: NDArray[np.float64] | None = None
+
+
+def read_plan(runtime: Runtime) -> Plan:
+    """The last plan, which must have been explained."""
+    builder, listed = runtime.builder, runtime.policies
+    decision, evidence = builder.decision, builder.evidence
+    options = decision.options
+    actions = np.arange(options)[:, None]
+    if listed:
+        actions = listed.actions[:: len(listed.actions) // options]
+        if listed.replan and evidence.moves:
+            actions = actions[:, : evidence.moves - evidence.step]
+    cost, weights = decision.cost[:options].copy(), decision.log_weight[:options]
+    weights = np.exp(weights - weights.max(initial=-1e300))
+    return Plan(
+        policies=builder.model._joint_actions[actions],
+        probabilities=weights / max(weights.sum(), 1.0),
+        expected_free_energy=cost,
+        action_probabilities=decision.action_probability.copy(),
+        free_energy=None if builder.free_energies is None else builder.free_energies.copy(),
+        **named_terms(np.where(cost < np.inf, decision.terms[:, :options], 0.0)),
+    )

@@ -1,0 +1,40 @@
+"""Ruling out the policies that count on a move which the states they expect would not allow."""
+
+import math
+
+import numpy as np
+
+from windvane._jit import Floats, Read, Struct, part
+from windvane._jit.lanes import WIDTH
+from windvane.core import UTILITY, Builder, Decision
+from windvane.core.availability import keep_likeliest, weigh_allowed
+from windvane.core.prediction import Prediction
+
+
+class Barring(Struct):
+    """Room to judge one lane at a time."""
+
+    decision: Read[Decision]
+    belief: Floats
+    allowed: Floats  # [action]
+
+
+def build_barring(builder: Builder) -> Barring:
+    """For an agent whose model has `available`."""
+    return Barring(
+        decision=builder.decision,
+        belief=np.zeros(builder.belief.history.shape[1]),
+        allowed=np.zeros(len(builder.decision.available)),
+    )
+
+
+@part
+def bar_moves(own: Barring, prediction: Prediction) -> None:
+    """Make the move just predicted infinitely bad in each lane whose source does not allow it."""
+    for lane in range(WIDTH):
+        for i in range(len(own.belief)):
+            own.belief[i] = prediction.beliefs[prediction.source, i, lane]
+        weigh_allowed(own.decision, own.belief, own.allowed)
+        keep_likeliest(own.allowed)
+        if own.allowed[prediction.action] == 0.0:
+            prediction.terms[prediction.target, UTILITY, lane] = -math.inf
