@@ -32,18 +32,18 @@ def chance(agent):
 @pytest.mark.parametrize("observed", [False, True])
 @pytest.mark.parametrize(("planner", "scheme"), AGENTS, ids=repr)
 def test_a_changed_agent_plans_as_one_that_was_made_so(planner, scheme, observed):
-    model, C = wv.worlds.TMaze().model(), [[0, 1, 0, 0.5], [0, 1, -2]]
+    model, C = wv.worlds.TMaze().model(), [[0, 1, 0, 0.5], [0, 1, -2], None]
     made = wv.Agent(model.replace(C=C), planner, inference=scheme, precision=3, lapse=0.1)
     agent = wv.Agent(model, planner, inference=scheme)
-    made.observe([0, 0])
+    made.observe([0, 0, 0])
     expected = made.plan()
     with watching_compiler(pytest.fail):
         if observed:
-            agent.observe([0, 0])
+            agent.observe([0, 0, 0])
             agent.plan()
         agent.set({"precision": 3, "lapse": 0.1}, C=C)
         if not observed:
-            agent.observe([0, 0])
+            agent.observe([0, 0, 0])
         assert_allclose(agent.plan().expected_free_energy, expected.expected_free_energy)
         assert_allclose(agent.plan().action_probabilities, expected.action_probabilities)
 

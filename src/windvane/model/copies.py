@@ -5,6 +5,8 @@ import zlib
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from windvane.model.counts import Counts
 from windvane.model.entries import is_sparse
 
@@ -46,10 +48,11 @@ _OUT: "weakref.WeakKeyDictionary[Any, set[_Copy]]" = weakref.WeakKeyDictionary()
 def hand_out(model: Any, kind: str, arrays: list[Any]) -> list[Any]:
     """Fresh arrays, dense or sparse, in a list whose edits can be asked for later."""
     out = _OUT.setdefault(model, set())
-    tables = _Tables(array if is_sparse(array) else array.view() for array in arrays)
+    # Through a buffer, so that a slice keeps the user's array alive, and not just ours.
+    tables = _Tables(array if is_sparse(array) else np.asarray(array.data) for array in arrays)
     tables.copies = []
-    for table in tables:
-        numbers = table.data if is_sparse(table) else table.base
+    for table, array in zip(tables, arrays, strict=True):
+        numbers = array.data if is_sparse(array) else array
         copy = _Copy(kind, numbers, zlib.crc32(numbers), weakref.ref(table), weakref.ref(tables))
         tables.copies.append(copy)
         out.add(copy)
@@ -67,9 +70,9 @@ def pass_on(sources: list[Any]) -> None:
     used = [copy for source in sources for copy in getattr(source, "copies", ())]
     items = [item for source in sources if isinstance(source, list | tuple) for item in source]
     arrays = [item.array if isinstance(item, Counts) else item for item in items]
-    numbers = {id(a.data if is_sparse(a) else getattr(a, "base", None)) for a in arrays}
+    given = {id(each) for array in arrays for each in (array, getattr(array, "base", array))}
     for out in list(_OUT.values()):
-        out -= {copy for copy in list(out) if copy in used or id(copy.numbers) in numbers}
+        out -= {copy for copy in list(out) if copy in used or id(copy.view()) in given - {id(None)}}
 
 
 def take_edits(model: Any, kinds: Any = "ABCD") -> dict[str, bool]:
