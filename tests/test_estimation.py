@@ -23,17 +23,17 @@ def picks(ones, zeros):
 def test_a_coin_has_its_textbook_estimate_interval_bic_and_evidence():
     (fit,) = estimate(picks(150, 50), BIASED).table.itertuples()
     nll = -150 * np.log(0.75) - 50 * np.log(0.25)
-    half = 1.96 / np.sqrt(200 * 0.75 * 0.25)
     assert (fit.liking, fit.nll) == pytest.approx((np.log(3), nll), abs=1e-4)
     assert fit.bic == pytest.approx(2 * nll + np.log(200))
-    assert (fit.liking_low, fit.liking_high) == pytest.approx(
-        np.log(3) + half * np.array([-1, 1]), abs=0.01
-    )
+    for end in fit.liking_low, fit.liking_high:
+        fallen = -150 * special.log_expit(end) - 50 * special.log_expit(-end) - nll
+        assert 2 * fallen == pytest.approx(stats.chi2.ppf(0.95, 1), abs=0.01)
+    assert fit.liking_low < fit.liking < fit.liking_high
     z = np.linspace(-6, 6, 20_001)
     x = 12 * special.expit(z) - 6
     joint = 150 * special.log_expit(x) + 50 * special.log_expit(-x) + stats.norm.logpdf(z, 0, 1.5)
     assert fit.log_evidence == pytest.approx(
-        special.logsumexp(joint) + np.log(z[1] - z[0]), abs=0.01
+        special.logsumexp(joint) + np.log(z[1] - z[0]), abs=0.1
     )
     (mode,) = estimate(picks(150, 50), BIASED, method="map").table.liking
     assert mode == pytest.approx(x[joint.argmax()], abs=0.002)
@@ -61,13 +61,36 @@ def test_bounds_ridges_and_bad_participants_are_flagged_and_stop_nobody():
     assert "<table" in fits._repr_html_()
 
 
+def test_the_evidence_and_intervals_hold_at_a_bound_and_on_a_ridge():
+    both = Candidate(AGENT, {"C.0.1": Parameter(-3, 3), "precision": Parameter(0, 5)})
+    counts = [(88, 12), (0, 40), (50, 50), (400, 0)]
+    fits = estimate([picks(*own) for own in counts], both, holdout=0).table
+    z = stats.norm.ppf((np.arange(1500) + 0.5) / 1500, 0, 1.5)
+    logits = np.outer(6 * special.expit(z) - 3, 5 * special.expit(z))
+    for (ones, zeros), found in zip(counts, fits.log_evidence, strict=True):
+        joint = ones * special.log_expit(logits) + zeros * special.log_expit(-logits)
+        assert found == pytest.approx(special.logsumexp(joint, b=1 / joint.size), abs=0.3)
+    assert fits.filter(regex="_(low|high)$").notna().all(axis=None)
+    assert (fits.precision_high[0], fits["C.0.1_high"][0], fits["C.0.1_low"][1]) == (5, 3, -3)
+    assert 0.25 < fits["C.0.1_low"][0] < 0.3  # where a precision of 5 stops making up for it
+
+
+@pytest.mark.parametrize("method", ["ml", "map"])
+def test_intervals_cover_in_recovery(method):
+    found = wv.fit.recover("reversal", "rw-sticky", 100, 200, method=method, starts=2).parameters
+    assert 0.92 <= found.coverage.mean() <= 0.98
+    assert found.coverage.min() >= 0.88
+
+
 def test_empirical_bayes_finds_the_population_and_beats_separate_fits():
     rng = np.random.default_rng(0)
     truth = rng.normal(1, 0.5, 80)
     people = [picks(k, 30 - k) for k in rng.binomial(30, special.expit(truth))]
-    shared, alone = (
-        estimate(people, BIASED, method=m, starts=2, holdout=0) for m in ("empirical-bayes", "ml")
-    )
+    with pytest.warns(UserWarning, match="Never fit groups apart"):
+        shared = estimate(people, BIASED, method="empirical-bayes", starts=2, holdout=0)
+    alone = estimate(people, BIASED, starts=2, holdout=0)
+    charged = -2 * shared.table.log_evidence.sum() + 2 * np.log(80 * 30)
+    assert shared.comparison.integrated_bic[0] == pytest.approx(charged)
     (found,) = shared.group.itertuples()
     assert found.settled
     assert (found.median, (found.high - found.low) / 3.92) == pytest.approx((1.05, 0.5), abs=0.15)

@@ -22,7 +22,9 @@ Models = Annotated[
         help="A model; repeat for several, or 'all'. [default: the task's usual ones]",
     ),
 ]
-Method = Annotated[str, typer.Option(metavar="ml|map|empirical-bayes", help="How to estimate.")]
+Method = Annotated[
+    str, typer.Option(metavar="ml|map|empirical-bayes|hierarchical", help="How to estimate.")
+]
 Starts = Annotated[int, typer.Option(help="Starting points for each search.")]
 Common = Annotated[
     float | None, typer.Option(help="The two-step task's usual transition. [default: 0.7]")
@@ -66,6 +68,17 @@ def fit(
     ] = None,
     common: Common = None,
     method: Method = "ml",
+    covariates: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A table with a row for each participant.")
+    ] = None,
+    formula: Annotated[
+        str | None,
+        typer.Option(help='For a hierarchy: covariates and trials\' columns, as "group + age".'),
+    ] = None,
+    draws: Annotated[
+        int | None,
+        typer.Option(help="The most from each chain, which stop once they agree. [default: 2000]"),
+    ] = None,
     starts: Starts = 20,
     holdout: Annotated[
         float, typer.Option(help="Also refit without this share of the last trials, and score it.")
@@ -81,7 +94,10 @@ def fit(
     from windvane.fit.group.fitter import Procedure
     from windvane.fit.reading import read
 
-    procedure, folder = Procedure(method, starts, holdout, seed), out or Path("results", "fit")
+    procedure, folder = (
+        Procedure(method, starts, holdout, seed, draws),
+        out or Path("results", "fit"),
+    )
     data = read(
         files,
         _task(task, common),
@@ -94,11 +110,21 @@ def fit(
     )
     print(data, flush=True)
     with console.workers(threads, scheduler) as workers:
-        fits = fit_people(data, model or None, procedure, workers, folder, overwrite)
+        fits = fit_people(
+            data, model or None, procedure, workers, folder, overwrite, covariates, formula
+        )
         _report(folder, workers)
     for row in fits.table[fits.table["error"] != ""].drop_duplicates("participant").itertuples():
         console.remark(f"Participant {row.participant} was not fitted: {row.error}")
+    if fits.effects is not None:
+        from windvane.report.groups import effects_shown
+
+        asked = fits.effects["term"] != "Intercept"
+        console.print_table(effects_shown(fits.effects[asked] if asked.any() else fits.effects))
+        print()
     console.show_results(folder)
+    for note in fits.notes:
+        console.remark(f"Warning: {note}")
 
 
 def recover(
@@ -111,6 +137,16 @@ def recover(
         typer.Option(
             metavar="DIR", help="Use the parameters that `fit` found there. [default: the priors]"
         ),
+    ] = None,
+    effect: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PARAMETER=D",
+            help="Plant this difference, in SDs, between two halves, and report the power.",
+        ),
+    ] = None,
+    studies: Annotated[
+        int | None, typer.Option(help="How many to simulate with that effect. [default: 20]")
     ] = None,
     common: Common = None,
     hints: Annotated[bool, typer.Option("--hints", help="Give the reversal task hints.")] = False,
@@ -129,6 +165,10 @@ def recover(
     from windvane.fit.recovery import recover_with
 
     procedure, folder = Procedure(method, starts, 0.0, seed), out or Path("results", "recovery")
+    try:
+        sizes = {name: float(d) for name, d in _by_role(effect, "--effect").items()} or None
+    except ValueError:
+        raise Error("--effect takes a parameter and a number, such as forgetting=0.8.") from None
     earlier = Results(like) if like else None
     if earlier and not (earlier.kind == "fit" and earlier.finished):
         raise Error(f"{like} holds no finished fit. Run `windvane fit` first.")
@@ -136,10 +176,24 @@ def recover(
     if earlier and earlier.has("trials"):
         world = read(earlier.table("trials"), world, **earlier.note("reading"))
     with console.workers(threads, scheduler) as workers:
-        recover_with(
-            world, model or None, participants, trials, fits, procedure, workers, folder, overwrite
+        found = recover_with(
+            world,
+            model or None,
+            participants,
+            trials,
+            fits,
+            procedure,
+            workers,
+            folder,
+            overwrite,
+            sizes,
+            studies,
         )
         _report(folder, workers)
+    if found.power is not None:
+        from windvane.report.recovery import power_sentences
+
+        print(*power_sentences(found.power), "", sep="\n")
     console.show_results(folder)
 
 

@@ -1,7 +1,7 @@
 """Whether a fit can be trusted: simulate participants, refit them, and see what comes back."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,10 @@ from windvane._running import Workers
 from windvane._settings import SEED, count
 from windvane.errors import Error, match, shown
 from windvane.fit.data.sheets import MAX_ROWS
-from windvane.fit.estimation import fit_all, indexed, kept_in
+from windvane.fit.estimation import fit_all, indexed, kept_in, question_for
 from windvane.fit.group.fitter import Fitter, Procedure
 from windvane.fit.models.base import ChoiceModel
+from windvane.fit.power import USUAL_STUDIES, Plan, checked_effect, population_like, power_table
 from windvane.fit.reading import Data
 from windvane.fit.tasks import chosen_models, task_of
 from windvane.fit.tasks.base import Task
@@ -28,17 +29,20 @@ class Recovery:
     """What `recover` returns.
 
     Attributes:
-        parameters: A row per model and parameter: how its estimates correlate with the truth.
+        parameters: A row per model and parameter: how its estimates correlate with the truth,
+            and the `coverage` of their 95% intervals.
         confusion: For each model that made participants, the share that each fits best by BIC.
         estimates: Each simulated participant's `true` and `estimated` parameters.
+        power: With an `effect`, the share of studies that found a difference in each parameter.
     """
 
     parameters: pd.DataFrame
     confusion: pd.DataFrame
     estimates: pd.DataFrame = field(repr=False)
+    power: pd.DataFrame | None = None
 
     def _repr_html_(self) -> str:
-        shown_tables = (self.parameters, self.confusion)
+        shown_tables = [t for t in (self.parameters, self.confusion, self.power) if t is not None]
         return "".join(table.round(3).to_html(index=False) for table in shown_tables)
 
 
@@ -73,6 +77,8 @@ def recover(
     trials: int = 500,
     *,
     like: pd.DataFrame | None = None,
+    effect: Mapping[str, float] | None = None,
+    studies: int | None = None,
     method: str = "ml",
     starts: int = 10,
     seed: int = 0,
@@ -87,10 +93,23 @@ def recover(
         task: As in `read`; or any world; or what `read` gave, to use those people's schedules.
         like: A table of fits, whose participants' parameters are used in turn. By default they
             are drawn from their priors. The other arguments are as in `estimate`.
+        effect: Differences to plant between two halves of the participants, by parameter, in
+            standard deviations between people. Each is tested as `method="hierarchical"` would.
+        studies: How many such studies to simulate. By default 20.
     """
     procedure, workers = Procedure(method, starts, 0.0, seed), Workers(threads, client)
     return recover_with(
-        task, models, participants, trials, like, procedure, workers, out, overwrite
+        task,
+        models,
+        participants,
+        trials,
+        like,
+        procedure,
+        workers,
+        out,
+        overwrite,
+        effect,
+        studies,
     )
 
 
@@ -104,33 +123,48 @@ def recover_with(
     workers: Workers,
     out: PathLike | None,
     overwrite: bool,
+    effect: Any = None,
+    studies: int | None = None,
 ) -> Recovery:
     """The work of `recover`, for workers that may show their progress."""
     task, participants = task_of(task), count(3, 100_000)("participants", participants)
     chosen = chosen_models(models, task)
+    plan = None
+    if effect is not None:
+        studies = count(2, 10_000)("studies", USUAL_STUDIES if studies is None else studies)
+        count(4)("For two groups, participants", participants)
+        plan = Plan(task, participants, trials, checked_effect(effect, chosen), studies)
+    elif studies is not None:
+        raise Error("--studies counts those with a planted effect. Give --effect too.")
     workers.announce("Simulating participants")
-    made = {}
+    made, populations = {}, {}
     for number, (name, model) in enumerate(chosen.items()):
         given = {} if like is None else _values_like(like, name, model, participants)
         made[name] = _simulate(task, model, participants, trials, given, procedure.seed, number)
+        populations[name] = population_like(given, model) if given else model._space.prior
     sets = {
         name: indexed({f"{name} {person}": own for person, own in data.items()}, chosen)
         for name, data in made.items()
     }
     everyone = {key: own for each in sets.values() for key, own in each.items()}
-    names = ("recovery", "confusion", "estimates")
+    names = ("recovery", "confusion", "estimates", *["power"] * bool(plan))
+    more = {"effect": plan.effect, "studies": studies} if plan else {}
     files = [f"{name}.csv" for name in names]
-    with kept_in(out, "recovery", chosen, everyone, procedure, overwrite, files) as results:
+    with kept_in(out, "recovery", chosen, everyone, procedure, overwrite, files, more) as results:
         if results and results.finished:
             workers.announce("These results are already there, and stay as they are")
             return Recovery(*map(results.table, names))
         fits = {}
         for number, (name, own) in enumerate(sets.items()):
             folder = results.path / CHUNKS / str(number) if results else None
-            fits[name] = fit_all(Fitter(chosen, procedure, workers, folder), own)[0]
-        recovery = _summarise(made, fits)
+            question = question_for(own, procedure, None, None)
+            fits[name] = fit_all(Fitter(chosen, procedure, workers, folder), own, question)[0]
+        recovery = _summarise(made, fits, "log_evidence" if question else "bic")
+        if plan:
+            fitter = Fitter(chosen, procedure, workers, folder and folder.with_name("power"))
+            recovery = replace(recovery, power=power_table(plan, fitter, populations))
         if results:
-            for name, table in zip(names, vars(recovery).values(), strict=True):
+            for name, table in zip(names, vars(recovery).values(), strict=False):
                 results.save_table(name, table, csv=True)
             results.save_note("data", {"participants": participants, "trials": trials})
             results.finish()
@@ -181,7 +215,7 @@ def _values_like(fits: Any, name: str, model: ChoiceModel, participants: int) ->
     return {column: np.resize(rows[column].to_numpy(), participants) for column in columns}
 
 
-def _summarise(made: Mapping[str, Data], fits: Mapping[str, pd.DataFrame]) -> Recovery:
+def _summarise(made: Mapping[str, Data], fits: Mapping[str, pd.DataFrame], by: str) -> Recovery:
     estimates, rows, confusion = [], [], []
     for name, table in fits.items():
         truth, own = made[name].truth, table[table["model"] == name]
@@ -192,13 +226,24 @@ def _summarise(made: Mapping[str, Data], fits: Mapping[str, pd.DataFrame]) -> Re
             )
             estimates.append(pair.assign(model=name, parameter=parameter, participant=truth.index))
             linear, ranked = (pair.corr(method).iloc[0, 1] for method in ("pearson", "spearman"))
-            rows.append((name, parameter, linear, ranked, bool(linear >= RECOVERS)))
-        best = table.dropna(subset="bic").sort_values("bic").groupby("participant")["model"].first()
+            low, high = (own[f"{parameter}_{end}"].to_numpy() for end in ("low", "high"))
+            covered = pair["true"].between(low, high).mean()
+            rows.append((name, parameter, linear, ranked, bool(linear >= RECOVERS), covered))
+        ordered = table.dropna(subset=by).sort_values(by, ascending=by == "bic")
+        best = ordered.groupby("participant")["model"].first()
         shares = best.value_counts(normalize=True)
         confusion += [(name, fitted, shares.get(fitted, 0.0)) for fitted in fits]
     return Recovery(
         pd.DataFrame(
-            rows, columns=["model", "parameter", "correlation", "rank_correlation", "recovers"]
+            rows,
+            columns=[
+                "model",
+                "parameter",
+                "correlation",
+                "rank_correlation",
+                "recovers",
+                "coverage",
+            ],
         ),
         pd.DataFrame(confusion, columns=["simulated", "best_fit", "share"]),
         pd.concat(estimates, ignore_index=True)[

@@ -59,9 +59,17 @@ def held_out_score(model: ChoiceModel, trials: Trials, first: int, x: Any) -> tu
     return int(trials.scored[first:].sum()), -float(scores.sum())
 
 
-def comparison_table(fits: pd.DataFrame) -> pd.DataFrame:
-    """Totals over the participants whom every model could fit, best BIC first."""
+def comparison_table(fits: pd.DataFrame, method: str) -> pd.DataFrame:
+    """Totals over the participants whom every model could fit, the best first.
+
+    That is by BIC; under empirical Bayes, by the integrated BIC; and in a hierarchy, by `elpd`,
+    the log probability of each person's choices given only the other people's.
+    """
     usable = fits[fits["nll"].notna().groupby(fits["participant"]).transform("all")]
+    if method == "empirical-bayes":  # each parameter has a mean and a spread (Huys et al. 2011)
+        choices = usable.groupby("model")["n_choices"].transform("sum")
+        charge = usable["n_parameters"] * np.log(choices) / usable["participant"].nunique()
+        usable = usable.assign(log_evidence=usable["log_evidence"] - charge)
     by_model = usable.groupby("model", sort=False)
     table = by_model.agg(n_parameters=("n_parameters", "first"), participants=("nll", "size"))
     table = table.join(by_model[["n_choices", "nll", "bic", "log_evidence"]].sum())
@@ -74,7 +82,23 @@ def comparison_table(fits: pd.DataFrame) -> pd.DataFrame:
         best = wide["bic"][table.index].idxmin(axis=1).value_counts()
         table["best_by_bic"] = best.reindex(table.index, fill_value=0)
         table["frequency"], table["protected_exceedance"] = selection.frequency, selection.protected
-    return table.sort_values("bic", kind="stable").reset_index()
+        if HELD_OUT[0] in fits and len(scored):
+            table["held_out_difference"], table["held_out_se"] = behind(scored, HELD_OUT[1])
+    if method == "empirical-bayes":
+        table["integrated_bic"] = -2 * table["log_evidence"]
+    if method == "hierarchical":
+        table["elpd"] = table["log_evidence"]
+        gap, error = behind(usable.assign(cost=-usable["log_evidence"]), "cost")
+        table["elpd_difference"], table["elpd_se"] = 0.0 - gap, error
+    order = table["bic"] if method in ("ml", "map") else -table["log_evidence"]
+    return table.loc[order.sort_values(kind="stable").index].reset_index()
+
+
+def behind(fits: pd.DataFrame, cost: str) -> tuple[pd.Series, pd.Series]:
+    """By model: its total cost less the best one's, and the standard error over people of that."""
+    wide = fits.pivot(index="participant", columns="model", values=cost)
+    gaps = wide.sub(wide[wide.sum().idxmin()], axis=0) if len(wide) else wide
+    return gaps.sum(), gaps.std() * np.sqrt(len(gaps))
 
 
 def group_table(

@@ -5,13 +5,24 @@ import functools
 import pandas as pd
 
 from windvane._results import Results
-from windvane.report import fit_figures
+from windvane.report import fit_figures, groups
 from windvane.report.page import Block, Heading, Page, Plot, Table, interval
+from windvane.report.verdict import verdict
 
 METHODS = {
     "ml": "maximum likelihood",
     "map": "the posterior's mode under each parameter's prior",
     "empirical-bayes": "the posterior's mode under a prior that is fitted to the group",
+    "hierarchical": "the posterior's median in one model of the whole group",
+}
+_INTEGRATED = "Lower is better, but for the log evidence, which is by importance sampling."
+_EVIDENCE = {
+    "laplace": "Lower is better, but for the log evidence, which is Laplace's.",
+    "ml": _INTEGRATED,
+    "map": _INTEGRATED,
+    "empirical-bayes": f"{_INTEGRATED} It is charged for the group's means and spreads.",
+    "hierarchical": "Left-out people: the log probability of each one's choices given only the "
+    "others', where higher is better. For the NLL, lower is.",
 }
 _HEADINGS = {
     "n_parameters": "parameters",
@@ -19,6 +30,12 @@ _HEADINGS = {
     "bic": "BIC",
     "held_out_nll": "held-out NLL",
     "best_by_bic": "best for",
+    "held_out_difference": "behind by",
+    "held_out_se": "± s.e.",
+    "integrated_bic": "integrated BIC",
+    "elpd": "left-out people",
+    "elpd_difference": "difference",
+    "elpd_se": "s.e.",
 }
 
 
@@ -29,13 +46,15 @@ def page(results: Results) -> Page:
     totals = _totals(comparison)
     caption = (
         f"Totals over the {comparison['participants'].min():,} participants whom every model could "
-        "fit. Lower is better, but for the log evidence, which is Laplace's."
+        f"fit. {_EVIDENCE[settings['method'] if results.has('notes') else 'laplace']}"
     )
     if settings["holdout"]:
-        caption += f" Held out: refitted without the last {settings['holdout']:.0%} of trials."
+        caption += f" Held out: fitted without the last {settings['holdout']:.0%} of trials."
     if len(comparison) > 1:
         caption += " Frequency and protected exceedance are from random-effects selection."
     blocks: list[Block] = [
+        *verdict(results),
+        Heading("What was fitted"),
         *results.note("data"),
         f"Estimates are by {METHODS[settings['method']]}, from {settings['starts']} starts. They "
         "are in fits.csv with their intervals, and hidden variables in regressors.csv.",
@@ -45,6 +64,8 @@ def page(results: Results) -> Page:
     if len(comparison) > 1:
         draw = functools.partial(fit_figures.comparison, fits, comparison)
         blocks.append(Plot("comparison", draw, "Each dot is a participant. Bars are medians."))
+    if results.has("effects"):
+        blocks += groups.blocks(results)
     if results.has("behaviour"):
         blocks += [
             Heading("Real and simulated behaviour"),
@@ -73,6 +94,10 @@ def _totals(comparison: pd.DataFrame) -> pd.DataFrame:
     table = comparison.drop(
         columns=["participants", "n_choices", "held_out_choices"], errors="ignore"
     )
+    if "elpd" in table:  # these would be at shrunken estimates, which maximise nothing
+        table = table.drop(columns=["nll", "bic", "log_evidence", "best_by_bic"], errors="ignore")
+        table = table[sorted(table, key=lambda name: name[:4] not in ("mode", "n_pa", "elpd"))]
+    table = table[sorted(table, key=lambda name: name[:4] in ("best", "freq", "prot"))]
     for name in table.select_dtypes(float):
         style = "{:.3f}" if name in ("frequency", "protected_exceedance") else "{:,.1f}"
         table[name] = table[name].map(style.format)

@@ -29,7 +29,9 @@ def _grid(count: int, title: str) -> tuple[Figure, list[Any]]:
 def comparison(fits: pd.DataFrame, totals: pd.DataFrame) -> Figure:
     """Each participant's BIC against the best model's, and how common each model is."""
     models = list(totals["model"])
-    wide = fits.pivot(index="participant", columns="model", values="bic").dropna()
+    cost = "-2 ln P(left-out person)" if "elpd" in totals else "BIC"
+    fits = fits.assign(cost=fits["bic"] if cost == "BIC" else -2 * fits["log_evidence"])
+    wide = fits.pivot(index="participant", columns="model", values="cost").dropna()
     figure, ((gaps, shares),) = panels(
         1, 2, height=1.2 + 0.32 * len(models), sharey=True, width_ratios=[2, 1]
     )
@@ -39,7 +41,7 @@ def comparison(fits: pd.DataFrame, totals: pd.DataFrame) -> Figure:
         gaps.plot([gap.median()] * 2, [place - 0.35, place + 0.35], color="black")
     gaps.axvline(0, color=GREY, linewidth=0.5)
     gaps.set_yticks(range(len(models)), models)
-    gaps.set(xlabel=f"BIC, less that of {models[0]}", ylim=(len(models) - 0.5, -0.5))
+    gaps.set(xlabel=f"{cost}, less that of {models[0]}", ylim=(len(models) - 0.5, -0.5))
     shares.barh(range(len(models)), totals["frequency"], height=0.6)
     shares.set(xlabel="frequency in the population", xlim=(0, 1))
     return figure

@@ -15,9 +15,9 @@ from windvane.errors import Error
 from windvane.fit.data.trials import Trials
 from windvane.fit.models.base import ChoiceModel
 from windvane.fit.models.parameters import Prior
-from windvane.fit.optimise.person import Estimate, best_point, choose_starts, estimate_one
+from windvane.fit.optimise.person import Estimate, appraise, best_point, choose_starts, estimate_one
 
-METHODS = ("ml", "map", "empirical-bayes")
+METHODS = ("ml", "map", "empirical-bayes", "hierarchical")
 MAX_ROUNDS = 40
 SETTLED = 0.01  # in z: the most that the group's means and spreads may still move in a round
 LEAST_SPREAD = 0.05
@@ -32,6 +32,14 @@ class Procedure(Settings):
     starts: int = setting(20, count(1, 1_000))
     holdout: float = setting(0.2, Range(0, 0.9))
     seed: int = setting(0, SEED)
+    draws: int | None = setting(None, count(20, 100_000))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.draws and self.method != "hierarchical":
+            raise Error(
+                "--draws is for the chains of --method hierarchical. Give both, or neither."
+            )
 
     def _called(self, name: str) -> str:
         return name
@@ -53,6 +61,7 @@ class _Job:
     procedure: Procedure
     point_only: bool
     earlier: Estimate | None = None
+    final: bool = False  # under empirical Bayes: `earlier` stands, and is only to be appraised
 
 
 def _run(job: _Job) -> Estimate:
@@ -63,6 +72,10 @@ def _run(job: _Job) -> Estimate:
         if not job.trials.choices:
             raise Error("There are no choices to fit.")
         score = job.model.likelihood(job.trials)
+        if job.earlier and job.final:
+            return appraise(
+                score, space, job.prior, job.earlier, procedure.seed, by_likelihood=False
+            )
         if job.earlier:
             starts = np.array([job.earlier.mode, job.prior.mean])
         else:
@@ -71,7 +84,10 @@ def _run(job: _Job) -> Estimate:
         if job.point_only and procedure.method != "empirical-bayes":
             u, _ = best_point(score, space, None if by_likelihood else job.prior, starts)
             return Estimate(x=space.x_of_u(u).tolist())
-        return estimate_one(score, space, job.prior, starts, by_likelihood=by_likelihood)
+        found = estimate_one(score, space, job.prior, starts, by_likelihood=by_likelihood)
+        if procedure.method == "empirical-bayes":
+            return found
+        return appraise(score, space, job.prior, found, procedure.seed, by_likelihood=by_likelihood)
     except (ValueError, ArithmeticError) as failure:  # one participant must not stop the rest
         return Estimate(error=str(failure) or type(failure).__name__)
 
@@ -102,6 +118,14 @@ class Fitter:
                 raise Error(f"Empirical Bayes needs at least two participants that {name} can fit.")
             number = list(self.models).index(name) + 1
             priors[name] = self._share_prior(own, found, f"{label}: the group's prior {number}")
+            last = {
+                key: dataclasses.replace(
+                    job, prior=priors[name].prior, earlier=found[key], final=True
+                )
+                for key, job in own.items()
+                if found[key].x and not point_only
+            }
+            found |= self._run(last, f"{label}: the evidence for model {number}")
         return found, priors
 
     def _share_prior(
@@ -129,7 +153,7 @@ class Fitter:
     def _run(self, jobs: Mapping[Key, _Job], label: str, turn: int = 0) -> dict[Key, Estimate]:
         keys, found = list(jobs), {}
         stage = "".join(filter(str.isalnum, label))
-        files = [self.folder and self.folder / stage / f"{turn}-{i}.json" for i in range(len(keys))]
+        files = [self.folder and self.folder / stage / f"{turn}.{i}.json" for i in range(len(keys))]
         for key, file in zip(keys, files, strict=True):
             if file and file.exists():
                 found[key] = Estimate(**json.loads(file.read_text()))

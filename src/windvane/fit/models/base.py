@@ -1,7 +1,7 @@
 """The contract that every model of a participant meets."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -74,6 +74,15 @@ class ChoiceModel(ABC):
         if x.shape[1:] != (len(self._space),) or len(x) <= which.max(initial=0):
             raise Error(f"x must hold {len(self._space)} parameters for each condition.")
         return self._play(world, self._settings(x[None])[0], which, trials, seed, episode)
+
+    def _score_people(
+        self, people: Sequence[Trials], conditions: Sequence[Ints]
+    ) -> Callable[[Floats3], Any]:
+        """A function from `settings[person, condition, setting]` to their log-likelihoods."""
+        each = list(map(self._score, people, conditions))
+        return lambda settings: np.array(
+            [score(own).sum() for score, own in zip(each, settings[:, None], strict=True)]
+        )
 
     def _settings(self, x: Floats3) -> Floats3:
         """`[batch, condition, setting]`, by the links."""

@@ -20,9 +20,10 @@ from windvane._jit import (
     call,
     entry,
     inline,
+    kernel,
 )  # fmt: skip
 from windvane._jit.struct import StructType
-from windvane._maths import Stream, copy, draw, peak, reseed, softmax
+from windvane._maths import Stream, copy, draw, peak, reseed, softmax, total
 from windvane.engine.drivers.episodes import AGENT_STREAM, WORLD_STREAMS
 from windvane.errors import Error
 from windvane.worlds.base import Port
@@ -187,28 +188,54 @@ def _begin(history: History, trial: int) -> None:
         copy(history.outcomes[trial, 0], port.outcomes)
 
 
+class Runner(Struct):
+    """A rival bound to one participant. Each setting goes into `cells[places[setting]]`."""
+
+    trial: Trial
+    rival: Part
+    cells: Floats
+    places: Ints
+
+
+class Runners(Struct):
+    """One for each of several participants."""
+
+    each: list[Runner]
+
+
+@kernel
+def _run_once(runner: Runner, settings: Floats2) -> None:
+    trial, history = runner.trial, runner.trial.history
+    trial.first, condition = True, -1
+    for t in range(len(history.actions)):
+        trial.first = trial.first or history.restarts[t] > 0
+        if history.playing:
+            _begin(history, t)
+        if history.actions[t, 0] < 0:
+            continue
+        if history.conditions[t] != condition:
+            condition = history.conditions[t]
+            for i in range(len(runner.places)):
+                runner.cells[runner.places[i]] = settings[condition, i]
+        trial.number, trial.move = t, 0
+        _look(trial)
+        call(runner.rival, trial)
+        if not trial.ended:
+            raise Error(_CALLS)
+        trial.first = False
+
+
 @entry
-def run_trials(
-    trial: Trial, rival: Part, cells: Floats, places: Ints, settings: Floats3, scores: Floats2
-) -> None:
-    """Fill in `scores[batch, choice]`, with `settings[batch, condition]` in `cells[places]`."""
-    history = trial.history
+def run_trials(runner: Runner, settings: Floats3, scores: Floats2) -> None:
+    """Fill in `scores[batch, choice]`, for `settings[batch, condition, setting]`."""
     for batch in range(len(settings)):
-        trial.first, condition = True, -1
-        for t in range(len(history.actions)):
-            trial.first = trial.first or history.restarts[t] > 0
-            if history.playing:
-                _begin(history, t)
-            if history.actions[t, 0] < 0:
-                continue
-            if history.conditions[t] != condition:
-                condition = history.conditions[t]
-                for i in range(len(places)):
-                    cells[places[i]] = settings[batch, condition, i]
-            trial.number, trial.move = t, 0
-            _look(trial)
-            call(rival, trial)
-            if not trial.ended:
-                raise Error(_CALLS)
-            trial.first = False
-        copy(scores[batch], history.scores)
+        _run_once(runner, settings[batch])
+        copy(scores[batch], runner.trial.history.scores)
+
+
+@entry
+def run_people(runners: Runners, settings: Floats3, totals: Floats) -> None:
+    """Fill in each person's log-likelihood, for `settings[person, condition, setting]`."""
+    for person in range(len(settings)):
+        _run_once(runners.each[person], settings[person])
+        totals[person] = total(runners.each[person].trial.history.scores)

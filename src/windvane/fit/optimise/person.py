@@ -1,7 +1,7 @@
 """One participant and one model: the best parameters, their uncertainty, and what is amiss."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,8 @@ from windvane._jit import Floats, Floats2
 from windvane.errors import Error
 from windvane.fit.models.base import Scorer
 from windvane.fit.models.parameters import Prior, Space
+from windvane.fit.optimise.integral import integrate
+from windvane.fit.optimise.profile import profile_intervals
 from windvane.fit.optimise.search import IMPOSSIBLE, Landscape, Optimum, nudged
 
 Cost = Callable[[Floats2], Floats]
@@ -18,7 +20,8 @@ AT_BOUND = 1e-3  # of the unit box
 RIDGE = 0.002  # an eigenvalue of the scores' correlations; for two parameters, 1 - |r|
 _CURVATURE_STEP = 0.02
 _FAR = 20.0  # in z: a bound, to a relative 2e-9
-_NORMAL_975 = 1.959963984540054
+_MODES = 4  # the most that the integral starts from
+_FEWEST_DRAWS = 20  # effective ones, below which the evidence may be out by half a nat
 
 
 @dataclass
@@ -29,7 +32,8 @@ class Estimate:
     low: list[float] = field(default_factory=list)  # 95% intervals
     high: list[float] = field(default_factory=list)
     mode: list[float] = field(default_factory=list)  # of the posterior, in z
-    variance: list[float] = field(default_factory=list)
+    variance: list[float] = field(default_factory=list)  # Laplace's, for empirical Bayes
+    valleys: list[list[float]] = field(default_factory=list)  # optima in u, the best first
     nll: float = np.nan
     log_evidence: float = np.nan
     converged: bool = False
@@ -42,12 +46,17 @@ def _landscape(score: Scorer, to_x: Any, low: float, high: float, prior: Any = N
     return Landscape(lambda at: -score(to_x(at)).reshape(len(at), -1), low, high, prior)
 
 
+def over_z(score: Scorer, space: Space, prior: Prior | None = None) -> Landscape:
+    """The cost on the unbounded scale."""
+    return _landscape(score, space.x_of_z, -_FAR, _FAR, prior)
+
+
 def best_point(
     score: Scorer, space: Space, prior: Prior | None, starts: Floats2
 ) -> tuple[Floats, Optimum]:
     """The mode in u of the likelihood or, given a prior, of the posterior, and the search's end."""
     if prior:
-        found = _landscape(score, space.x_of_z, -_FAR, _FAR, prior).search(starts)
+        found = over_z(score, space, prior).search(starts)
         return space.u_of_z(found.point), found
     found = _landscape(score, space.x_of_u, 0.0, 1.0).search(space.u_of_z(starts))
     return found.point, found
@@ -56,41 +65,59 @@ def best_point(
 def estimate_one(
     score: Scorer, space: Space, prior: Prior, starts: Floats2, *, by_likelihood: bool
 ) -> Estimate:
-    """Maximise the likelihood, or else the posterior in z, from each of `starts[start, z]`.
-
-    Either way the evidence is Laplace's, at the posterior's mode z* with curvature H:
-
-        ln p(choices) = ln p(choices | z*) + ln p(z*) + (k ln 2 pi - ln |H|) / 2
-    """
-    in_z = _landscape(score, space.x_of_z, -_FAR, _FAR).cost
+    """Maximise the likelihood, or else the posterior in z, from each of `starts[start, z]`."""
     u, best = best_point(score, space, None if by_likelihood else prior, starts)
-    mode = best
-    if by_likelihood:
-        starts = np.vstack([space.z_of_u(u.clip(0.02, 0.98)), prior.mean])
-        mode = best_point(score, space, prior, starts)[1]
-    # Rounding and kinks can leave the likelihood's curvature slightly negative.
-    precision = _not_negative(_curvature(in_z, mode.point)) + np.diag(prior.spread**-2.0)
-    variance = np.diag(np.linalg.inv(precision))
-    bounded = (u < AT_BOUND) | (u > 1 - AT_BOUND)
-    z = space.z_of_u(u).clip(-_FAR, _FAR)
-    error = _likelihood_errors(in_z, z, bounded) if by_likelihood else np.sqrt(variance)
-    x = space.x_of_u(u)
+    x, names = space.x_of_u(u), np.array(space.names)
     if not (least := -score(x[None]).sum()) < IMPOSSIBLE:
         raise Error("The model gives some choice no chance, whatever its parameters. Add a lapse.")
-    names = np.array(space.names)
-    return Estimate(
+    found = Estimate(
         x=x.tolist(),
-        low=space.x_of_z(z - _NORMAL_975 * error).tolist(),
-        high=space.x_of_z(z + _NORMAL_975 * error).tolist(),
-        mode=mode.point.tolist(),
-        variance=variance.tolist(),
+        valleys=(best.valleys if by_likelihood else space.u_of_z(best.valleys)).tolist(),
         nll=least,
-        log_evidence=0.5 * (len(z) * np.log(2 * np.pi) - np.linalg.slogdet(precision)[1])
-        - mode.cost,
         converged=best.converged,
-        at_bound=names[bounded].tolist(),
-        ridge=names[_on_ridge(score, space, u)].tolist(),
+        at_bound=at_bound(space, u),
+        ridge=names[on_ridge(score, space, u)].tolist(),
     )
+    if not by_likelihood:
+        # Rounding and kinks can leave the likelihood's curvature slightly negative.
+        curvature = _curvature(over_z(score, space).cost, best.point)
+        precision = not_negative(curvature) + np.diag(prior.spread**-2.0)
+        found.mode = best.point.tolist()
+        found.variance = np.diag(np.linalg.inv(precision)).tolist()
+    return found
+
+
+def appraise(
+    score: Scorer, space: Space, prior: Prior, found: Estimate, seed: int, *, by_likelihood: bool
+) -> Estimate:
+    """The estimate with its evidence, and its intervals: the profile's, or the posterior's."""
+    valleys, land = np.array(found.valleys), over_z(score, space, prior)
+    guesses: list[Any] = []
+    for start in space.z_of_u(valleys[:_MODES].clip(0.02, 0.98)):
+        mode = land.roughly(start)[1]
+        if all(np.abs(mode - other).max() > 0.3 for other, _ in guesses):
+            guesses.append((mode, np.linalg.inv(land.slope(mode)[1])))
+    cost, normal = over_z(score, space).cost, (prior.mean, np.diag(prior.spread**2))
+    integral = integrate(lambda z: -cost(z), normal, guesses, np.random.default_rng(seed))
+    if by_likelihood:
+        land = _landscape(score, space.x_of_u, 0.0, 1.0)
+        points = np.vstack([valleys, space.u_of_z(integral.draws)])
+        costs = np.append(land.cost(valleys), -integral.log_likelihoods)
+        low, high = space.x_of_u(np.array(profile_intervals(land, points, costs)))
+    else:
+        low, high = space.x_of_z(integral.quantiles([0.025, 0.975]))
+    return replace(
+        found,
+        low=np.minimum(low, found.x).tolist(),
+        high=np.maximum(high, found.x).tolist(),
+        log_evidence=integral.log_evidence,
+        converged=found.converged and integral.effective >= _FEWEST_DRAWS,
+    )
+
+
+def at_bound(space: Space, u: Floats) -> list[str]:
+    """The parameters that are at one of their limits."""
+    return np.array(space.names)[(u < AT_BOUND) | (u > 1 - AT_BOUND)].tolist()
 
 
 def choose_starts(score: Scorer, space: Space, count: int, seed: int) -> Floats2:
@@ -98,7 +125,7 @@ def choose_starts(score: Scorer, space: Space, count: int, seed: int) -> Floats2
     rng = np.random.default_rng(seed)
     points = space.z_of_u(rng.uniform(0.01, 0.99, (SCREENED * count, len(space))))
     points[0] = space.prior.mean
-    cost = _landscape(score, space.x_of_z, -_FAR, _FAR).cost
+    cost = over_z(score, space).cost
     costs = np.concatenate([cost(some) for some in np.split(points, count)])
     best = np.argsort(costs, kind="stable")[: (count + 1) // 2]
     return np.vstack([points[best], np.delete(points, best, axis=0)[: count // 2]])
@@ -118,21 +145,13 @@ def _curvature(cost: Cost, point: Floats) -> Floats2:
     return hessian / _CURVATURE_STEP**2
 
 
-def _not_negative(matrix: Floats2) -> Floats2:
+def not_negative(matrix: Any) -> Any:
+    """Of each symmetric `matrix[..., row, column]`, the nearest with no negative eigenvalue."""
     values, vectors = np.linalg.eigh(matrix)
-    return (vectors * np.maximum(values, 0)) @ vectors.T
+    return (vectors * np.maximum(values, 0)[..., None, :]) @ vectors.swapaxes(-1, -2)
 
 
-def _likelihood_errors(cost: Cost, z: Floats, bounded: Any) -> Floats:
-    """Standard errors in z from the observed information. There are none at a bound."""
-    errors, free = np.full(len(z), np.nan), ~bounded
-    if free.any():
-        information = _not_negative(_curvature(cost, z)[np.ix_(free, free)])
-        errors[free] = np.sqrt(np.diag(np.linalg.inv(information + 1e-8 * np.eye(free.sum()))))
-    return errors
-
-
-def _on_ridge(score: Scorer, space: Space, u: Floats) -> Any:
+def on_ridge(score: Scorer, space: Space, u: Floats) -> Any:
     """Which parameters have no effect on the choices' probabilities, or one that others mimic."""
     points, steps = nudged(u, 1.0, 1e-5)
     scores = score(space.x_of_u(points)).reshape(len(points), -1)

@@ -15,6 +15,7 @@ SAME_OPTIMUM = 0.01  # in nats
 IMPOSSIBLE = 1e10  # stands in for an infinite cost, from which a search could not turn back
 _ROUGH_ITERATIONS, _POLISHED = 25, 2
 _STEP = 1e-7
+_NEARLY, _DISTINCT = 6.0, 0.15  # in nats, and along some axis
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,17 @@ class Optimum:
     point: Floats
     cost: float
     converged: bool
+    valleys: Floats2  # where the starts led, roughly: the distinct places that are nearly as good
+
+
+def distinct(found: list[tuple[float, Floats]]) -> Floats2:
+    """Of some costs and their points, the best and those apart from it that are nearly as good."""
+    (least, best), *others = sorted(found, key=lambda each: each[0])
+    points = [best]
+    for cost, point in others:
+        if cost < least + _NEARLY and np.abs(point - points).max(axis=1).min() > _DISTINCT:
+            points.append(point)
+    return np.array(points)
 
 
 def nudged(point: Floats, high: float, step: float) -> tuple[Floats2, Floats]:
@@ -54,7 +66,7 @@ class Landscape:
 
     def search(self, starts: Floats2) -> Optimum:
         """Find each start's valley by scoring, and the floor of the best two by L-BFGS."""
-        rough = sorted(map(self._score, starts), key=lambda found: found[0])
+        rough = sorted(map(self.roughly, starts), key=lambda found: found[0])
         best = min((self._descend(u) for _, u in rough[:_POLISHED]), key=lambda found: found.fun)
         # L-BFGS can stall on a slope, or complain at a kink that is the optimum. A restart tells.
         for _ in range(3):
@@ -62,7 +74,8 @@ class Landscape:
             gain, best = best.fun - again.fun, again if again.fun < best.fun else best
             if gain < SAME_OPTIMUM:
                 break
-        return Optimum(best.x, best.fun, bool(gain < SAME_OPTIMUM and again.nit < MAX_ITERATIONS))
+        converged = bool(gain < SAME_OPTIMUM and again.nit < MAX_ITERATIONS)
+        return Optimum(best.x, best.fun, converged, distinct([(best.fun, best.x), *rough]))
 
     def _descend(self, start: Floats) -> Any:
         def with_gradient(point: Floats) -> tuple[float, Floats]:
@@ -76,7 +89,7 @@ class Landscape:
             with_gradient, start, method="L-BFGS-B", jac=True, bounds=bounds, options=options
         )
 
-    def _slope(self, point: Floats) -> tuple[Floats, Floats2]:
+    def slope(self, point: Floats) -> tuple[Floats, Floats2]:
         """The gradient, and Fisher's information if each choice were one of two.
 
         A choice of probability p and score g then has the information g g' p / (1 - p).
@@ -91,11 +104,11 @@ class Landscape:
             information += np.diag(self.prior.spread**-2.0)
         return gradient, information
 
-    def _score(self, point: Floats) -> tuple[float, Floats]:
+    def roughly(self, point: Floats) -> tuple[float, Floats]:
         """Fisher scoring with Levenberg and Marquardt's damping, which needs few evaluations."""
         cost, damping = float(self.cost(point[None])[0]), 0.01
         for _ in range(_ROUGH_ITERATIONS):
-            gradient, information = self._slope(point)
+            gradient, information = self.slope(point)
             free = np.where(gradient > 0, point > self.low, point < self.high)
             information = information[np.ix_(free, free)]
             scale = np.diag(information.diagonal() + 10 / (self.high - self.low) ** 2)

@@ -16,7 +16,15 @@ from windvane.fit.data.choices import Choices
 from windvane.fit.data.trials import AMOUNTS, Trials, blank_trials
 from windvane.fit.models.base import ChoiceModel
 from windvane.fit.models.parameters import Link, Parameter
-from windvane.fit.models.trial import History, Trial, run_trials, seed_streams
+from windvane.fit.models.trial import (
+    History,
+    Runner,
+    Runners,
+    Trial,
+    run_people,
+    run_trials,
+    seed_streams,
+)
 from windvane.worlds.base import World
 
 MAX_CELLS = 2**22  # stimuli times options
@@ -34,10 +42,7 @@ class TrialModel(ChoiceModel):
     def _noted(self, options: int) -> list[str]:
         """The names of the regressors."""
 
-    def _open(
-        self, trials: Trials, conditions: Ints, **more: Any
-    ) -> tuple[History, Callable[[Floats3], Floats3]]:
-        """A history, and the function of `settings[batch, condition, setting]` that runs it."""
+    def _runner(self, trials: Trials, conditions: Ints, **more: Any) -> Runner:
         shape, (options, *sizes) = trials.actions.shape, trials.sizes
         if trials.success is None:
             raise Error("A rival learns from each trial's success, which these trials do not have.")
@@ -64,13 +69,31 @@ class TrialModel(ChoiceModel):
         )
         trial = Trial(options=options, logits=np.zeros(options), history=history)
         rival, cells, places = self._bind(trial, math.prod(sizes))
+        return Runner(trial=trial, rival=rival, cells=cells, places=places)
+
+    def _score_people(
+        self, people: Sequence[Trials], conditions: Sequence[Ints]
+    ) -> Callable[[Floats3], Floats]:
+        runners = Runners(each=list(map(self._runner, people, conditions)))
+
+        def run(settings: Floats3) -> Floats:
+            run_people(runners, np.ascontiguousarray(settings), totals := np.empty(len(people)))
+            return totals
+
+        return run
+
+    def _open(
+        self, trials: Trials, conditions: Ints, **more: Any
+    ) -> tuple[History, Callable[[Floats3], Floats3]]:
+        """A history, and the function of `settings[batch, condition, setting]` that runs it."""
+        runner, shape = self._runner(trials, conditions, **more), trials.actions.shape
 
         def run(settings: Floats3) -> Floats3:
             scores = np.empty((len(settings), math.prod(shape)))
-            run_trials(trial, rival, cells, places, np.ascontiguousarray(settings), scores)
+            run_trials(runner, np.ascontiguousarray(settings), scores)
             return scores.reshape(len(settings), *shape)
 
-        return history, run
+        return runner.trial.history, run
 
     def _score(self, trials: Trials, conditions: Ints) -> Callable[[Floats3], Floats3]:
         return self._open(trials, conditions)[1]

@@ -1,0 +1,1 @@
+"""The sampler of group models. It needs no gradients, and only a log-likelihood of each person."""

@@ -1,0 +1,167 @@
+"""Sampling a group model: where to start, warming up, and when to stop."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from windvane._jit import Floats3
+from windvane.errors import Error
+from windvane.fit.data.trials import Trials
+from windvane.fit.group.diagnostics import MAX_R_HAT, MIN_ESS, diagnose
+from windvane.fit.group.population import Member, Population, Posterior
+from windvane.fit.group.sampling import stand_ins
+from windvane.fit.group.sampling.segment import THINNING, run_segment
+from windvane.fit.group.steps import Arrays, Steps, in_batches, joined, stacked
+from windvane.fit.models.base import ChoiceModel
+from windvane.fit.optimise.person import choose_starts, not_negative, over_z
+from windvane.fit.optimise.search import IMPOSSIBLE, distinct
+
+CHAINS = 4
+FIRST_DRAWS = 150  # of each chain, before convergence is first checked
+_WARM_UP = ((20, 4), (30, 6), (50, 10), (80, 20), (30, 0))  # iterations, and gradients among them
+_JUMPS_AFTER = 2
+_JUMPS = ("jump_curvatures", "jump_pulls", "jump_heights")
+
+
+def find_modes(model: ChoiceModel, people: Sequence[Trials], starts: int, seed: int) -> Arrays:
+    """Each person alone: a posterior mode in z for each chain, and the information at the best.
+
+    `error` says why a person has none.
+    """
+    space, rows = model._space, []
+    for trials in people:
+        modes, information = np.zeros((CHAINS, len(space))), np.zeros((len(space),) * 2)
+        try:
+            land = over_z(score := model.likelihood(trials), space, space.prior)
+            rough = list(map(land.roughly, choose_starts(score, space, starts, seed)))
+            if not min(cost for cost, _ in rough) < IMPOSSIBLE:
+                raise Error("The model gives some choice no chance. Add a lapse.")
+            modes, error = np.resize(distinct(rough), modes.shape), ""
+            information = not_negative(land.slope(modes[0])[1] - np.diag(space.prior.spread**-2))
+        except (ValueError, ArithmeticError) as failure:  # one participant must not stop the rest
+            error = str(failure) or type(failure).__name__
+        rows.append({"modes": modes, "information": information, "error": error})
+    return stacked(rows)
+
+
+def sample(
+    population: Population, alone: Arrays, seed: int, most_draws: int, watched: Any = None
+) -> Steps[Posterior]:
+    """Draw until the chains have converged, or each has `most_draws`.
+
+    Args:
+        alone: What `find_modes` gave.
+        watched: Only these effects need converge, and only as far as a test of their sign needs.
+    """
+    tuning, states = _beginning(population, alone["modes"], alone["information"], seed)
+
+    def advance(stage: int, *length: int) -> Steps[list[Arrays]]:
+        ended = yield [
+            functools.partial(run_segment, population, tuning, state, (seed, chain, stage), *length)
+            for chain, state in enumerate(states)
+        ]
+        states[:] = [{name: each[name] for name in states[0]} for each in ended]
+        return ended
+
+    for stage, (iterations, gradients) in enumerate(_WARM_UP):
+        warm = joined((yield from advance(stage, iterations, gradients)))
+        if gradients:
+            tuning = tuning | _retuned(population, tuning, warm)
+        if stage == _JUMPS_AFTER:
+            tuning = tuning | (yield from _jumps(population, tuning, warm, alone["modes"], seed))
+    kept: list[list[Arrays]] = []
+    drawn, wanted = 0, min(FIRST_DRAWS if watched is None else FIRST_DRAWS // 3, most_draws)
+
+    def draws_of(name: str) -> Any:
+        return np.concatenate([[each[f"drawn_{name}"] for each in part] for part in kept], axis=1)
+
+    while drawn < wanted:
+        more = min(wanted - drawn, 500)  # so that a kill loses little
+        kept.append((yield from advance(len(_WARM_UP) + len(kept), THINNING * more)))
+        if (drawn := drawn + more) == wanted:
+            group = np.concatenate([draws_of("effects"), draws_of("spreads")], axis=2)
+            r_hat, ess = diagnose(group if watched is None else group[..., watched])
+            lack = MIN_ESS / ess.min() / (1 if watched is None else 4)
+            if not lack <= 1 or (watched is None and r_hat.max() > MAX_R_HAT):
+                wanted = min(int(drawn * np.clip(np.nan_to_num(1.1 * lack), 1.3, 2)), most_draws)
+    effects, spreads, people = map(draws_of, ("effects", "spreads", "people"))
+    return Posterior(effects, spreads, people, tuning["curvatures"], tuning["pulls"])
+
+
+def _beginning(
+    population: Population, modes: Floats3, information: Floats3, seed: int
+) -> tuple[Arrays, list[Arrays]]:
+    """First stand-ins from the people's own fits, and chains that start far apart."""
+    people, design, prior = len(modes), population.design, population.model._space.prior
+    own: Any = np.zeros((CHAINS, *population.shape))
+    own[:, :, 0] = modes.swapaxes(0, 1)
+    own = own.reshape(CHAINS, people, -1)
+    used = [basis[cells] for basis, cells in zip(design.basis, design.cell_of, strict=True)]
+    shares = np.array([rows.T @ rows / len(rows) for rows in used])
+    curvatures = np.einsum("irs,ikl->irksl", shares, information).reshape(*own.shape[1:], -1)
+    slopes = np.einsum("ir,ik->irk", shares[:, 0], (modes[:, 0] - prior.mean) / prior.spread**2)
+    scales, states = np.tile(prior.spread, len(design.sources)), []
+    for chain in range(CHAINS):
+        rng = np.random.default_rng([seed, chain])
+        effects = rng.normal(0, prior.spread / 4, (len(design.terms), len(prior.mean)))
+        effects[0] += modes[:, 0].mean(axis=0)
+        states.append(
+            {
+                "effects": effects.ravel(),
+                "spreads": scales * rng.uniform(0.3, 1.2, len(scales)),
+                "people": own[chain],
+                "steps": np.full(people + 1, 0.5),
+                "jump_rates": np.full(people, 0.3),
+            }
+        )
+    no_jumps = np.zeros((people, 1, 1, 1)), np.zeros((people, 1, 1)), np.full((people, 1), -np.inf)
+    return {
+        "curvatures": curvatures,
+        "pulls": np.einsum("idc,ic->id", curvatures, own[0]) + slopes.reshape(people, -1),
+        "spread_steps": scales / np.sqrt(people),
+        **dict(zip(_JUMPS, no_jumps, strict=True)),
+    }, states
+
+
+def _retuned(population: Population, tuning: Arrays, warm: Arrays) -> Arrays:
+    places, gradients = warm["drawn_people"].swapaxes(0, 1), warm["drawn_gradients"].swapaxes(0, 1)
+    variances = (warm["drawn_spreads"] ** 2).mean(axis=0)
+    own = variances[population.spread_of]
+    curvatures, pulls = stand_ins.regress(places, gradients, tuning["curvatures"], np.sqrt(own))
+    # Fisher's information on each variance gives a step for its spread, even near 0.
+    precisions = np.linalg.solve(np.eye(len(own)) + curvatures * own, curvatures)
+    squares = (precisions.diagonal(axis1=1, axis2=2) ** 2).sum(axis=0)
+    error = (np.bincount(population.spread_of, squares) / 2 + 1e-12) ** -0.5
+    scale = np.resize(population.model._space.prior.spread, len(variances))
+    steps = np.minimum(np.sqrt(variances + error) - np.sqrt(variances), scale / 2)
+    return {"curvatures": curvatures, "pulls": pulls, "spread_steps": 2.4 * steps}
+
+
+def _jumps(
+    population: Population, tuning: Arrays, warm: Arrays, modes: Floats3, seed: int
+) -> Steps[Arrays]:
+    variances = (warm["drawn_spreads"] ** 2).mean(axis=0)[population.spread_of]
+    cases = []
+    for person, own in enumerate(modes):
+        centres, visited = population.centres(warm["drawn_effects"], person), warm["drawn_people"]
+        sigma, last = np.sqrt(variances + centres.var(axis=0)), len(visited) // CHAINS
+        middle = visited[:, person].mean(axis=0)
+        others = [np.append(mode, middle[len(mode) :]) for mode in np.unique(own, axis=0)]
+        covariance = np.linalg.inv(tuning["curvatures"][person] + np.diag(sigma**-2))
+        guesses = [(at, covariance) for at in (middle, *others, visited[last - 1, person])]
+        cases.append((population.member(person), centres.mean(axis=0), sigma, guesses, person))
+    batches = in_batches(len(cases))
+    return joined(
+        (yield [functools.partial(_finer, cases[b.start : b.stop], seed) for b in batches])
+    )
+
+
+def _finer(cases: Sequence[tuple[Member, Any, Any, Any, int]], seed: int) -> Arrays:
+    rows = []
+    for member, centre, sigma, guesses, person in cases:
+        rng = np.random.default_rng([seed, CHAINS, person])
+        found = stand_ins.finer(member.scorer(), centre, sigma, guesses, rng)
+        rows.append(dict(zip(_JUMPS, found, strict=True)))
+    return stacked(rows)
