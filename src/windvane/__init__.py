@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         worlds,
     )
     from windvane.agent import Agent
+    from windvane.hierarchy import Hierarchy
     from windvane.model import Counts, Model, Soft
     from windvane.simulation import Phase, simulate
 
@@ -29,6 +30,7 @@ __all__ = [
     "Agent",
     "Counts",
     "Error",
+    "Hierarchy",
     "Model",
     "ModelWarning",
     "Phase",
@@ -51,6 +53,7 @@ __all__ = [
 _HOMES = {
     "Agent": "agent",
     "Counts": "model",
+    "Hierarchy": "hierarchy",
     "Model": "model",
     "Phase": "simulation",
     "Soft": "model",

@@ -4,7 +4,7 @@ import contextlib
 import copy
 import math
 import os
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -76,7 +76,7 @@ class Agent:
         parameters: Mapping[str, float] | None = None,
         seed: int = 0,
     ) -> None:
-        self._config = Config(
+        config = Config(
             model=model,
             planner=planner,  # type: ignore[arg-type]
             memory=memory,
@@ -89,15 +89,8 @@ class Agent:
             lapse=lapse,
             parameters=parameters,  # type: ignore[arg-type]
         )
-        self._seed = SEED("seed", seed)
-        self._seeded = False  # whether the random stream has left the seed
-        self._started = False  # whether there is any state besides the config
-        self._compiled = False
-        self._decided = False  # whether the present step's decision stands
-        self._warned: set[str] = set()
         notices.check_edits(model)
-        with rehearsal():
-            self._runtime = Runtime(self._config)
+        self._start(config, SEED("seed", seed))
         for notice in notices.symmetry_notice(model), notices.idle_weight_notice(self._config):
             if notice:
                 notices.warn(notice)
@@ -127,7 +120,7 @@ class Agent:
         """Per factor, `[time, state]`: each step of this trial so far, in the light of all."""
         runtime = self._live
         builder, evidence = runtime.builder, runtime.builder.evidence
-        smoothed = np.ones((evidence.row + evidence.observed, len(evidence.prior)))
+        smoothed = np.ones((self._steps_seen, len(evidence.prior)))
         if evidence.wrapped:
             notices.warn(f"Only the last {len(smoothed):,} steps are kept. Give the model `moves`.")
         if len(smoothed) and builder.smooth:
@@ -165,7 +158,7 @@ class Agent:
         evidence = runtime.handle.evidence
         inputs.show(evidence, runtime.builder, outcomes)
         if evidence.observed:
-            if len(evidence.offer) > 1:
+            if self._must_choose:
                 raise Error("The agent has observed this step already. Call act or end_trial.")
             self.act()  # there is nothing to choose
         self._run(step.OBSERVE)
@@ -239,17 +232,11 @@ class Agent:
                 its prior. Later, hindsight does not reach back past them.
         """
         tables = {k: v for k, v in zip("ABCDE", (A, B, C, D, E), strict=True) if v is not None}
-        marginals = {} if beliefs is None else changes.read_beliefs(beliefs, self.model)
-        if marginals and self._in_trial and self.inference._passes_messages:
+        if not isinstance(parameters, Mapping | None):
             raise Error(
-                f"{type(self.inference).__name__} infers its beliefs from the whole trial, so they "
-                "can be set only before the first observation. Use Exact or MeanField."
+                f"Expected values by name, as in {{'lapse': 0.1}}, not {shown(parameters)}."
             )
-        if parameters is not None or tables:
-            parameters = {} if parameters is None else parameters
-            self._change(*changes.changed_config(self._config, parameters, tables))
-        if marginals:
-            changes.believe(self._live, marginals)
+        self._set(parameters or {}, tables, beliefs)
         self._decided = False
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
@@ -292,7 +279,7 @@ class Agent:
 
     def __setattr__(self, name: str, value: Any) -> None:
         """Assigning to a setting is `set`, or is refused. Any other name is the caller's own."""
-        if name[0] == "_" or "_runtime" not in self.__dict__:
+        if name[0] == "_" or not hasattr(self, "_runtime"):
             object.__setattr__(self, name, value)
         elif name in (*_NUMBERS, "parameters"):
             self.set(value if name == "parameters" else {name: value})
@@ -314,7 +301,7 @@ class Agent:
     def _live(self) -> Runtime:
         """The runtime, compiled. Until it is needed, one without code holds the agent's state."""
         if not self._compiled:
-            runtime = Runtime(self._config)
+            runtime = self._config.build()
             if runtime.told:
                 raise Error("Only a world can tell an agent the truth. Run this agent in simulate.")
             self._take_over(runtime, self._runtime.state(passing=True))
@@ -325,6 +312,26 @@ class Agent:
         evidence = self._runtime.handle.evidence
         return evidence.observed or evidence.step > 0
 
+    @property
+    def _must_choose(self) -> bool:
+        return len(self._runtime.handle.evidence.offer) > 1
+
+    @property
+    def _steps_seen(self) -> int:
+        evidence = self._runtime.builder.evidence
+        return evidence.row + evidence.observed
+
+    def _start(self, config: Any, seed: int) -> None:
+        self._config: Config = config
+        self._seed = seed
+        self._seeded = False  # whether the random stream has left the seed
+        self._started = False  # whether there is any state besides the config
+        self._compiled = False
+        self._decided = False  # whether the present step's decision stands
+        self._warned: list[str] = []
+        with rehearsal():
+            self._runtime: Runtime = config.build()
+
     def _take_over(self, runtime: Runtime, state: State, *, compiled: bool = True) -> None:
         runtime.restore(state)
         runtime.handle.stream.position = self._runtime.handle.stream.position
@@ -333,17 +340,27 @@ class Agent:
             self._started = True
             self._run(step.REFRESH | (0 if self._in_trial else step.BEGIN))
 
-    def _change(self, config: Config, replaced: Set[int]) -> None:
-        if notice := notices.idle_weight_notice(config):
+    def _set(self, parameters: Mapping[str, Any], tables: Mapping[str, Any], beliefs: Any) -> None:
+        marginals = changes.read_beliefs(beliefs, self._runtime)
+        if parameters or tables:
+            self._change(*changes.changed_config(self._config, parameters, tables))
+        if marginals:
+            changes.believe(self._live, marginals)
+
+    def _change(self, config: Any, replaced: Any) -> None:
+        for notice in filter(None, map(notices.idle_weight_notice, config.levels)):
             self._warn_once(notice)
-        revises = self._runtime.handle.evidence.observed and config.inference._passes_messages
+        plans_early = any(level.inference._passes_messages for level in config.levels)
+        revises = plans_early and self._runtime.handle.evidence.observed
         compiled = self._compiled or revises
         with contextlib.nullcontext() if compiled else rehearsal():
-            runtime = Runtime(config)
-        state = changes.carried_over(self._runtime, runtime, replaced)
-        self._take_over(runtime, state, compiled=compiled)
+            runtime = config.build()
+        self._take_over(runtime, self._carried_over(runtime, replaced), compiled=compiled)
         if revises:
             self._run(step.REVISE)
+
+    def _carried_over(self, runtime: Any, replaced: Any) -> State:
+        return changes.carried_over(self._runtime, runtime, replaced)
 
     def _run(self, commands: int, action: int = -1) -> int:
         runtime, seed = self._runtime, NO_SEED
@@ -389,14 +406,17 @@ class Agent:
 
     def _warn_once(self, notice: str) -> None:
         if notice not in self._warned:
-            self._warned.add(notice)
+            self._warned.append(notice)
             notices.warn(notice)
 
 
-def restored(config: Config, state: State) -> Agent:
-    """The agent that has a config and a state."""
-    state = dict(state)
-    agent = Agent(**config._options(), seed=int(state.pop("seed")[0]))
+def restored(config: Any, state: State) -> Agent:
+    """The agent, or the hierarchy, that has a config and a state."""
+    kind = Agent
+    if not isinstance(config, Config):
+        from windvane.hierarchy import Hierarchy as kind  # type: ignore[assignment]
+    agent, state = kind.__new__(kind), dict(state)
+    agent._start(config, int(state.pop("seed")[0]))
     if "stream" in state:
         agent._runtime.handle.stream.position, agent._seeded = int(state.pop("stream")[0]), True
     if state:

@@ -1,6 +1,5 @@
 """Running many episodes of an agent in a world."""
 
-import dataclasses
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
@@ -38,7 +37,7 @@ class Phase(Settings):
         name: For the column `phase`. By default its number.
         learn: False freezes all learning, for a test.
         sleep: Whether the agent sleeps when the phase ends.
-        model: In place of the agent's own, with the same tables learned.
+        model: In place of the agent's own, or its lowest level's, with the same tables learned.
         parameters: Values by dotted name that hold in this phase.
     """
 
@@ -150,11 +149,7 @@ class Simulation:
         for phase in dict.fromkeys(self.phases):
             changes = dict(phase.parameters or {})
             if (key := (phase.model, tuple(changes.items()))) not in configs:
-                configs[key] = dataclasses.replace(
-                    agent._config,
-                    model=phase.model or agent.model,
-                    parameters={**agent._config.parameters, **changes},
-                )
+                configs[key] = agent._config.in_phase(phase.model, changes)
             configured[phase] = PhaseConfig(
                 configs[key], phase.world, phase.trials, phase.learn, phase.sleep
             )

@@ -48,6 +48,7 @@ class Builder:
     learning: Learning
 
     infer: Part | None = None  # with the `Belief`: take in the present outcomes
+    filter: Part | None = None  # likewise, but only into `history`; by default `infer`
     summarise: Part | None = None  # with the `Belief`: fill its `marginals`
     smooth: Callable[[], Part] | None = None  # with `Learning`; bound only once it is needed
     predict: Part | None = None  # with a `Prediction`

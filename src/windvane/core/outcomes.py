@@ -1,6 +1,7 @@
 """What an outcome says about the states, and what it teaches. An index is the one-hot case."""
 
 from windvane._jit import inline, kernel
+from windvane._maths import TINY
 from windvane.core.state import Evidence, Learning
 from windvane.core.tables import Tables, likelihood
 
@@ -8,6 +9,7 @@ from windvane.core.tables import Tables, likelihood
 NOT_SEEN = -1  # 1
 SOFT = -2  # sum_o w[o] A[o, s]
 SOFT_LOG = -3  # prod_o A[o, s] ^ w[o]
+LIKELIHOOD = -4  # as SOFT, but w is evidence about the outcome, which is inferred before it teaches
 
 
 @kernel
@@ -56,14 +58,26 @@ def credit_row(learning: Learning, column: int, row: int, amount: float) -> None
 @inline
 def credit_outcome(learning: Learning, row: int, modality: int, column: int, amount: float) -> None:
     """a[:, column] += amount w, for the outcome that was seen at a row of the history."""
-    evidence, starts = learning.evidence, learning.tables.outcome_start
-    if evidence.outcomes[row, modality] >= 0:
-        credit_row(learning, column, evidence.outcomes[row, modality], amount)
-        return
-    for place in range(starts[modality], starts[modality + 1]):
-        if evidence.weights[row, place] > 0.0:
-            weight = amount * evidence.weights[row, place]
-            credit_row(learning, column, place - starts[modality], weight)
+    outcome = learning.evidence.outcomes[row, modality]
+    if outcome >= 0:
+        credit_row(learning, column, outcome, amount)
+    else:
+        _credit_soft_outcome(learning, row, modality, column, amount)
+
+
+@kernel
+def _credit_soft_outcome(
+    learning: Learning, row: int, modality: int, column: int, amount: float
+) -> None:
+    tables, evidence = learning.tables, learning.evidence
+    first, inferred = tables.outcome_start[modality], evidence.outcomes[row, modality] == LIKELIHOOD
+    if inferred:
+        amount /= max(_soft_likelihood(tables, evidence, row, modality, column, 0.0), TINY)
+    for outcome in range(tables.outcome_start[modality + 1] - first):
+        weight = amount * evidence.weights[row, first + outcome]
+        if weight > 0.0:
+            weight *= likelihood(tables, column, outcome) if inferred else 1.0
+            credit_row(learning, column, outcome, weight)
 
 
 @inline

@@ -20,6 +20,7 @@ from windvane._jit import (
     Struct,
     inline,
 )
+from windvane._maths import fill
 from windvane.core.tables import Tables
 
 # The terms of expected free energy, G = -(utility + information gain + novelty), each already
@@ -55,7 +56,11 @@ class Evidence(Struct):
     wants_surprise: bool  # a replay that keeps no record can spare the logarithms
     revising: bool  # the settings have changed since this step was inferred
     prior_given: bool  # whether the driver set `prior`, which otherwise comes from D
+    recorded: bool  # whether the actions come from a record
     prior: Floats  # [marginal]: over this trial's first states
+    # [joint state], or empty: for an exact filter, what `prior` and `shown` leave out, as factors
+    prior_coupling: Floats
+    coupling: Floats
 
     moves: int  # in a trial; 0 if the model has no last step
     step: int  # moves made
@@ -81,6 +86,7 @@ class Belief(Struct):
     marginals: Floats  # of the present step, on request
     wants_first_marginals: bool
     first_marginals: Floats  # of step 0, in hindsight
+    first: Floats  # [joint state]: the same, from an exact filter; empty unless it is wanted
     smoothed: Floats2  # [row, marginal]: no rows, unless they are wanted
     trial_surprise: float
     trial_ruled_out: float  # steps at which the model ruled out what was seen
@@ -181,3 +187,11 @@ def case_weight(states: StateMap, case: int, belief: Floats) -> float:
     for i in range(1, states.entries.shape[1]):
         weight *= belief[states.entries[case, i]]
     return float(weight)
+
+
+@inline
+def read_states(states: StateMap, belief: Floats, columns: Floats) -> None:
+    """Fill the probability of each column."""
+    fill(columns, 0.0)
+    for case in range(len(states.column)):
+        columns[states.column[case]] += case_weight(states, case, belief)

@@ -14,6 +14,7 @@ from windvane._settings import FRACTION
 from windvane.core import BY_TRIAL, Belief, Builder, Decision, Evidence, Learning, PolicyList
 from windvane.core.availability import find_available
 from windvane.core.builder import State, without_ones
+from windvane.core.outcomes import NOT_SEEN
 from windvane.core.state import Parameters, StateMap
 from windvane.core.tables import pack
 from windvane.engine.config import BY_STEP_RANGES, Config
@@ -81,12 +82,14 @@ class Runtime:
         belief, decision = builder.belief, builder.decision
         core = Core(
             tables=builder.packed,
+            evidence=builder.evidence,
             belief=belief,
             decision=decision,
             learning=builder.learning,
             stream=Stream(),
             on_change=builder.on_change,
             infer=builder.infer,
+            filter=builder.filter or builder.infer,
             summarise=builder.summarise,
             plan=builder.plan,
             after_action=builder.after_action,
@@ -165,6 +168,17 @@ class Runtime:
         """The tables whose counts a world is to set."""
         return [table for each in self.rule_sets if each.is_told for table in each.tables]
 
+    @property
+    def levels(self) -> list["Runtime"]:
+        """From the top down: there is only this one."""
+        return [self]
+
+    @property
+    def pending(self) -> list[Floats]:
+        """The experience and surprise that step-wise rules may hold over from a trial's end."""
+        surprises = [rules.memory.view("surprise") for rules in self.core.memories]
+        return [self.builder.learning.experience, *surprises]
+
     def columns(self) -> dict[str, Floats]:
         """The agent's own columns of the trial table, each a view of one float."""
         tallies = ["ruled_out", *["unsettled"] * self.config.inference._iterates]
@@ -201,9 +215,7 @@ class Runtime:
 
     def snapshot(self) -> Snapshot:
         """The lasting state as it is now, in a form from which compiled code can restore it."""
-        # Step-wise rules may hold experience and surprise over from the end of a trial.
-        surprises = [rules.memory.view("surprise") for rules in self.core.memories]
-        return take_snapshot(self.state().values(), [self.builder.learning.experience, *surprises])
+        return take_snapshot(self.state().values(), self.pending)
 
     def counts_by_kind(self, counts: NDArray[np.float64]) -> dict[str, Any]:
         """Counts `[..., slot]` as `{"B": [per factor], "E": array}`, None if not learned."""
@@ -254,7 +266,7 @@ def _empty_states(config: Config, tables: list[Table], order: list[int], rows: i
         **{name: by_step(getattr(config, name)) for name in BY_STEP_RANGES},
     )
     evidence = Evidence(
-        shown=np.zeros(modalities, np.int64),
+        shown=np.full(modalities, NOT_SEEN),
         shown_weights=np.zeros(outcomes),
         offer=np.ones(actions, np.uint8),
         learn=True,

@@ -20,11 +20,9 @@ from windvane.model.table import SUM_TOLERANCE
 
 
 def changed_config(
-    config: Config, parameters: Any, tables: Mapping[str, Any]
+    config: Config, parameters: Mapping[str, Any], tables: Mapping[str, Any]
 ) -> tuple[Config, set[int]]:
     """The config with some dotted names and whole tables set, and the positions of those tables."""
-    if not isinstance(parameters, Mapping):
-        raise Error(f"Expected values by name, such as {{'lapse': 0.1}}, not {shown(parameters)}.")
     model, replaced = _with_tables(config.model, tables) if tables else (config.model, set())
     own = {*config._ranges(), *BY_STEP_RANGES}
     options = {str(n).casefold(): v for n, v in parameters.items() if str(n).casefold() in own}
@@ -102,9 +100,21 @@ def carried_over(old: Runtime, new: Runtime, replaced: Set[int]) -> State:
     return new.state() | state | {"counts": counts, "pinned": pinned, "experience": experience}
 
 
-def read_beliefs(given: Any, model: Model) -> dict[int, Floats]:
-    """Checked marginals by factor. Each may be given as one label."""
-    beliefs = {}
+def read_beliefs(given: Any, runtime: Runtime) -> dict[int, Floats]:
+    """Checked marginals by factor, for an agent that can take them. Each may be one label."""
+    beliefs: dict[int, Floats] = {}
+    model, scheme, evidence = (
+        runtime.config.model,
+        runtime.config.inference,
+        runtime.handle.evidence,
+    )
+    if given is None:
+        return beliefs
+    if scheme._passes_messages and (evidence.observed or evidence.step):
+        raise Error(
+            f"{type(scheme).__name__} infers its beliefs from the whole trial, so they can be set "
+            "only before the first observation. Use Exact or MeanField."
+        )
     for f, belief in _by_axis(given, model.factors, "beliefs", "factor").items():
         factor = model.factors[f]
         if isinstance(belief, str):

@@ -3,8 +3,8 @@
 import inspect
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -26,6 +26,9 @@ from windvane.memory.base import Rule
 from windvane.model import Model
 from windvane.planning import Policies
 from windvane.planning.base import Planner
+
+if TYPE_CHECKING:
+    from windvane.engine.build import Runtime
 
 EXACT_UP_TO = 1_000_000  # joint transitions and outcomes
 BY_STEP_RANGES = {"precision": NON_NEGATIVE, "habit_weight": FINITE}
@@ -62,6 +65,23 @@ class Config(Settings):
         _expect(self.inference, Inference, "inference", "windvane.inference.Exact()")
         for name, valid in BY_STEP_RANGES.items():
             self.__dict__[name] = _by_step(name, getattr(self, name), valid, self.model.moves)
+
+    @property
+    def levels(self) -> tuple["Config", ...]:
+        """From the top down: there is only this one."""
+        return (self,)
+
+    def in_phase(self, model: Model | None, parameters: Mapping[str, float]) -> "Config":
+        """With further parameters, and perhaps another model."""
+        return replace(
+            self, model=model or self.model, parameters={**self.parameters, **parameters}
+        )
+
+    def build(self, moves: int | None = None, state: Any = None) -> "Runtime":
+        """The agent in compiled form. `Runtime` documents the arguments."""
+        from windvane.engine.build import Runtime
+
+        return Runtime(self, moves, state)
 
 
 def _expect(value: Any, kind: type, name: str, example: str) -> Any:

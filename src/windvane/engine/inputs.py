@@ -17,6 +17,8 @@ def show(evidence: Evidence, builder: Builder, outcomes: Any) -> None:
         outcomes = in_order(outcomes, modalities, "modality")
     elif isinstance(outcomes, str) or not hasattr(outcomes, "__len__"):
         outcomes = [outcomes]
+    if len(outcomes) == len(modalities) - len(builder.model.unseen) != len(modalities):
+        outcomes = [*outcomes, *[None] * len(builder.model.unseen)]
     if len(outcomes) != len(modalities):
         raise Error(f"Give one outcome per modality ({len(modalities)}), not {shown(outcomes)}.")
     for m, outcome in enumerate(outcomes):

@@ -19,6 +19,8 @@ TROUBLES = {
     "unsettled": "Beliefs did not converge at some steps. Allow the inference scheme more sweeps.",
     "cut_short": "The planner's budget ended some searches short of the horizon. Raise the budget, "
     "prune, or shorten the horizon.",
+    "guessed": "A record does not hold an upper level's actions, so it took its likeliest, which "
+    "was at times under 99% probable. The likelihood is exact only if that level chooses surely.",
 }
 
 

@@ -64,7 +64,7 @@ class EpisodeBuilder:
         moves: dict[Config, int] = {}
         for phase in self._phases:
             moves[phase.config] = max(moves.get(phase.config, 0), phase.world.moves)
-        return {config: Runtime(config, most, self._state) for config, most in moves.items()}
+        return {config: config.build(most, self._state) for config, most in moves.items()}
 
     def buffer(self, parts: tuple[str, ...], episodes: int) -> RecordBuffer:
         """Room to record some episodes."""
@@ -105,6 +105,7 @@ class EpisodeBuilder:
                 trials=phase.trials,
                 learning=phase.learn,
                 sleep=phase.sleep,
+                shown=runtime.handle.evidence.shown[: len(model._seen)],
                 counts=runtime.builder.packed.counts,
                 told_slots=as_indices(slots),
                 told_sources=as_indices(sources),

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from windvane._jit import Cell, Floats2, Floats3, Ints, Ints2, Struct, call, kernel, part
+from windvane._jit import Cell, Floats2, Floats3, Ints, Ints2, Read, Struct, kernel, part
 from windvane._maths import copy, softmax
 from windvane.core import AMBIGUITY, INFORMATION, NOVELTY, TERMS, UTILITY, Decision
 from windvane.core.builder import afford
 from windvane.engine.build import Runtime
 from windvane.engine.drivers.recording import Recording
-from windvane.engine.step import Core
+from windvane.engine.step import SUMMARISE, Core
 from windvane.errors import Error, match, shown
 
 PARTS = ("steps", "beliefs", "plans", "counts")
@@ -39,6 +39,9 @@ class Record:
             `novelty`, `risk` and `ambiguity` as `[..., joint action]`, each the mean over the
             policies that take the action, weighted by their probabilities.
         counts: With "counts": like `Agent.counts`, once the step's learning is done.
+        upper: For a hierarchy, the record of the level above this one, on the same time line. Its
+            actions are those in force.
+        level_step: For a hierarchy, the moves that this level had made in its own trial.
     """
 
     outcomes: Any
@@ -53,6 +56,8 @@ class Record:
     plans: Mapping[str, Any] | None = None
     action_terms: Mapping[str, Any] | None = None
     counts: Mapping[str, Any] | None = None
+    upper: "Record | None" = None
+    level_step: Any = None
 
     def __repr__(self) -> str:
         kept = [name for name, value in vars(self).items() if value is not None]
@@ -83,12 +88,14 @@ def parts_to_record(record: Any) -> tuple[str, ...]:
 class Recorder(Struct):
     """Writes one agent's steps into a buffer. A row is a step; unwanted arrays have no columns."""
 
-    core: Core
+    core: Read[Core]
+    shown: Ints  # [modality]
     states: Ints  # the world's
     diagnostic_cells: list[Cell]
     outcomes: Ints2
     true_states: Ints2
     actions: Ints
+    steps: Ints
     action_probabilities: Floats2
     surprise: Floats2  # [row, (surprise, ruled out)]
     diagnostics: Floats2
@@ -103,6 +110,42 @@ class RecordBuffer:
     """The arrays of a record, which several threads fill at once, each in its own episodes."""
 
     def __init__(
+        self, runtime: Any, parts: tuple[str, ...], shape: tuple[int, int, int], states: int
+    ) -> None:
+        self._parts, lowest = parts, runtime.levels[-1]
+        self._levels = [
+            _Arrays(own, parts, shape, states * (own is lowest)) for own in runtime.levels
+        ]
+
+    def recording(self, runtime: Any, states: Ints) -> Recording:
+        """A recording of one runtime, which from now on explains its plans if they are wanted."""
+        runtime.handle.evidence.explain = "plans" in self._parts
+        writers = []
+        for arrays, level in zip(self._levels, runtime.levels, strict=True):
+            lowest = level is runtime.levels[-1]
+            own = Recorder(
+                **arrays.by_name,
+                core=level.core,
+                shown=(runtime if lowest else level).handle.evidence.shown,
+                states=states[: len(states) * lowest],
+                diagnostic_cells=[Cell(values=view) for view in level.diagnostics.values()],
+            )
+            writers.append(_write.bind(own))
+        return Recording(active=True, looks=SUMMARISE * ("beliefs" in self._parts), writers=writers)
+
+    def record(self) -> Record:
+        """The finished record."""
+        record = None
+        for level in self._levels:
+            record = level.record(record, nested=len(self._levels) > 1)
+        assert record is not None
+        return record
+
+
+class _Arrays:
+    """Those of one level."""
+
+    def __init__(
         self, runtime: Runtime, parts: tuple[str, ...], shape: tuple[int, int, int], states: int
     ) -> None:
         builder, self._runtime, self._parts, self.shape = runtime.builder, runtime, parts, shape
@@ -113,6 +156,7 @@ class RecordBuffer:
             "outcomes": builder.evidence.shown.shape,
             "true_states": (states,),
             "actions": (),
+            "steps": (),
             "action_probabilities": (actions,),
             "surprise": (2,),
             "diagnostics": (len(runtime.diagnostics),),
@@ -127,23 +171,15 @@ class RecordBuffer:
         afford(
             8.0 * math.prod(shape) * size, "The record", "Record fewer things, or fewer episodes."
         )
-        whole = ("outcomes", "true_states", "actions")
-        self._arrays = {
+        whole = ("outcomes", "true_states", "actions", "steps")
+        self.by_name = {
             name: np.full((math.prod(shape), *width), -1 if name in whole else np.nan)
             for name, width in widths.items()
         }
 
-    def recording(self, runtime: Runtime, states: Ints) -> Recording:
-        """A recording of one runtime, which from now on explains its plans if they are wanted."""
-        runtime.builder.evidence.explain = "plans" in self._parts
-        cells = [Cell(values=view) for view in runtime.diagnostics.values()]
-        own = Recorder(**self._arrays, core=runtime.core, states=states, diagnostic_cells=cells)
-        return Recording(active=True, write=_write.bind(own))
-
-    def record(self) -> Record:
-        """The finished record."""
+    def record(self, upper: Record | None, *, nested: bool) -> Record:
         runtime, model = self._runtime, self._runtime.config.model
-        kept = {name: a.reshape(*self.shape, *a.shape[1:]) for name, a in self._arrays.items()}
+        kept = {name: a.reshape(*self.shape, *a.shape[1:]) for name, a in self.by_name.items()}
         joint = kept["actions"][:, :, :-1]
         asked: dict[str, Any] = {}
         if "beliefs" in self._parts:
@@ -168,6 +204,8 @@ class RecordBuffer:
             surprise=kept["surprise"][..., 0],
             ruled_out=kept["surprise"][..., 1] == 1,
             diagnostics={n: kept["diagnostics"][..., i] for i, n in enumerate(runtime.diagnostics)},
+            upper=upper,
+            level_step=kept["steps"] if nested else None,
             **asked,
         )
 
@@ -185,20 +223,21 @@ def _write(recorder: Recorder, recording: Recording) -> None:
     belief, evidence = core.belief, core.belief.evidence
     if recording.chosen:
         recorder.actions[row] = evidence.action
+        if evidence.action < 0:  # an upper level that has yet to act
+            return
         copy(recorder.action_probabilities[row], core.decision.action_probability)
         if recorder.costs.shape[1]:
             _write_plan(recorder, core.decision, row)
         return
-    copy(recorder.outcomes[row], evidence.outcomes[evidence.row])
+    copy(recorder.outcomes[row], recorder.shown)
+    recorder.steps[row] = evidence.step
     copy(recorder.true_states[row, : len(recorder.states)], recorder.states)
     recorder.surprise[row, 0] = belief.surprise
     recorder.surprise[row, 1] = belief.restarted[evidence.row]
     for i in range(len(recorder.diagnostic_cells)):
         recorder.diagnostics[row, i] = recorder.diagnostic_cells[i].values[0]
     copy(recorder.counts[row], core.tables.counts)
-    if recorder.beliefs.shape[1]:
-        call(core.summarise, belief)
-        copy(recorder.beliefs[row], belief.marginals)
+    copy(recorder.beliefs[row], belief.marginals)
 
 
 @kernel

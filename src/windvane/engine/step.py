@@ -20,19 +20,20 @@ from windvane.core import (
 )
 from windvane.core.choice import form_action_probabilities
 from windvane.core.outcomes import NOT_SEEN
-from windvane.core.state import case_weight
+from windvane.core.state import read_states
 from windvane.core.tables import C, D, E, first_entry, refresh
 
 REFRESH = 1  # recompute all that derives from counts and parameters, after those were set
 BEGIN = 2  # clear the history, and take the prior from D unless one was given
 OBSERVE = 4  # take in what is `shown`, and let step-wise memories learn
-REVISE = 8  # have a scheme that plans as it infers do so again, with the present settings
-DECIDE = 16  # plan, given any `offer`, and form the action probabilities
-ACT = 32  # take the `action`, or draw one
-END = 64  # learn from the trial and its `success`, and sleep if it was the last of a day
-SLEEP = 128  # run every rule's night now
-SMOOTH = 256  # fill the belief's `smoothed` and `first_marginals`, and learn nothing
-SUMMARISE = 512  # fill its `marginals`
+PEEK = 8  # only put into the present row what would then be believed
+REVISE = 16  # have a scheme that plans as it infers do so again, with the present settings
+DECIDE = 32  # plan, given any `offer`, and form the action probabilities
+ACT = 64  # take the `action`, or draw one
+END = 128  # learn from the trial and its `success`, and sleep if it was the last of a day
+SLEEP = 256  # run every rule's night now
+SMOOTH = 512  # fill the belief's `smoothed` and `first_marginals`, and learn nothing
+SUMMARISE = 1024  # fill its `marginals`
 
 
 class Handle(Struct):
@@ -66,6 +67,7 @@ class Core(Struct):
     """The step's own view of an agent: the states, and the parts that `Builder` documents."""
 
     tables: Tables
+    evidence: Evidence
     belief: Belief
     decision: Decision
     learning: Learning
@@ -73,6 +75,7 @@ class Core(Struct):
 
     on_change: list[Part]
     infer: Part
+    filter: Part
     summarise: Part
     smooth: Part
     find_available: Part
@@ -96,8 +99,15 @@ def step(core: Core, evidence: Evidence) -> None:
         _refresh_all(core)
     if commands & BEGIN:
         _begin(core, evidence)
+    if commands & (OBSERVE | PEEK):
+        _keep_outcomes(core, evidence)
     if commands & OBSERVE:
         _observe(core, evidence)
+    if commands & PEEK:
+        belief = core.belief
+        free_energy, unsettled = belief.free_energy, belief.trial_unsettled
+        call(core.filter, belief)
+        belief.free_energy, belief.trial_unsettled = free_energy, unsettled
     if commands & REVISE:
         _catch_up(core)
         evidence.revising = True
@@ -153,17 +163,20 @@ def _begin(core: Core, evidence: Evidence) -> None:
 
 
 @inline
+def _keep_outcomes(core: Core, evidence: Evidence) -> None:
+    starts = core.tables.outcome_start
+    for modality in range(len(evidence.shown)):
+        evidence.outcomes[evidence.row, modality] = evidence.shown[modality]
+        if evidence.shown[modality] < NOT_SEEN:
+            for place in range(starts[modality], starts[modality + 1]):
+                evidence.weights[evidence.row, place] = evidence.shown_weights[place]
+    _catch_up(core)
+
+
+@inline
 def _observe(core: Core, evidence: Evidence) -> None:
     tables, belief, learning, row = core.tables, core.belief, core.learning, evidence.row
-    for modality in range(len(evidence.shown)):
-        outcome, first = evidence.shown[modality], tables.outcome_start[modality]
-        evidence.outcomes[row, modality] = outcome
-        for place in range(
-            first, tables.outcome_start[modality + 1] if outcome < NOT_SEEN else first
-        ):
-            evidence.weights[row, place] = evidence.shown_weights[place]
     evidence.observed = True
-    _catch_up(core)
     call(core.infer, belief)
     belief.trial_surprise += belief.surprise
     belief.trial_ruled_out += belief.restarted[row]
@@ -198,10 +211,7 @@ def _credit_preference(core: Core, evidence: Evidence, modality: int) -> None:
 def _decide(core: Core, evidence: Evidence) -> None:
     decision, belief = core.decision, core.belief.history[evidence.row]
     _catch_up(core)
-    fill(decision.habit_states, 0.0)
-    for case in range(len(decision.habit_map.column)):
-        weight = case_weight(decision.habit_map, case, belief)
-        decision.habit_states[decision.habit_map.column[case]] += weight
+    read_states(decision.habit_map, belief, decision.habit_states)
     decision.restricted = evidence.has_offer or len(core.tables.allows) > 0
     if len(core.tables.allows):
         call(core.find_available, decision)

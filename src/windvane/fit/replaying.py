@@ -10,7 +10,6 @@ from windvane._jit import Cell, Floats2, Floats3, Ints
 from windvane.agent import Agent
 from windvane.core.builder import afford
 from windvane.engine import notices
-from windvane.engine.build import Runtime
 from windvane.engine.drivers.recording import Recording
 from windvane.engine.drivers.replay import ReplayLoop, run_replay
 from windvane.engine.record import Record, RecordBuffer, parts_to_record
@@ -83,7 +82,7 @@ class Replayer:
         self, agent: Agent, trials: Trials, names: Sequence[str], conditions: Ints | None = None
     ) -> None:
         self._shape = trials.actions.shape
-        self._runtime = runtime = Runtime(agent._config, self._shape[1], agent._learned())
+        self._runtime = runtime = agent._config.build(self._shape[1], agent._learned())
         if runtime.told:
             raise Error("Only a world can tell an agent the truth, so it cannot be replayed.")
         if runtime.needs_success and trials.success is None:
@@ -110,6 +109,7 @@ class Replayer:
             barred=np.full(2, -1),
             recording=Recording(),
         )
+        runtime.handle.evidence.recorded = True
         runtime.handle.evidence.has_offer = trials.available is not None
         if trials.soft is not None:
             by_modality = enumerate(map(len, agent.model.modalities))

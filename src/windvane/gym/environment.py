@@ -60,18 +60,18 @@ class Environment(gymnasium.Env[Any, Any]):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Make a move."""
         port, interface = self._driver.port, self._interface
-        if not self._started or port.move == self.world.moves:
+        if not self._started or port.move == self.world.moves or port.ended:
             raise Error("No trial is under way. Call reset.")
         if not self.action_space.contains(action):
             raise Error(f"The action must be in {self.action_space}, not {shown(action)}.")
         port.actions[:] = action
         _drive(self._driver, _MOVE, 0)
-        if port.move < self.world.moves:
+        if port.move < self.world.moves and not port.ended:
             return self._observation(), 0.0, False, False, {}
         values = zip(interface.measures, port.measures.tolist(), strict=True)
         measures = {name: value for name, value in values if not np.isnan(value)}
         reward = measures.get(interface.headline or "", 0.0)
-        over = _is_over(self.world, port)
+        over = port.ended or _is_over(self.world, port)
         return self._observation(), reward, over, not over, measures
 
     def render(self) -> None:
@@ -132,5 +132,5 @@ def _drive(driver: _Driver, command: int, seed: int) -> None:
         reseed(port.stream, seed, 0, WORLD_STREAMS)
         reseed(port.changes, seed, 0, WORLD_STREAMS + 1)
     fill(port.measures, 0.0)
-    port.move, port.success = 0, 0.0
+    port.move, port.success, port.ended = 0, 0.0, False
     call(driver.begin, port)

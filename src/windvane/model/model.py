@@ -54,6 +54,7 @@ class Model:
             `[joint action]` for all states, or as `{action: {factor: states}}`, where an action
             that is left out is always allowed. Columns of B that none of them uses may be empty.
         available_dependencies: The factors on the state axes of those flags. By default all.
+        unseen: The last modalities, if no world gives them: they are there to be preferred.
     """
 
     def __init__(
@@ -75,6 +76,7 @@ class Model:
         actions: Labels | None = None,
         available: Any = None,
         available_dependencies: Sequence[int | str] | None = None,
+        unseen: Sequence[int | str] = (),
     ) -> None:
         copies.pass_on([A, B, C, D])
         A, B = as_list(A, "A", "modality"), as_list(B, "B", "factor")
@@ -96,6 +98,7 @@ class Model:
         self._allowed, self.available_dependencies = read_available(
             available, available_dependencies, shapes, self._joint_actions
         )
+        self.unseen = shapes.last_modalities(unseen, "unseen")
         self.E_dependencies: tuple[int, ...] = ()
         self._tables = [
             *(build_table("A", f"A.{m.name}", shapes.A_axes(i), A[i]) for i, m in self._each("A")),
@@ -111,6 +114,7 @@ class Model:
             "E_dependencies": E_dependencies, "controlled": controlled, "persistent": persistent,
             "moves": moves, "states": states, "outcomes": outcomes, "actions": actions,
             "available": available, "available_dependencies": available_dependencies,
+            "unseen": unseen,
         })  # fmt: skip
         for position, table in enumerate(self._tables):
             if table.counts is not None:
@@ -129,6 +133,7 @@ class Model:
         moves: int | None = None,
         persistent: Sequence[str] | Mapping[str, float] = (),
         available: Mapping[str, Any] | None = None,
+        unseen: Sequence[str] = (),
     ) -> "Model":
         """Build a model with no index arithmetic.
 
@@ -144,7 +149,7 @@ class Model:
         distribution. Use `learning` to mark tables as learned.
         """
         arrays = arrays_from_labels(states, outcomes, actions or {}, A, B or {}, C or {}, D or {})
-        return cls(**arrays, moves=moves, persistent=persistent, available=available)
+        return cls(**arrays, moves=moves, persistent=persistent, available=available, unseen=unseen)
 
     def replace(self, **changes: Any) -> "Model":
         """A model like this one, with some of the constructor's arguments changed."""
@@ -249,6 +254,11 @@ class Model:
             for table in self._tables
         ]
         return pd.DataFrame(rows).to_html(index=False)
+
+    @property
+    def _seen(self) -> tuple[Axis, ...]:
+        """The modalities that a world gives."""
+        return self.modalities[: len(self.modalities) - len(self.unseen)]
 
     def _each(self, kind: str) -> "enumerate[Axis]":
         return enumerate(self.modalities if kind in "AC" else self.factors)

@@ -67,6 +67,17 @@ class Shapes:
             raise Error(f"{what} names a factor twice: {shown(given)}.")
         return indices
 
+    def last_modalities(self, given: Any, what: str) -> tuple[int, ...]:
+        """Modalities, each given by name or number, that come after all the others."""
+        listed = [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
+        indices = sorted(names_axis(what, self.modalities).index(m, "modality") for m in listed)
+        if (
+            indices
+            != list(range(len(self.modalities)))[1:][len(self.modalities) - 1 - len(indices) :]
+        ):
+            raise Error(f"The {what} modalities must come last, after one that is seen. Move them.")
+        return tuple(indices)
+
     def _dependencies(
         self, given: Any, kind: str, per: str, default: Sequence[Sequence[int]]
     ) -> tuple[tuple[int, ...], ...]:

@@ -24,7 +24,7 @@ def expected_reward(agent: Agent, maze: TwoStepMaze, habits: Array) -> Array:
         habits.reshape(-1, habits.shape[-1]), axis=0, return_inverse=True
     )
     priors = {f"E.{policy}": counts for policy, counts in enumerate(distinct.T)}
-    untaught = Agent(**agent._config._options() | {"memory": None})
+    untaught = Agent(**{**agent._config._options(), "memory": {}})
     scores = replay(untaught, Choices(outcomes, actions, blocks=range(len(actions))), priors)
     rewards = np.exp(scores.log_probabilities.sum(axis=2)) @ chances
     return rewards[position.ravel()].reshape(habits.shape[:-1])

@@ -16,6 +16,7 @@ from windvane._kinds import from_data, to_data
 from windvane._settings import Settings
 from windvane.core.builder import State
 from windvane.engine.config import Config, rules_by_tables
+from windvane.engine.levels.config import Join, LevelsConfig
 from windvane.errors import Error
 from windvane.memory import Custom
 from windvane.model import Counts, Model
@@ -27,17 +28,17 @@ _HEAD = ("format", "version", "digest")
 MAX_BYTES = 2**32
 
 
-def save_agent(config: Config, state: State, path: PathLike, *, overwrite: bool) -> None:
+def save_agent(config: Any, state: State, path: PathLike, *, overwrite: bool) -> None:
     """Write an agent's settings and state."""
     arrays: dict[str, Any] = {}
-    body = {"config": _encoded(config._options(), arrays), "state": _encoded(state, arrays)}
+    body = {"config": _encoded(_options(config), arrays), "state": _encoded(state, arrays)}
     head = {"format": FORMAT, "version": VERSION, "digest": _digest(body, arrays)}
     arrays["agent"] = np.frombuffer(json.dumps(head | body).encode(), np.uint8)
     with atomically(path, overwrite=overwrite) as temporary, temporary.open("wb") as file:
         np.savez_compressed(file, **arrays)
 
 
-def load_agent(path: PathLike, memory: Mapping[Any, Any] | None) -> tuple[Config, State]:
+def load_agent(path: PathLike, memory: Mapping[Any, Any] | None) -> tuple[Any, State]:
     """Read them again. Any rules in `memory` replace those that were saved under the same key."""
     arrays = read_arrays(path, MAX_BYTES)
     try:
@@ -56,15 +57,32 @@ def load_agent(path: PathLike, memory: Mapping[Any, Any] | None) -> tuple[Config
         raise Error(f"{path} has been changed since it was saved. Go back to an earlier copy.")
     decoded = {name: _decoded(value, arrays) for name, value in body.items()}
     document = upgrade(decoded, int(about["version"]))
-    options = document["config"]
-    options["memory"] |= rules_by_tables(memory)
+    options, rules = document["config"], rules_by_tables(memory)
+    if "levels" not in options:
+        return _config(options, rules, path, ""), document["state"]
+    names, joins = tuple(options["names"]), tuple(Join(**join) for join in options["joins"])
+    shares = LevelsConfig(tuple(options["levels"]), joins, names).by_level(rules)
+    levels = zip(options["levels"], shares, names, strict=True)
+    configs = tuple(_config(own, given, path, f"{name}.") for own, given, name in levels)
+    return LevelsConfig(configs, joins, names), document["state"]
+
+
+def _options(config: Config | LevelsConfig) -> dict[str, Any]:
+    if isinstance(config, Config):
+        return config._options()
+    levels, joins = ([each._options() for each in own] for own in (config.levels, config.joins))
+    return {"levels": levels, "joins": joins, "names": config.names}
+
+
+def _config(options: dict[str, Any], given: Any, path: PathLike, level: str) -> Config:
+    options["memory"] |= given
     for tables, rules in options["memory"].items():
         if None in rules:
             raise Error(
                 f"The agent in {path} has a rule of your own, and a file holds no code. Give it "
-                f"again: Agent.load(path, memory={{{tables!r}: ...}})."
+                f"again: Agent.load(path, memory={{{level + tables!r}: ...}})."
             )
-    return Config(**options), document["state"]
+    return Config(**options)
 
 
 def _digest(body: Any, arrays: Mapping[str, Any]) -> str:

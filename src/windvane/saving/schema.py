@@ -16,7 +16,8 @@ The state of an agent that has never been stepped is only its `seed`. Otherwise 
     trial.step, trial.observed    moves made, and whether the last one's outcome has been seen
     trial.row, trial.wrapped      the step's row, which starts again in a trial of no known length
     trial.prior, .prior_given     marginals of the first states, and whether they were set
-    trial.outcomes                [row, modality]: -1 if not seen, -2 if soft, -3 if soft in logs
+    trial.outcomes                [row, modality]: -1 if not seen, -2 if soft, -3 if soft in logs,
+                                  -4 if a likelihood from the level below
     trial.weights                 [row, outcome], of soft outcomes
     trial.actions                 [row]: joint actions
     trial.beliefs                 [row, joint state] if exact, and otherwise [row, marginal]
@@ -27,6 +28,16 @@ The state of an agent that has never been stepped is only its `seed`. Otherwise 
     memory.KEY.NAME                   what its rule names in `Hooks.lasting`
     memory.KEY.KIND.NAME              the same, for a rule that adds no experience itself
     planner.NAME, inference.NAME      what those name in `Builder.passing` and `Builder.by_row`
+
+A hierarchy's `config` has its `levels` from the top down, their `names`, and the `joins` between
+them. Its state has each level's under that level's name, the whole's `trial.step`, `.observed` and
+tallies, and for each level
+
+    level.running, .has_run           whether it is in a trial, and has ended one in the whole's
+    level.left_off                    the marginals on which that ended
+    level.last, .held, .held_weights  its latest outcomes, and those kept to open its next trial
+    links.prior, links.KIND.N         the joint prior and the tables that came from above
+    trial.coupling                    what the marginal prior leaves out, where links are several
 """
 
 FORMAT, VERSION = "windvane-agent", 2

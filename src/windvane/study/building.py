@@ -11,12 +11,13 @@ from windvane._kinds import class_of, from_data, split_kind
 from windvane._settings import call_with_options, count
 from windvane.agent import Agent
 from windvane.errors import Error, match
+from windvane.hierarchy import Hierarchy
 from windvane.inference.base import Inference
 from windvane.memory.base import Rule
 from windvane.model import Model
 from windvane.planning.base import Planner
 from windvane.simulation import Phase
-from windvane.study.design import Design, assign, flattened, spelt, table
+from windvane.study.design import JOIN_OPTIONS, Design, assign, flattened, spelt, table
 from windvane.study.sources import Sources
 from windvane.worlds import ArrayWorld
 from windvane.worlds.base import World
@@ -51,11 +52,11 @@ class Builder:
 
     def build(self, design: Design) -> tuple[Agent, World | list[Phase], int | None]:
         """The first three arguments of `simulate`."""
-        world, model = self._world(design), self._model(design)
-        agent = self._agent(design["agent"], model, world)
+        world = self._world(design)
+        agent = self._levels(design, design)
         if design.get("phases") is None:
             return agent, world, design["trials"]
-        return agent, self._phases(design, design["phases"], model), None
+        return agent, self._phases(design, design["phases"], agent.model), None
 
     def _once(self, key: Any, build: Callable[[], Any]) -> Any:
         if (text := json.dumps(key, sort_keys=True, default=str)) not in self._built:
@@ -105,11 +106,9 @@ class Builder:
             return call_with_options(Model.from_labels, options, "model")
         return None
 
-    def _model(self, design: Design) -> Model:
-        world = self._world(design)
-
+    def _model(self, described: Any, world: World) -> Model:
         def build() -> Model:
-            options = table(design["model"], "[model]")
+            options = table(described, "[model]")
             learned = _take(options, "learn", {})
             model = self._own_model(options) or call_with_options(world.model, options, "model")
             for name, how in _learned_tables(table(learned, "[model.learn]")):
@@ -117,7 +116,16 @@ class Builder:
                 model = call_with_options(model.learning, {"table": name, **settings}, "learning")
             return model
 
-        return self._once(["model", id(world), design["model"]], build)
+        return self._once(["model", id(world), described], build)
+
+    def _levels(self, level: Design, design: Design) -> Agent:
+        """A level, joined to any above it."""
+        world = self._world(design)
+        agent = self._agent(level["agent"], self._model(level["model"], world), world)
+        if (upper := level["upper"]) is None:
+            return agent
+        join = {name: value for name, value in upper.items() if name in JOIN_OPTIONS}
+        return Hierarchy(self._levels(upper, design), agent, **join)
 
     def _agent(self, given: Mapping[str, Any], model: Model, world: World) -> Agent:
         options = dict(given)
@@ -172,6 +180,7 @@ class Builder:
         for name, value in flattened(changes):
             assign(changed, name, value)
         options["parameters"] = dict(flattened(table(options.get("parameters", {}), "parameters")))
-        model = self._model(changed) if "model" in changes else first_model
-        options |= {"world": self._world(changed), "model": None if model is first_model else model}
+        world = self._world(changed)
+        model = self._model(changed["model"], world) if "model" in changes else first_model
+        options |= {"world": world, "model": None if model is first_model else model}
         return call_with_options(Phase, options, "phase")

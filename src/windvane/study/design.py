@@ -7,6 +7,7 @@ from typing import Any
 
 from windvane._kinds import class_of, split_kind
 from windvane.agent import Agent
+from windvane.engine.levels.config import Join
 from windvane.errors import Error, match, shown, unknown
 from windvane.memory.base import Rule
 from windvane.planning.base import Planner
@@ -14,8 +15,9 @@ from windvane.planning.base import Planner
 AGENT_OPTIONS = [
     name for name in inspect.signature(Agent).parameters if name not in ("model", "seed")
 ]
+JOIN_OPTIONS = list(Join()._options())
 SECTIONS = ("world", "model", "trials", "phases")
-Design = dict[str, Any]  # the SECTIONS, and `agent`
+Design = dict[str, Any]  # the SECTIONS, `agent` and `upper`
 
 
 class NotApplicable(Error):
@@ -35,6 +37,17 @@ def spelt(value: Any, valid: Any, what: str) -> dict[str, Any]:
     if len(respelt) < len(value):
         raise Error(f"{what} gives a key twice, in different letter case. Remove one.")
     return respelt
+
+
+def upper_level(given: Any, name: str) -> Design | None:
+    """A level's `model` and `agent`, how the one below joins it, and any `upper` above it."""
+    if given is None:
+        return None
+    level = spelt(given, ["model", "agent", "upper", *JOIN_OPTIONS], f"[{name}]")
+    level.setdefault("model", {})
+    level["agent"] = spelt(level.get("agent", {}), AGENT_OPTIONS, f"[{name}.agent]")
+    level["upper"] = upper_level(level.get("upper"), f"{name}.upper")
+    return level
 
 
 def _is_whole(value: Mapping[str, Any]) -> bool:
@@ -69,6 +82,9 @@ def assign(design: Design, name: str, value: Any) -> None:
     """Set what a dotted name stands for, in place. An agent's settings take no prefix."""
     head, *rest = (part.strip() for part in name.split("."))
     agent = design["agent"]
+    if head.lower() in ("upper", "lower") and rest:
+        _assign_level(design, head.lower(), rest, value)
+        return
     is_entry = head.upper() in tuple("ABCDE") or head.lower() == "persistent"
     if is_entry or (head.lower() in ("precision", "habit_weight") and rest):
         agent["parameters"] = dict(flattened(table(agent.get("parameters", {}), "parameters")))
@@ -90,6 +106,17 @@ def assign(design: Design, name: str, value: Any) -> None:
             agent.setdefault("planner", "policies")
             _require_option(Planner, agent["planner"], rest[0], "planner")
         _set(design if head in SECTIONS else agent, [head, *rest], value)
+
+
+def _assign_level(design: Design, side: str, path: list[str], value: Any) -> None:
+    if design["upper"] is None:
+        raise Error(f"{side}.{'.'.join(path)} names a level that the study lacks. Add an [upper].")
+    if side == "upper" and path[0].lower() in JOIN_OPTIONS:
+        _set(design["upper"], path, value)
+    elif side == "upper" and path[0].lower() in ("world", "trials", "phases"):
+        raise Error(f"All levels share the {path[0]}. Leave out 'upper.'.")
+    else:
+        assign(design["upper"] if side == "upper" else design, ".".join(path), value)
 
 
 def _phase(phases: Any, name: str) -> dict[str, Any] | None:

@@ -111,9 +111,8 @@ def _episode(simulation: Simulation) -> dict[str, Any] | None:
     tables = [array[0] for array in tables if array is not None]
     worlds = list({id(phase.world): phase.world for phase in phases}.values())
     return {
-        "factors": [{"name": axis.name, "labels": axis.labels} for axis in model.factors],
-        "modalities": [{"name": axis.name, "labels": axis.labels} for axis in model.modalities],
-        "actions": model._joint_action_axis().labels,
+        **_level_axes(runtime),
+        "levels": [_level_axes(level) for level in runtime.levels[-2::-1]],
         "grids": [
             {"rows": w._grid.rows, "strength": w.strength} if isinstance(w, WindyGrid) else None
             for w in worlds
@@ -127,6 +126,15 @@ def _episode(simulation: Simulation) -> dict[str, Any] | None:
     }
 
 
+def _level_axes(level: Any) -> dict[str, Any]:
+    model = level.config.model
+    return {
+        "factors": [{"name": axis.name, "labels": axis.labels} for axis in model.factors],
+        "modalities": [{"name": axis.name, "labels": axis.labels} for axis in model.modalities],
+        "actions": model._joint_action_axis().labels,
+    }
+
+
 def _table_axes(table: Any, shape: tuple[int, ...]) -> dict[str, Any]:
     names = [axis.name for axis in table.axes]
     labels = [axis.labels for axis in table.axes]
@@ -136,24 +144,34 @@ def _table_axes(table: Any, shape: tuple[int, ...]) -> dict[str, Any]:
 
 
 def _trial(run: Run, trial: int, phase: Phase, tables: list[Any]) -> dict[str, Any]:
-    record, moves = run.record, phase.world.moves
+    record = run.record
     assert record is not None
-    assert record.beliefs is not None
-    assert record.action_terms is not None
+    moves, levels, upper = int((record.joint_actions[0, trial] >= 0).sum()), [], record.upper
+    while upper:
+        levels.append(_level_trial(upper, trial, moves))
+        upper = upper.upper
     row = run.trials.iloc[trial].drop(["episode", "trial", "phase", "repeat"])
-
-    def likeliest(belief: Any) -> list[Any]:
-        states = np.sort(np.argsort(-belief, kind="stable")[:_LIKELIEST])
-        return [[int(s), round(float(belief[s]), 3)] for s in states if belief[s] >= 0.0005]
-
     return {
         "phase": phase.name,
         "measures": dict(zip(row.index, _rounded(row), strict=True)),
         "states": record.states[0, trial, : moves + 1].tolist(),
+        **_level_trial(record, trial, moves),
+        "levels": levels,
+        "counts": [_rounded(table[trial, 0].ravel()) for table in tables],
+    }
+
+
+def _level_trial(record: Any, trial: int, moves: int) -> dict[str, Any]:
+    def likeliest(belief: Any) -> list[Any]:
+        states = np.sort(np.argsort(-belief, kind="stable")[:_LIKELIEST])
+        return [[int(s), round(float(belief[s]), 3)] for s in states if belief[s] >= 0.0005]
+
+    own_steps = record.level_step
+    return {
+        "steps": None if own_steps is None else own_steps[0, trial, : moves + 1].tolist(),
         "outcomes": record.outcomes[0, trial, : moves + 1].tolist(),
         "taken": record.joint_actions[0, trial, :moves].tolist(),
         "chances": _rounded(record.action_probabilities[0, trial, :moves]),
         "terms": {k: _rounded(v[0, trial, :moves]) for k, v in record.action_terms.items()},
         "beliefs": [[likeliest(f[0, trial, s]) for f in record.beliefs] for s in range(moves + 1)],
-        "counts": [_rounded(table[trial, 0].ravel()) for table in tables],
     }

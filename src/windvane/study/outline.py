@@ -24,11 +24,12 @@ def outline(study: Study) -> str:
         f"  modalities  {', '.join(f'{axis.name} ({len(axis):,})' for axis in model.modalities)}",
         f"  actions     {len(model._joint_actions):,}",
         f"  inference   {agent.inference.kind}",
-        f"  planner     {agent._config.planner.kind}",
+        f"  planner     {agent.planner.kind}",
         *(
             f"  learns      {name}: {', '.join(rule.kind or 'your own rule' for rule in chain)}"
             for name, chain in rules.items()
         ),
+        *(f"  under       {level.config.model!r}" for level in agent._runtime.levels[-2::-1]),
         "",
         f"Conditions: {len(study.conditions):,}, of {study.episodes:,} episodes each",
         f"Trials:     {trials:,}, with {moves:,} moves"

@@ -11,7 +11,7 @@ from windvane.errors import Error, match
 from windvane.simulation import Simulation
 from windvane.study.building import Builder
 from windvane.study.conditions import Condition, axes_of, baselines, cross, selection
-from windvane.study.design import AGENT_OPTIONS, spelt
+from windvane.study.design import AGENT_OPTIONS, spelt, upper_level
 from windvane.study.sources import Sources
 
 VERSION = 1
@@ -28,6 +28,7 @@ _DEFAULTS: dict[str, Any] = {
     "world": None,
     "model": {},
     "agent": {},
+    "upper": None,
     "phases": None,
     "variants": {},
     "sweep": {},
@@ -77,6 +78,7 @@ def _study(given: Mapping[str, Any], sources: Sources) -> Study:
     episodes, seed = count()("episodes", given["episodes"]), SEED("seed", given["seed"])
     design = {key: given[key] for key in ("world", "model", "trials", "phases")}
     design["agent"] = spelt(given["agent"], AGENT_OPTIONS, "[agent]")
+    design["upper"] = upper_level(given["upper"], "upper")
     axes = axes_of(given["variants"], given["sweep"])
     baseline = selection(given["baseline"], axes, "[baseline]")
     if any(len(values) != 1 for values in baseline.values()):
@@ -101,8 +103,13 @@ def _study(given: Mapping[str, Any], sources: Sources) -> Study:
         conditions=conditions,
         simulations=simulations,
         baselines=baselines(conditions, chosen),
-        settings={**given, "files": sources.digests},
+        settings={**_without_unused(given), "files": sources.digests},
     )
+
+
+def _without_unused(given: Mapping[str, Any]) -> dict[str, Any]:
+    """A study with no levels keeps the settings by which its stored results are recognised."""
+    return {key: value for key, value in given.items() if key != "upper" or value is not None}
 
 
 def _simulation(builder: Builder, condition: Condition, seed: int) -> Simulation:

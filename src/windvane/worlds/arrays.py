@@ -89,6 +89,7 @@ class TabularWorld(ChangingWorld):
         return Interface(
             actions=tuple(len(model.actions[f]) for f in model.controlled),
             outcomes=tuple(map(len, model.modalities)),
+            optional_outcomes=len(model.unseen),
             measures={
                 "regime": int,
                 "utility": float,

@@ -30,6 +30,7 @@ class Port(Struct):
     states: Ints  # for the record only
     measures: Floats  # zeroed before each trial, and read after it
     success: float  # likewise
+    ended: bool  # set by the world to end a trial before its moves are up
     truth: Floats  # present probabilities, for an agent that is told them
 
 
@@ -61,7 +62,7 @@ class Interface:
     def check(self, model: Model) -> None:
         """Refuse a model whose actions or outcomes have other sizes than this world's."""
         actions = tuple(len(model.actions[f]) for f in model.controlled)
-        outcomes = tuple(map(len, model.modalities))
+        outcomes = tuple(map(len, model._seen))
         needed = self.outcomes[: max(len(outcomes), len(self.outcomes) - self.optional_outcomes)]
         for what, own, worlds in ("actions", actions, self.actions), ("outcomes", outcomes, needed):
             if own != worlds:
@@ -72,7 +73,7 @@ class Interface:
 
 
 def _axes_of(model: Model) -> tuple[Sequence[Axis], Sequence[Axis]]:
-    return [model.actions[f] for f in model.controlled], model.modalities
+    return [model.actions[f] for f in model.controlled], model._seen
 
 
 class World(Settings, ABC):

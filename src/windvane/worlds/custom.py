@@ -24,6 +24,7 @@ _OFFERED = {
     "rng": "shared.stream",
     "measures": "shared.measures",
     "available": "shared.offer",
+    "ended": "own.ended",
 }
 _BAD_OUTCOMES = "A world's function must return one outcome per modality, each within its size."
 
@@ -42,7 +43,8 @@ class Custom(World):
     `state`, an array of floats that lasts through an episode; `actions`, one per controlled factor;
     `trial`, from 0; `move`, from 1; `rng`, whose `random()` is uniform in [0, 1); and `measures`,
     an array to write into, zero at the start of each trial. To hold actions back from the next
-    move, take `available`, which has a 1 for each joint action, and write 0 there.
+    move, take `available`, which has a 1 for each joint action, and write 0 there. To end a
+    trial early, take `ended` and set `ended[0] = 1`.
 
     Args:
         start: Starts a trial.
@@ -91,6 +93,7 @@ class Custom(World):
         own = _Own(
             first_state=first_state,
             state=first_state.copy(),
+            ended=np.zeros(1, np.int64),
             sizes=np.array(self.outcomes, np.int64),
             success=[*self.measures, "success"].index("success"),
         )
@@ -107,6 +110,7 @@ class _Own(Struct):
     start: Part
     first_state: Floats
     state: Floats
+    ended: Ints
     sizes: Ints
     success: int  # its place among the measures, or their number
 
@@ -127,5 +131,6 @@ def _show(outcomes: Any, own: _Own, port: Port) -> None:
         if not 0 <= outcome < own.sizes[modality] or outcome != int(outcome):
             raise Error(_BAD_OUTCOMES)
         port.outcomes[modality] = int(outcome)
+    port.ended, own.ended[0] = own.ended[0] != 0, 0
     if own.success < len(port.measures):
         port.success = 1.0 if port.measures[own.success] > 0.0 else 0.0

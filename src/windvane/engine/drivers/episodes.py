@@ -43,6 +43,7 @@ class CompiledPhase(Struct):
     trials: int
     learning: bool
     sleep: bool  # afterwards
+    shown: Ints  # the agent's, but for modalities that are unseen
     counts: Floats  # the agent's, some of which the world may set
     told_slots: Indices
     told_sources: Indices  # in the port's truth
@@ -102,8 +103,7 @@ def run_episodes(loop: Episode, first: int, end: int) -> None:
 
 @inline
 def _pass_on(port: Port, evidence: Evidence, last: bool) -> None:
-    """Tell the agent what the world shows and offers."""
-    copy(evidence.shown, port.outcomes)
+    """Tell the agent what the world offers, and how the trial stands."""
     evidence.action, evidence.success, evidence.has_offer = -1, port.success, len(port.offer) > 0
     offered = False
     for action in range(len(port.offer)):
@@ -117,16 +117,18 @@ def _pass_on(port: Port, evidence: Evidence, last: bool) -> None:
 def _run_trial(phase: CompiledPhase, first_row: int) -> None:
     agent, port = phase.agent, phase.port
     fill(port.measures, 0.0)
-    port.move, port.success = 0, 0.0
+    port.move, port.success, port.ended = 0, 0.0, False
     call(phase.begin, port)
     for i in range(len(phase.told_slots)):
         phase.counts[phase.told_slots[i]] = TOLD_COUNTS * port.truth[phase.told_sources[i]]
     for move in range(phase.moves + 1):
-        last = move == phase.moves
+        last = move == phase.moves or port.ended
+        copy(phase.shown, port.outcomes)
         _pass_on(port, agent.evidence, last)
         take_step(agent, phase.recording, first_row + move, move == 0, last)
-        if not last:
-            copy(port.actions, phase.controls[agent.evidence.action])
-            port.move += 1
-            call(phase.move, port)
+        if last:
+            break
+        copy(port.actions, phase.controls[agent.evidence.action])
+        port.move += 1
+        call(phase.move, port)
     port.trial += 1

@@ -8,7 +8,8 @@ class Recording(Struct):
     """Where in a record the next thing goes."""
 
     active: bool
-    write: Part  # with this struct
+    looks: int  # any further command that the record needs after an observation
+    writers: list[Part]  # for each level; they take this struct
     row: int
     chosen: bool  # whether to keep the choice just made, or else the observation
 
@@ -16,7 +17,8 @@ class Recording(Struct):
 @inline
 def _keep(recording: Recording, row: int, chosen: bool) -> None:
     recording.row, recording.chosen = row, chosen
-    call(recording.write, recording)
+    for i in range(len(recording.writers)):
+        call(recording.writers[i], recording)
 
 
 @inline
@@ -26,7 +28,7 @@ def take_step(agent: Handle, recording: Recording, row: int, first: bool, last: 
     if not recording.active:
         advance(agent, seeing | (0 if last else DECIDE | ACT))
         return
-    advance(agent, seeing)
+    advance(agent, seeing | recording.looks)
     _keep(recording, row, False)
     if not last:
         advance(agent, DECIDE | ACT)

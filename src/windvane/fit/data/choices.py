@@ -94,7 +94,7 @@ class Choices:
             )
         taken[: len(made)] = [model._joint_action(action) for action in made]
         for step, entries in enumerate(steps[: len(made) + 1]):
-            if len(entries) != len(model.modalities) and entries != [None]:
+            if len(entries) not in (len(model.modalities), len(model._seen)) and entries != [None]:
                 raise Error(f"Give one outcome per modality ({len(model.modalities)}), not "
                             f"{shown(entries)}.")  # fmt: skip
             for m, entry in enumerate(entries):

@@ -9,7 +9,6 @@ import numpy as np
 from windvane._jit import Floats2, Floats3, Ints
 from windvane._jit.compiler import rehearsal
 from windvane.agent import Agent, restored
-from windvane.engine.build import Runtime
 from windvane.engine.record import PARTS
 from windvane.errors import Error, shown
 from windvane.fit.data.choices import Choices
@@ -46,7 +45,7 @@ class Candidate(ChoiceModel):
         super().__init__(parameters, {} if links is None else links)
         self._agent = restored(agent._config, agent._state())  # a copy: the user's may be stepped
         with rehearsal():
-            assignment = Runtime(agent._config).assignment(self._links.names)
+            assignment = agent._config.build().assignment(self._links.names)
         space = self._space
         alone = np.eye(len(space), dtype=bool)
         corners = [np.where(alone, space.low, space.high), np.where(alone, space.high, space.low)]

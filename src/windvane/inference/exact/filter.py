@@ -58,7 +58,7 @@ class _Filter(Struct):
 
 @inline
 def _likelihood(joint: Joint, belief: Belief, state: int) -> float:
-    product = 1.0
+    product = belief.evidence.coupling[state] if len(belief.evidence.coupling) else 1.0
     for modality in range(joint.A_column.shape[1]):
         column = joint.A_column[state, modality]
         product *= outcome_likelihood(belief.tables, belief.evidence, modality, column, 0.0)
@@ -72,6 +72,8 @@ def _infer(own: _Filter, belief: Belief) -> None:
     posterior = belief.history[row]
     if evidence.step == 0:
         multiply_marginals(joint, evidence.prior, predicted)
+        for state in range(len(evidence.prior_coupling)):
+            predicted[state] *= evidence.prior_coupling[state]
     else:
         predict(joint, belief.history[row - 1], evidence.actions[row - 1], predicted)
     mass = 0.0
@@ -131,6 +133,7 @@ def _smooth(own: _Filter, learning: Learning) -> None:
         later, earlier = earlier, later
     if belief.wants_first_marginals and not evidence.wrapped:
         marginalise(own.joint, later, belief.first_marginals)
+        copy(belief.first, later)
 
 
 @inline

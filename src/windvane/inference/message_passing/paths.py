@@ -153,7 +153,7 @@ def build_paths(builder: Builder, policies: PolicyList, filter: Filter, name: st
     builder.passing |= {f"inference.{each}": view for each, view in kept.items()}
     builder.diagnostics["posterior_precision"] = paths.view("precision")
     builder.free_energies = paths.free_energy[:count]
-    builder.summarise = _summarise.bind(paths)
+    builder.filter, builder.summarise = paths.filter, _summarise.bind(paths)
     return paths
 
 

@@ -91,9 +91,46 @@
     return make("div", canvas, make("small", `${name}: ${layout}. The darkest is ${most}.`));
   }
 
-  function showActions(trial, step) {
+  function showBeliefs(level, trial, step) {
+    return level.factors.map(({ name, labels }, f) =>
+      table([name, ""], trial.beliefs[step][f].map(([state, share]) => [labels[state], bar(share)])));
+  }
+
+  // One stretch for each step of a level, as long as the moves of the world that it lasted.
+  function drawLine(level, trial, name, now, offset) {
+    const line = make("div", make("small", name));
+    line.className = "line";
+    trial.outcomes.forEach((_, step) => {
+      if (!step || level === episode || trial.steps[step] !== trial.steps[step - 1]) {
+        const action = level.actions.length > 1 && level.actions[trial.taken[level === episode ? step : step - 1]];
+        const [state] = trial.beliefs[step][0].reduce((a, b) => (b[1] > a[1] ? b : a), [0, 0]);
+        const stretch = make("div", action || level.factors[0].labels[state]);
+        stretch.title = stretch.textContent;
+        stretch.addEventListener("click", () => { part("time").value = offset + step; show(); });
+        line.append(stretch);
+      }
+      line.lastChild.style.flexGrow = Number(line.lastChild.style.flexGrow) + 1;
+      if (step === now) line.lastChild.className = "now";
+    });
+    return line;
+  }
+
+  function showLevels(trial, step) {
+    const levels = (episode.levels ?? []).map((level, i) => [level, trial.levels[i], `level ${i + 2}`]).reverse();
+    const offset = part("time").value - step, lines = levels.length ? [...levels, [episode, trial, "level 1"]] : [];
+    part("line").replaceChildren(...lines.map((each) => drawLine(...each, step, offset)));
+    part("levels").replaceChildren(...levels.map(([level, own, name]) => {
+      const panes = make("div", make("div", make("h3", `Beliefs at ${name}`), ...showBeliefs(level, own, step)));
+      if (level.actions.length > 1) panes.append(make("div", make("h3", "Its last choice"), showActions(level, own, step)));
+      panes.className = "panes";
+      return panes;
+    }));
+  }
+
+  function showActions(level, trial, step) {
     if (step === trial.taken.length) return make("small", "The trial is over.");
-    const rows = episode.actions.map((label, action) => [
+    if (trial.taken[step] < 0) return make("small", "It has yet to act.");
+    const rows = level.actions.map((label, action) => [
       label,
       bar(trial.chances[step][action]),
       ...Object.keys(TERMS).map((term) => trial.terms[term][step][action]?.toFixed(2) ?? ""),
@@ -109,11 +146,11 @@
     const measures = Object.entries(trial.measures).filter(([, value]) => value !== null);
     part("measures").textContent = "This trial: " + measures.map((pair) => pair.join(" ")).join(", ");
     drawMap(trial, step);
-    const seen = episode.modalities.map(({ name, labels }, m) => [name, labels[trial.outcomes[step][m]]]);
+    const seen = episode.modalities.map(({ name, labels }, m) => [name, labels[trial.outcomes[step][m]] ?? ""]);
     part("seen").replaceChildren(table(["modality", "seen"], seen));
-    part("beliefs").replaceChildren(...episode.factors.map(({ name, labels }, f) =>
-      table([name, ""], trial.beliefs[step][f].map(([state, share]) => [labels[state], bar(share)]))));
-    part("actions").replaceChildren(showActions(trial, step));
+    part("beliefs").replaceChildren(...showBeliefs(episode, trial, step));
+    part("actions").replaceChildren(showActions(episode, trial, step));
+    showLevels(trial, step);
     const counts = episode.tables.map((about, t) => drawCounts(about, trial.counts[t]));
     part("counts").replaceChildren(...(counts.length ? counts : [make("small", "None, or too many to show.")]));
   }

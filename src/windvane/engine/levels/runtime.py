@@ -1,0 +1,208 @@
+"""Putting a hierarchy together, as a runtime that drivers use like any other."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from windvane._jit import Floats, Floats2, as_indices
+from windvane._maths import Stream
+from windvane.core import Builder, Evidence
+from windvane.core.builder import State
+from windvane.core.outcomes import NOT_SEEN
+from windvane.engine.build import OPEN_ROWS, Runtime
+from windvane.engine.levels.config import Join, LevelsConfig
+from windvane.engine.levels.links import Wiring, wire
+from windvane.engine.levels.messages import build_messages
+from windvane.engine.levels.step import Level, Levels, Outcomes, Report, step_levels
+from windvane.engine.parameters import Assignment
+from windvane.engine.snapshot import Snapshot, take_snapshot
+from windvane.engine.step import Handle
+from windvane.errors import Error
+
+
+class LevelsRuntime:
+    """A hierarchy in compiled form, with the members of `Runtime` that drivers use.
+
+    Where those are about one model, they are the lowest level's.
+    """
+
+    longest_trial = None
+
+    def __init__(
+        self, config: LevelsConfig, moves: int | None = None, state: Mapping[str, Any] | None = None
+    ) -> None:
+        self.config = config
+        pairs = zip(config.joins, config.levels, config.levels[1:], strict=False)
+        wirings = [wire(join, upper.model, lower.model) for join, upper, lower in pairs]
+        self.levels = [Runtime(config.levels[0])]
+        self.levels += [
+            Runtime(c, j.moves) for c, j in zip(config.levels[1:], config.joins, strict=True)
+        ]
+        lowest, stream = self.levels[-1], Stream()
+        self.builder, self.core, self.told = lowest.builder, lowest.core, lowest.told
+        self.policies, self.rule_sets = lowest.policies, lowest.rule_sets
+        self.counts_by_kind = lowest.counts_by_kind
+        pause = config.joins[-1].pause
+        own = Levels(pause=len(config.model._joint_actions) == 1 if pause is None else pause)
+        own.levels = [_level(runtime, stream) for runtime in self.levels]
+        for i, (join, wiring) in enumerate(zip(config.joins, wirings, strict=True), 1):
+            _check(join, wiring, wirings[i : i + 1], self.levels[i - 1 : i + 1], own.pause)
+            _join(own.levels[i], join, wiring, *self.levels[i - 1 : i + 1])
+        inner = lowest.handle.evidence
+        evidence = Evidence(
+            **{n: a.copy() for n, a in inner.views("shown", "shown_weights", "offer").items()},
+            learn=True,
+            wants_surprise=True,
+        )
+        self.compiled = own
+        self.handle = Handle(
+            step=step_levels.bind(own),
+            evidence=evidence,
+            decision=lowest.core.decision,
+            stream=stream,
+        )
+        self.troubles = own.views("ruled_out", "unsettled", "cut_short", "guessed")
+        trial = evidence.views("step", "observed") | own.views("surprise") | self.troubles
+        self._trial = {f"trial.{name}": view for name, view in trial.items()}
+        self.diagnostics = self.named(level.diagnostics for level in self.levels)
+        self.needs_success = self.levels[0].needs_success
+        self.needs_surprise = any(level.needs_surprise for level in self.levels)
+        self.sleeps = any(level.sleeps for level in self.levels)
+        if state:
+            self.restore(state)
+
+    def named(self, by_level: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+        """Each level's items, under that level's name."""
+        pairs = zip(self.config.names, by_level, strict=True)
+        return {f"{level}.{name}": item for level, own in pairs for name, item in own.items()}
+
+    def columns(self) -> dict[str, Floats]:
+        """As in `Runtime`. The surprise is the lowest level's, and the tallies are over all."""
+        names = dict.fromkeys(
+            n for level in self.levels for n in level.columns() if n in self.troubles
+        )
+        tallies = {name: self.troubles[name] for name in names}
+        return self.compiled.views("surprise") | tallies | self.diagnostics
+
+    def assignment(self, names: Sequence[str]) -> "LevelsAssignment":
+        """As in `Runtime`."""
+        return LevelsAssignment(self, names)
+
+    def state(self, *, passing: bool = False) -> State:
+        """As in `Runtime`."""
+        state = self.named(level.state(passing=passing) for level in self.levels)
+        return state | self._trial if passing else state
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        """As in `Runtime`."""
+        inner = {name: array for name, array in state.items() if name not in self._trial}
+        for level, own in zip(self.levels, self.config.by_level(inner), strict=True):
+            level.restore(own)
+        for name in self._trial.keys() & state:
+            self._trial[name][...] = state[name]
+
+    def snapshot(self) -> Snapshot:
+        """As in `Runtime`."""
+        return take_snapshot(
+            self.state().values(), [a for each in self.levels for a in each.pending]
+        )
+
+
+class LevelsAssignment:
+    """An `Assignment` for each level, over one vector of values."""
+
+    def __init__(self, runtime: LevelsRuntime, names: Sequence[str]) -> None:
+        self.names, self.targets = list(names), []
+        self._shares: list[tuple[Assignment, list[int]]] = []
+        routes = [runtime.config.route(name) for name in names]
+        for i, level in enumerate(runtime.levels):
+            if columns := [column for column, (owner, _) in enumerate(routes) if owner == i]:
+                own = level.assignment([routes[column][1] for column in columns])
+                for target in own.targets:
+                    target.parameter = columns[target.parameter]
+                self.targets += own.targets
+                self._shares.append((own, columns))
+
+    def checked(self, values: Any) -> Floats2:
+        """As in `Assignment`."""
+        values = np.ascontiguousarray(values, np.float64).reshape(-1, len(self.names))
+        for own, columns in self._shares:
+            own.checked(values[:, columns])
+        return values
+
+
+def _level(runtime: Runtime, stream: Stream) -> Level:
+    builder, core = runtime.builder, runtime.core
+    assert builder.smooth
+    core.stream = runtime.handle.stream = stream
+    core.smooth = builder.smooth()
+    last, held = np.full((2, len(builder.evidence.shown)), NOT_SEEN)
+    level = Level(
+        agent=runtime.handle,
+        core=core,
+        revises=runtime.config.inference._passes_messages,
+        moves=runtime.longest_trial or -1,
+        last=last,
+        held=held,
+        left_off=np.zeros(len(builder.evidence.prior) - 1),
+        held_weights=np.zeros_like(builder.evidence.shown_weights),
+    )
+    kept = level.views("running", "has_run", "left_off", "last", "held", "held_weights")
+    builder.passing |= {f"level.{name}": view for name, view in kept.items()}
+    return level
+
+
+def _join(level: Level, join: Join, wiring: Wiring, upper: Runtime, lower: Runtime) -> None:
+    builder, starts = lower.builder, lower.builder.packed.marginal_start
+    level.messages = build_messages(wiring, upper.builder, builder, "links")
+    level.moves = (lower.longest_trial or OPEN_ROWS - 1) if join.moves is None else join.moves
+    level.follows_action, level.entropy_below = wiring.follows_action, join.entropy_below or 0.0
+    level.reports = [Report(upper=g, lower=m, outcome=to) for g, (m, to) in wiring.reports.items()]
+    level.until, level.success = (_outcomes(builder, f) for f in (wiring.until, wiring.success))
+    level.linked, level.continuing = (
+        as_indices([place for f in factors for place in range(starts[f], starts[f + 1])])
+        for factors in ([link.target for link in wiring.informing], wiring.continuing)
+    )
+    level.opening = as_indices(wiring.opening)
+
+
+def _outcomes(builder: Builder, flags: Mapping[int, Any]) -> list[Outcomes]:
+    parents = builder.model.A_dependencies
+    return [
+        Outcomes(modality=m, flags=own.astype(np.uint8), states=builder.state_map(parents[m]))
+        for m, own in flags.items()
+    ]
+
+
+def _check(
+    join: Join, wiring: Wiring, below: list[Wiring], runtimes: list[Runtime], pause: bool
+) -> None:
+    """Refuse what could not run. `below` has the next join down, if there is one."""
+    upper, lower = runtimes
+    ends = wiring.until or join.entropy_below or lower.config.model.moves or join.moves is not None
+    spans = lower.policies and not lower.policies.replan and lower.longest_trial
+    opens_itself = below[0].follows_action if below else not pause
+    faults = {
+        "A lower trial would never end. Give `moves`, `until` or `entropy_below`.": not (
+            ends or spans
+        ),
+        "A memory rule of the lower level depends on success. Say what that is, with `success`.": (
+            lower.needs_success and not wiring.success
+        ),
+        "`success` has no effect: no memory rule of the lower level depends on it.": (
+            wiring.success and not lower.needs_success
+        ),
+        "Only the lowest level can be told the truth. Give the others another rule.": upper.told,
+        "The pause is the world's, so give `pause` where the lowest level is joined.": (
+            below and join.pause is not None
+        ),
+        "`opening` has no effect: this level's trials start with an observation of their own.": (
+            wiring.opening and not opens_itself
+        ),
+        "A trial of no moves needs an observation of its own. Set `pause`, or allow a move.": (
+            join.moves == 0 and opens_itself
+        ),
+    }
+    for message in [message for message, stands in faults.items() if stands]:
+        raise Error(message)
