@@ -161,7 +161,7 @@ def recover(
     """Simulate participants, refit them, and show which parameters and models come back."""
     from windvane._results import Results
     from windvane.fit.group.fitter import Procedure
-    from windvane.fit.reading import read
+    from windvane.fit.reading import kept_schedules
     from windvane.fit.recovery import recover_with
 
     procedure, folder = Procedure(method, starts, 0.0, seed), out or Path("results", "recovery")
@@ -173,8 +173,7 @@ def recover(
     if earlier and not (earlier.kind == "fit" and earlier.finished):
         raise Error(f"{like} holds no finished fit. Run `windvane fit` first.")
     fits, world = earlier.table("fits") if earlier else None, _task(task, common, hints)
-    if earlier and earlier.has("trials"):
-        world = read(earlier.table("trials"), world, **earlier.note("reading"))
+    world = kept_schedules(earlier, world) if earlier else world
     with console.workers(threads, scheduler) as workers:
         found = recover_with(
             world,

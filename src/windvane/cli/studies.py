@@ -8,10 +8,10 @@ from typing import Annotated
 import typer
 
 from windvane.cli import console
-from windvane.errors import match
+from windvane.errors import Error, match
 
 REPRODUCTIONS = ("wind", "habits", "adaptation")
-STARTERS = ("grid", "task")
+STARTERS = {"grid": "study/grid.toml", "task": "study/task.toml", "fit": "fit/tasks/levers.toml"}
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY.toml", help="A study file.")]
 
 
@@ -37,25 +37,43 @@ def reproduce(
 def new(
     file: StudyFile,
     starter: Annotated[
-        str, typer.Option(help="'grid' for a map of your own, or 'task' for a model of your own.")
+        str,
+        typer.Option(
+            help="A study: 'grid' with your own map, or 'task' with your own model. "
+            "Or 'fit', for a task file that describes your experiment."
+        ),
     ] = "grid",
     overwrite: console.Overwrite = False,
 ) -> None:
-    """Write a commented study file to start from."""
+    """Write a commented study or task file to start from."""
     from windvane._files import atomically
 
-    source = resources.files("windvane") / "study" / f"{match('starter', starter, STARTERS)}.toml"
+    source = resources.files("windvane") / STARTERS[starter := match("starter", starter, STARTERS)]
     with atomically(file, overwrite=overwrite) as temporary:
         temporary.write_bytes(source.read_bytes())
-    print(f"Wrote {file}. Edit it, then: windvane run {file}")
+    then = f"check {file} YOUR_DATA.csv" if starter == "fit" else f"run {file}"
+    print(f"Wrote {file}. Edit it, then: windvane {then}")
 
 
-def check(file: StudyFile) -> None:
-    """Validate a study, summarise its model and estimate its size, without running it."""
+def check(
+    file: Annotated[Path, typer.Argument(metavar="FILE.toml", help="A study or a task file.")],
+    data: Annotated[
+        list[Path] | None, typer.Argument(help="For a task file: tables to check it against.")
+    ] = None,
+) -> None:
+    """Validate a study and estimate its size, or a task file and its data, without running it."""
+    from windvane.fit.tasks.task_file import is_task_file
     from windvane.study.outline import outline
     from windvane.study.reading import read_study
 
-    print(outline(read_study(file)))
+    if is_task_file(file):
+        from windvane.fit.outline import task_outline
+
+        print(task_outline(file, data))
+    elif data:
+        raise Error(f"{file} has no [[steps]], so it is no task file, and takes no data.")
+    else:
+        print(outline(read_study(file)))
 
 
 def run(

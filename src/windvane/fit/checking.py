@@ -35,11 +35,15 @@ class Fitted:
     conditions: Any = None
 
 
+def _conditions(fitted: Fitted) -> Any:
+    given = np.zeros(len(fitted.trials.actions)) if fitted.conditions is None else fitted.conditions
+    return np.ascontiguousarray(given, np.int64)
+
+
 def hidden_variables(fitted: Fitted) -> tuple[pd.DataFrame, list[str]]:
     """A row for each choice, and anything that a user should be told."""
     model, trials = fitted.model, fitted.trials
-    x, given = np.atleast_2d(fitted.x), fitted.conditions
-    conditions = np.zeros(len(trials.actions), np.int64) if given is None else given
+    x, conditions = np.atleast_2d(fitted.x), _conditions(fitted)
     columns, notices = model._regressors(trials, model._settings(x[None])[0], conditions)
     trial, move = made = np.nonzero(trials.scored)
     table = {
@@ -77,12 +81,10 @@ def behaviour_table(
 def _simulated(job: tuple[Task, World, int | Trials, Fitted]) -> Behaviour:
     """The task's summaries, averaged over simulations in the world that the participant met."""
     task, world, like, fitted = job
-    played = [
-        fitted.model.play(
-            world, fitted.x, like, seed=fitted.seed, episode=episode, conditions=fitted.conditions
-        )
-        for episode in range(REPEATS * fitted.number, REPEATS * (fitted.number + 1))
-    ]
+    model, conditions = fitted.model, _conditions(fitted)
+    settings = model._settings(np.atleast_2d(fitted.x)[None])[0]
+    episodes = range(REPEATS * fitted.number, REPEATS * (fitted.number + 1))
+    played = model._play(world, settings, conditions, like, fitted.seed, episodes)
     summaries = [task.behaviour(trials) for trials in played]
     values = np.array([[own.get(key, np.nan) for key in summaries[0]] for own in summaries])
     return {

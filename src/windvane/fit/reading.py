@@ -11,7 +11,7 @@ import pandas as pd
 from windvane._results import Results
 from windvane.errors import Error, match, shown, unknown
 from windvane.fit.data import doubts
-from windvane.fit.data.coding import BLANKS, Scheme, code_of, listed, option
+from windvane.fit.data.coding import BLANKS, WHO_AND_WHEN, Scheme, code_of, listed, option
 from windvane.fit.data.files import list_files
 from windvane.fit.data.people import Person, Remarks, gather
 from windvane.fit.data.sheets import Sheet, as_text, text_sheet
@@ -19,10 +19,8 @@ from windvane.fit.data.table import Table, each_cell, wanted_codes
 from windvane.fit.data.trials import NONE, Trials
 from windvane.fit.data.workbooks import workbook_sheets
 from windvane.fit.tasks import task_of
-from windvane.fit.tasks.base import Task
+from windvane.fit.tasks.base import RESTARTS, Task
 from windvane.worlds.base import World
-
-RESTARTS = ("never", "block", "session")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,6 +35,7 @@ class Data(Mapping[str, Trials]):
     _people: dict[str, Trials]
     _remarks: tuple[str, ...] = ()
     truth: pd.DataFrame | None = None
+    _restart: str = "never"
 
     @property
     def world(self) -> World:
@@ -131,12 +130,8 @@ def read(
     read = {p.name: _completed(own, p, kind) for p, own in zip(people, found, strict=True)}
     _find_copies(read, remarks)
     described = dict.fromkeys(line for table in tables for line in table.describe().splitlines())
-    again = {
-        "restart": restart,
-        **({"outcome_range": list(outcome_range)} if outcome_range is not None else {}),
-    }
-    kind = replace(kind, people=tuple(read.values()), options=again)
-    return Data(kind, read, (*described, *remarks.lines()))
+    kind = replace(kind, people=tuple(read.values()))
+    return Data(kind, read, (*described, *remarks.lines()), _restart=restart)
 
 
 def keep_schedules(results: Results, data: Data) -> None:
@@ -144,7 +139,18 @@ def keep_schedules(results: Results, data: Data) -> None:
     if data._task.follows_people:
         table = data.table()
         results.save_table("trials", table.astype(dict.fromkeys(table.select_dtypes(object), str)))
-        results.save_note("reading", data._task.options)
+        results.save_note("reading", {"restart": data._restart, **data._task.plain_options})
+
+
+def kept_schedules(results: Results, task: Any) -> Any:
+    """The data that `keep_schedules` kept, or else just the task."""
+    if not results.has("trials"):
+        return task
+    try:
+        plain = replace(task_of(task), options={})
+        return read(results.table("trials"), plain, **results.note("reading"))
+    except Error as error:
+        raise Error(f"{results.path} seems to hold a fit of another task. {error}") from None
 
 
 def _sheets(source: Any, scheme: Scheme, remarks: Remarks) -> Iterator[Sheet]:
@@ -203,8 +209,11 @@ def _completed(trials: Trials, person: Person, task: Task) -> Trials:
     forced = made & (person.columns.get("forced", np.zeros(len(person))) == 1)[:, None]
     if trials.available is not None:
         forced |= made & (trials.available.sum(axis=2) == 1)
-    parts = {role: person.columns[role] for role in ("session", "block") if role in person.columns}
+    roles = {**WHO_AND_WHEN, **task.roles}
+    parts = {role: own for role, own in person.columns.items() if roles[role].kind == "text"}
     columns = {name: _typed(cells) for name, cells in (person.others | parts).items()}
+    if "valence" in person.columns:
+        columns["valence"] = 2 * person.columns["valence"] - 1
     interface = task.world._interface
     return replace(
         trials,

@@ -10,6 +10,7 @@ from windvane._jit import Cell, Floats2, Floats3, Ints
 from windvane.agent import Agent
 from windvane.core.builder import afford
 from windvane.engine import notices
+from windvane.engine.drivers.playing import Play
 from windvane.engine.drivers.recording import Recording
 from windvane.engine.drivers.replay import ReplayLoop, run_replay
 from windvane.engine.record import Record, RecordBuffer, parts_to_record
@@ -75,19 +76,22 @@ def replay(
 class Replayer:
     """An agent, some trials and the names of some parameters, ready to score. For one thread.
 
-    `conditions[trial]` says which of several parameter vectors holds in each trial.
+    `conditions[trial]` says which of several parameter vectors holds in each trial. With `play`,
+    the agent makes the choices, from its `stream`, and a world fills in the trials.
     """
 
     def __init__(
-        self, agent: Agent, trials: Trials, names: Sequence[str], conditions: Ints | None = None
-    ) -> None:
+        self, agent: Agent, trials: Trials, names: Sequence[str], conditions: Ints | None = None,
+        play: Play | None = None,
+    ) -> None:  # fmt: skip
         self._shape = trials.actions.shape
         self._runtime = runtime = agent._config.build(self._shape[1], agent._learned())
         if runtime.told:
             raise Error("Only a world can tell an agent the truth, so it cannot be replayed.")
         if runtime.needs_success and trials.success is None:
             raise Error("A memory rule depends on success: give Choices(..., success=...).")
-        self._reads_surprise = runtime.needs_surprise
+        self._reads_surprise, self.needs_success = runtime.needs_surprise, runtime.needs_success
+        self.stream = runtime.handle.stream
         self._assignment = runtime.assignment(names)
         none = np.zeros(self._shape[0], np.int64)
         given = {
@@ -111,8 +115,12 @@ class Replayer:
         )
         runtime.handle.evidence.recorded = True
         runtime.handle.evidence.has_offer = trials.available is not None
+        sizes = [len(modality) for modality in agent.model.modalities]
+        if play:
+            self._loop.playing, self._loop.play = True, play
+            self._loop.grades_end = sum(sizes[: play.graded + 1])
         if trials.soft is not None:
-            by_modality = enumerate(map(len, agent.model.modalities))
+            by_modality = enumerate(sizes)
             self._loop.weights = np.dstack([trials.soft[:, :, m, :size] for m, size in by_modality])
 
     def __call__(self, values: Floats2 | Floats3) -> Floats3:

@@ -5,6 +5,7 @@ from windvane.memory.changepoint.surprise import Surprise
 from windvane.memory.custom import Custom
 from windvane.memory.fading import Accumulate, Constant, Decay
 from windvane.memory.lstm import LSTM
+from windvane.memory.recency import Recency
 from windvane.memory.truth import Truth
 from windvane.memory.window import Window
 
@@ -17,6 +18,7 @@ __all__ = [
     "Contexts",
     "Custom",
     "Decay",
+    "Recency",
     "Surprise",
     "Truth",
     "Window",

@@ -54,8 +54,14 @@ class Sources:
         """The model in a .npz or .mat file."""
         return self._load(name, _read_model)
 
-    def make(self, factory: Any, options: Mapping[str, Any], expected: type) -> Any:
-        """Call "file.py:function". This runs the file."""
+    def struct(self, name: str) -> Any:
+        """The SPM struct in a .mat file."""
+        from windvane import spm
+
+        return spm.read(self._folder / name)
+
+    def function(self, factory: Any) -> Any:
+        """The function "file.py:function". This runs the file."""
         file, _, name = str(factory).rpartition(":")
         if not file.lower().endswith(".py"):
             raise Error(f"A factory is written 'file.py:function', not {shown(factory)}.")
@@ -63,13 +69,18 @@ class Sources:
         names = script.names
         if not callable(names.get(name)):
             raise unknown(f"function in {file}:", name, [n for n in names if callable(names[n])])
-        if expected is Rule and "counts" in inspect.signature(names[name]).parameters:
+        return names[name]
+
+    def make(self, factory: Any, options: Mapping[str, Any], expected: type) -> Any:
+        """Call "file.py:function"."""
+        function, (file, _, name) = self.function(factory), str(factory).rpartition(":")
+        if expected is Rule and "counts" in inspect.signature(function).parameters:
             raise Error(
                 f"{factory} is a rule, but a factory must return one. Name a function that "
                 f"returns windvane.memory.Custom({name})."
             )
-        with script.running():
-            made = call_with_options(names[name], options, f"factory {name}")
+        with self._loaded[file].running():
+            made = call_with_options(function, options, f"factory {name}")
         if not isinstance(made, expected):
             raise Error(f"{factory} must return a {expected.__name__}, not {shown(made)}.")
         return made

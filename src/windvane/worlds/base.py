@@ -45,6 +45,7 @@ class Interface:
     states: int = 0
     has_success: bool = False
     offers: bool = False  # whether it ever holds an action back
+    graded: int = -1  # a modality that fits take as soft, where a success is only partial
     optional_outcomes: int = 0  # how many of the last modalities a model may lack
 
     def open_port(self) -> Port:

@@ -14,6 +14,7 @@ from windvane._jit import (
 )
 from windvane._maths import copy
 from windvane.core.choice import is_barred, log_probability
+from windvane.engine.drivers.playing import Play, begin_trial, make_move
 from windvane.engine.drivers.recording import Recording, take_step
 from windvane.engine.parameters import Target, assign
 from windvane.engine.snapshot import Snapshot, transfer
@@ -42,6 +43,9 @@ class ReplayLoop(Struct):
     trouble_totals: Floats  # in all that has been replayed
     barred: Ints  # the trial and move of an action that the model did not allow; or -1
     recording: Recording  # the record's episodes are the batches
+    playing: bool  # whether the agent chooses, and a world writes the record as it goes
+    play: Play
+    grades_end: int  # where the weights of the world's graded modality end
 
 
 @entry
@@ -53,6 +57,8 @@ def run_replay(loop: ReplayLoop, values: Floats3, scores: Floats3) -> None:
             condition, afresh = loop.conditions[trial], trial == 0 or loop.restarts[trial] > 0
             if afresh or condition != loop.conditions[trial - 1]:
                 _set_parameters(loop, values[batch], condition, afresh)
+            if loop.playing:
+                begin_trial(loop.play, trial)
             if loop.actions[trial, 0] >= 0:
                 first_row = (batch * trials + trial) * (moves + 1)
                 _replay_trial(loop, trial, scores[batch, trial], first_row)
@@ -69,7 +75,6 @@ def _set_parameters(loop: ReplayLoop, values: Floats2, condition: int, afresh: b
 @inline
 def _replay_trial(loop: ReplayLoop, trial: int, scores: Floats, first_row: int) -> None:
     agent, evidence = loop.agent, loop.agent.evidence
-    evidence.success = loop.success[trial]
     for move in range(len(scores) + 1):
         action = loop.actions[trial, move] if move < len(scores) else -1
         copy(evidence.shown, loop.outcomes[trial, move])
@@ -77,13 +82,21 @@ def _replay_trial(loop: ReplayLoop, trial: int, scores: Floats, first_row: int) 
             copy(evidence.shown_weights, loop.weights[trial, move])
         if evidence.has_offer and action >= 0:
             copy(evidence.offer, loop.offers[trial, move])
-        evidence.action = action
+        forced = action >= 0 and len(loop.forced) > 0 and loop.forced[trial, move] > 0
+        evidence.action = -1 if loop.playing and not forced else action
+        evidence.success = loop.success[trial]
+        if loop.playing and loop.grades_end:
+            evidence.shown_weights[loop.grades_end - 2] = 1.0 - evidence.success
+            evidence.shown_weights[loop.grades_end - 1] = evidence.success
         take_step(agent, loop.recording, first_row + move, move == 0, action < 0)
         if action < 0:
             break
+        if loop.playing:
+            make_move(loop.play, trial, move, evidence.action)
+            continue
         if is_barred(agent.decision, action) and loop.barred[0] < 0:
             loop.barred[0], loop.barred[1] = trial, move
-        if not (len(loop.forced) and loop.forced[trial, move]):
+        if not forced:
             scores[move] = log_probability(agent.decision, action)
     for i in range(len(loop.troubles)):
         loop.trouble_totals[i] += loop.troubles[i].values[0]

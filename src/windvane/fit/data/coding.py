@@ -28,7 +28,7 @@ class Role:
         codes: Its codes in order, unless others are declared. They are read as their positions.
         required: True, or another role that can stand in for it.
         sizes: How many codes may be declared.
-        kind: Without codes: "number", "label" (a `Code`, or None) or "text".
+        kind: Without codes: "number", "label" (a `Code`, or None), "text", or "list" of text.
         several: Whether it may be given several columns, and is then read as `[row, column]`.
         otherwise: Advice for a column that has more codes than `sizes` allows.
     """
@@ -91,6 +91,11 @@ def in_order(codes: Iterable[Code]) -> list[Code]:
 def listed(codes: Sequence[Code]) -> str:
     """Codes as a user would type them."""
     return ",".join(code if isinstance(code, str) else f"{code:.15g}" for code in codes)
+
+
+def quoted(codes: Sequence[Code]) -> str:
+    """Codes as they must be typed in a shell."""
+    return shlex.quote(listed(codes))
 
 
 def option(flag: str, name: str, value: str) -> str:

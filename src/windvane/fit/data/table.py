@@ -1,7 +1,7 @@
 """One sheet's columns: the rows that were asked for, the roles, and their cells decoded."""
 
+import functools
 import re
-import shlex
 from collections.abc import Callable
 from typing import Any
 
@@ -20,6 +20,7 @@ from windvane.fit.data.coding import (
     in_order,
     listed,
     option,
+    quoted,
 )  # fmt: skip
 from windvane.fit.data.files import about_name
 from windvane.fit.data.sheets import Sheet, folded
@@ -195,6 +196,8 @@ class Table:
     def decoded(self, role: str) -> Any:
         """A role's column, or for `several` that are not text, its columns `[row, column]`."""
         about, places = self._scheme.roles[role], self.places[role]
+        if about.kind == "list":
+            return functools.reduce(lambda a, b: a + "," + b, self.cells[places])
         if about.kind == "text":
             joined = self.cells[places[0]]
             for place in places[1:]:
@@ -233,7 +236,7 @@ class Table:
 
     def _remedy(self, role: str, code: Code) -> str:
         about, held = self._scheme.roles[role], self._held(role)
-        missed = f"If it marks a missed trial, say so with --missing {shlex.quote(listed([code]))}"
+        missed = f"If it marks a missed trial, say so with --missing {quoted([code])}"
         unread = f"leave the column unread with --column {role}="
         declare = (
             f"If the codes are {listed(held)}, declare them, in the order of their meanings: "

@@ -1,6 +1,5 @@
 """One participant's trials, as checked indices."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
@@ -9,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from windvane._jit import Floats, Floats4, Ints2, Ints3
+from windvane.core.outcomes import SOFT
 from windvane.errors import Error
 from windvane.model import Model
-from windvane.worlds.base import World
 
 NONE = -1  # not seen, or not taken
 AMOUNTS = ("gain", "loss")  # among the extras, and among a world's measures
@@ -91,20 +90,14 @@ class Trials:
         return self
 
 
-def blank_trials(world: World, like: int | Trials) -> Trials:
-    """Trials for a model to play in a world: so many, or those of a participant to play again."""
-    interface, length = world._interface, like if isinstance(like, int) else len(like.actions)
-    blank = Trials(
-        np.full((length, world.moves + 1, len(interface.outcomes)), NONE),
-        np.zeros((length, world.moves), np.int64),
-        np.zeros(length),
-        sizes=(math.prod(interface.actions), *interface.outcomes),
-    )
-    if isinstance(like, int):
-        return blank
-    if like.actions.shape != blank.actions.shape or like.sizes not in ((), blank.sizes):
-        raise Error("The world lacks these trials' moves, actions or outcomes.")
-    return replace(
-        like, outcomes=blank.outcomes, success=blank.success, soft=None,
-        sizes=blank.sizes,
-    )  # fmt: skip
+def with_grades(trials: Trials, modality: int) -> Trials:
+    """With a modality's last outcome soft wherever a success r is partial.
+
+    Its last two outcomes, a loss and a win, then have the weights 1 - r and r.
+    """
+    reward, size = np.asarray(trials.success), trials.sizes[1 + modality]
+    partial, outcomes = (reward > 0) & (reward < 1), trials.outcomes.copy()
+    soft = np.zeros((*outcomes.shape, max(trials.sizes[1:])))
+    outcomes[partial, -1, modality] = SOFT
+    soft[partial, -1, modality, size - 2 : size] = np.column_stack([1 - reward, reward])[partial]
+    return replace(trials, outcomes=outcomes, soft=soft)

@@ -4,8 +4,12 @@ outcome counts:  c <- (1 - forgetting) c, then 1 is added for what was seen
                  P(win) = (c_win + 2 optimism) / (c_win + c_loss + 2)
 habit counts:    e <- (1 - habit_forgetting) e, then habit_strength is added for the action taken
 P(action) = softmax(ln(1 + e) + precision value)
+
+With `recent`, the chosen option's counts also shrink by `overwrite` before the new outcome is
+added. With `SIGNED_HABITS`, 1 is added for the action taken, and ln(1 + e) is weighed by `habit`.
 """
 
+import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
@@ -13,10 +17,14 @@ from windvane.agent import Agent
 from windvane.fit.models.base import ChoiceModel
 from windvane.fit.models.candidates import Candidate
 from windvane.fit.models.parameters import Link, Parameter
-from windvane.memory import Adaptive, Decay
+from windvane.fit.models.rivals.fading import PRESSING
+from windvane.memory import Accumulate, Adaptive, Decay, Recency
 from windvane.memory.base import Rule
 from windvane.model import Model
 from windvane.planning import Backward, Policies
+from windvane.worlds.experiments import Bandit
+
+Builders = dict[str, Callable[[], ChoiceModel]]
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,23 @@ HABITS = Piece(
 )
 
 
+HABIT = Parameter(-10, 10, 0.7, 0.3)
+HABIT_FORGETTING = Piece(
+    {"habit_forgetting": Parameter(0, 1, 0.3, 1.2)},
+    {"memory.E.keep": lambda habit_forgetting: 1 - habit_forgetting},
+    {"E": [Decay()]},
+)
+SIGNED_HABITS = Piece({"habit": HABIT}, {"habit_weight": "habit"}) + HABIT_FORGETTING
+# What suited the half of the public data on which these models were designed.
+OVERWRITE, OVERWRITE_IF_GRADED, SLOW_HABITS = 0.5, 0.9, 0.96
+
+
+def recent(table: str, overwrite: float = OVERWRITE) -> Piece:
+    """Counts that fade with time, and more so where something has just been learned."""
+    links: dict[str, Link] = {f"memory.{table}.keep": lambda forgetting: 1 - forgetting}
+    return Piece(FORGETTING.parameters, links, {table: [Recency(overwrite=overwrite)]})
+
+
 def information(setting: str) -> Piece:
     """A weight on `novelty` or `information_gain`. Below 0, a person avoids the unknown."""
     return Piece({"information": Parameter(-5, 5, 0, 0.3)}, {setting: "information"})
@@ -74,9 +99,7 @@ def candidate(model: Model, pieces: Piece) -> Candidate:
     return Candidate(agent, pieces.parameters, pieces.links)
 
 
-def counting_agents(
-    model: Model, base: Piece, habits: Piece
-) -> dict[str, Callable[[], ChoiceModel]]:
+def counting_agents(model: Model, base: Piece, habits: Piece) -> Builders:
     """What builds the model of fading counts and habits, its ablations and its variants."""
     family = {
         "active-inference": FORGETTING + habits,
@@ -86,7 +109,64 @@ def counting_agents(
         "adaptive-memory": habits + Piece(rules={"B": [Adaptive(every="trial")]}),
     }
 
-    def builder(pieces: Piece) -> Callable[[], ChoiceModel]:
-        return lambda: candidate(model, pieces + base)
+    return _builders(model, family, base)
 
-    return {name: builder(pieces) for name, pieces in family.items()}
+
+def _builders(model: Model, family: Mapping[str, Piece], base: Piece) -> Builders:
+    return {name: functools.partial(candidate, model, own + base) for name, own in family.items()}
+
+
+_NOVELTY = Piece(
+    {"information": Parameter(-300, 300, 10, 0.3)},
+    {"novelty": lambda information, precision: information / precision},
+)
+
+
+def _precision(graded: bool) -> Piece:
+    # Amounts seldom span their whole range, so the differences between options are small.
+    free = Parameter(0.001, 200, 30, 1) if graded else Parameter(0.001, 100, 6, 1)
+    return Piece({"precision": free}, {"precision": "precision"})
+
+
+def choosing_agents(world: Bandit) -> Builders:
+    """For bandits and the gambling task, where the prior is even and novelty has a weight:
+
+    logit = precision P(win) + information novelty + habit ln(1 + e)
+    """
+    overwrite = OVERWRITE_IF_GRADED if world.graded else OVERWRITE
+    fading = recent("A", overwrite)
+    free = Piece({"overwrite": Parameter(0, 1, overwrite)}, {"memory.A.overwrite": "overwrite"})
+    family = {
+        "active-inference": fading + SIGNED_HABITS + _NOVELTY,
+        "no-habits": fading + _NOVELTY,
+        "no-information": fading + SIGNED_HABITS,
+        "no-forgetting": Piece(rules={"A": [Accumulate()]}) + SIGNED_HABITS + _NOVELTY,
+        "no-recency": recent("A", 0.0) + SIGNED_HABITS + _NOVELTY,
+        "recency-only": Piece(rules={"A": [Recency(1.0, overwrite)]}) + SIGNED_HABITS + _NOVELTY,
+        "free-recency": fading + free + SIGNED_HABITS + _NOVELTY,
+    }
+    return _builders(world.model(), family, _precision(world.graded))
+
+
+def pressing_agents(world: Bandit) -> Builders:
+    """For go/no-go, with a prior preference for pressing in each valence:
+
+    logit = precision P(better outcome) + press_win or press_avoid + habit ln(1 + e)
+    """
+    pressing = Piece(
+        PRESSING,
+        {
+            "C.response.press-to-win": lambda press_win, precision: press_win / precision,
+            "C.response.press-to-avoid": lambda press_avoid, precision: press_avoid / precision,
+        },
+    )
+    fading = recent("A", 0.0)
+    slow = Piece({"habit": HABIT}, {"habit_weight": "habit"}, {"E": [Decay(SLOW_HABITS)]})
+    family = {
+        "active-inference": fading + SIGNED_HABITS,
+        "no-habits": fading,
+        "no-forgetting": Piece(rules={"A": [Accumulate()]}) + SIGNED_HABITS,
+        "slow-habits": fading + slow,
+        "information-gain": fading + _NOVELTY,
+    }
+    return _builders(world.model(), family, pressing + _precision(False))

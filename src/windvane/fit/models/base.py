@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from windvane._jit import Floats2, Floats3, Ints
+from windvane._settings import SEED, count
 from windvane.errors import Error, shown
 from windvane.fit.data.choices import Choices
 from windvane.fit.data.trials import Trials
@@ -69,11 +70,24 @@ class ChoiceModel(ABC):
                 trials are then kept.
             conditions: As in `likelihood`.
         """
-        length = trials if isinstance(trials, int) else len(trials.actions)
+        if not isinstance(world, World):
+            raise Error(f"Expected a world, such as data.world, not {shown(world)}.")
+        trials = trials if isinstance(trials, Trials) else count()("trials", trials)
+        length = len(trials.actions) if isinstance(trials, Trials) else trials
         x, which = np.atleast_2d(np.asarray(x, np.float64)), _conditions(conditions, length)
         if x.shape[1:] != (len(self._space),) or len(x) <= which.max(initial=0):
             raise Error(f"x must hold {len(self._space)} parameters for each condition.")
-        return self._play(world, self._settings(x[None])[0], which, trials, seed, episode)
+        settings, episodes = self._settings(x[None])[0], range(episode, episode + 1)
+        return self._play(world, settings, which, trials, SEED("seed", seed), episodes)[0]
+
+    def _score_people(
+        self, people: Sequence[Trials], conditions: Sequence[Ints]
+    ) -> Callable[[Floats3], Any]:
+        """A function from `settings[person, condition, setting]` to their log-likelihoods."""
+        each = list(map(self._score, people, conditions))
+        return lambda settings: np.array(
+            [score(own).sum() for score, own in zip(each, settings[:, None], strict=True)]
+        )
 
     def _score_people(
         self, people: Sequence[Trials], conditions: Sequence[Ints]
@@ -99,9 +113,9 @@ class ChoiceModel(ABC):
     @abstractmethod
     def _play(
         self, world: World, settings: Floats2, conditions: Ints, trials: int | Trials, seed: int,
-        episode: int,
-    ) -> Trials:  # fmt: skip
-        """As `play`. The extra `state` is the world's first, as each trial starts."""
+        episodes: range,
+    ) -> list[Trials]:  # fmt: skip
+        """As `play`, for several. The extra `state` is the world's first, as each trial starts."""
 
     @abstractmethod
     def _regressors(

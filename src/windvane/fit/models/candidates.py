@@ -1,8 +1,6 @@
 """An agent with free parameters, as a model of a participant."""
 
-import math
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import numpy as np
 
@@ -15,9 +13,9 @@ from windvane.fit.data.choices import Choices
 from windvane.fit.data.trials import Trials
 from windvane.fit.models.base import ChoiceModel
 from windvane.fit.models.parameters import Link, Parameter
+from windvane.fit.models.playing import Player
 from windvane.fit.models.regressors import regressors_of
 from windvane.fit.replaying import Replayer
-from windvane.simulation import Phase, Simulation
 from windvane.worlds.base import World
 
 
@@ -66,28 +64,20 @@ class Candidate(ChoiceModel):
     def _regressors(
         self, trials: Trials, settings: Floats2, conditions: Ints
     ) -> tuple[dict[str, Floats2], list[str]]:
-        replayer = Replayer(self._agent, trials, self._links.names)
-        _, record = replayer.watch(settings, PARTS)
+        replayer = Replayer(self._agent, trials, self._links.names, conditions)
+        _, record = replayer.watch(settings[None], PARTS)
         assert record is not None
         return regressors_of(record, self._agent.model), replayer.notices
 
     def _play(
         self, world: World, settings: Floats2, conditions: Ints, trials: int | Trials, seed: int,
-        episode: int,
-    ) -> Trials:  # fmt: skip
-        if conditions.any() or not isinstance(trials, int):
-            raise NotImplementedError
-        values = dict(zip(self._links.names, settings[0].tolist(), strict=True))
-        simulation = Simulation(self._agent, [Phase(world, trials, parameters=values)], None, seed)
-        run, interface = simulation.run(episode, 1, threads=1, record="steps"), world._interface
-        record: Any = run.record
-        success = None
-        if interface.has_success and interface.headline:
-            success = run.trials[interface.headline].to_numpy(float, copy=True)
-        return Trials(
-            record.outcomes[0],
-            np.ascontiguousarray(record.joint_actions[0]),
-            success,
-            {"state": record.states[0, :, 0, 0]} if interface.states else {},
-            sizes=(math.prod(interface.actions), *interface.outcomes[: record.outcomes.shape[3]]),
+        episodes: range,
+    ) -> list[Trials]:  # fmt: skip
+        world._check(model := self._agent.model)
+        player = Player(world, trials, len(model.modalities))
+        replayer = Replayer(self._agent, player.blank, self._links.names, conditions, player.play)
+        if replayer.needs_success and not world._interface.has_success:
+            raise Error("A memory rule depends on success, which this world does not tell.")
+        return player.episodes(
+            lambda: replayer.watch(settings[None], ()), replayer.stream, seed, episodes
         )

@@ -8,7 +8,6 @@ import numpy as np
 from numba.extending import overload_method
 
 from windvane._jit import (
-    Bytes,
     Floats,
     Floats2,
     Floats3,
@@ -23,10 +22,9 @@ from windvane._jit import (
     kernel,
 )  # fmt: skip
 from windvane._jit.struct import StructType
-from windvane._maths import Stream, copy, draw, peak, reseed, softmax, total
-from windvane.engine.drivers.episodes import AGENT_STREAM, WORLD_STREAMS
+from windvane._maths import Stream, copy, draw, peak, softmax, total
+from windvane.engine.drivers.playing import Play, begin_trial, make_move
 from windvane.errors import Error
-from windvane.worlds.base import Port
 
 _LOGITS = "choose takes one logit for each of trial.options."
 _CALLS = "A rival must call trial.choose once for each move, until trial.ended."
@@ -38,23 +36,19 @@ class History(Struct):
     outcomes: Ints3  # [trial, step, modality]
     actions: Ints2  # [trial, move]
     rewards: Floats  # [trial]
-    amounts: Floats2  # [trial, (gain, loss)]
+    amounts: Floats2  # [trial, column]
+    paid: Ints  # the columns of the gain and the loss; empty if there is only the reward
     cues: Ints  # [trial]: which of several starts was shown
     conditions: Ints  # [trial]
-    restarts: Bytes  # [trial]
-    available: Bytes  # [trial, move, action], flat; empty if all always are
-    forced: Bytes  # [trial, move], flat
+    restarts: Ints  # [trial]
+    available: Ints3  # [trial, move, action]; empty if all always are
+    forced: Ints2  # [trial, move]
     strides: Ints  # [modality]: from outcomes to the stimulus
     scores: Floats  # [trial, move], flat
     notes: Floats3  # [trial, move, regressor]; empty unless they are wanted
     playing: bool  # the rest is for that
-    states: Ints  # [trial]: the world's
-    paid: Ints  # where the world's measures hold the gain and the loss, if they do
-    controls: Ints  # [controlled factor]: how many actions it has
+    play: Play
     stream: Stream
-    port: Port
-    begin: Part
-    move: Part
 
 
 class Trial(Struct):
@@ -92,47 +86,35 @@ def _look(trial: Trial) -> None:
         )
     trial.ended = trial.move == history.actions.shape[1] or history.actions[t, trial.move] < 0
     trial.reward = history.rewards[t] if trial.ended else 0.0
-    trial.gain = history.amounts[t, 0] if trial.ended else 0.0
-    trial.loss = history.amounts[t, 1] if trial.ended else 0.0
-
-
-@inline
-def _make_move(history: History, trial: int, move: int) -> None:
-    port, action = history.port, history.actions[trial, move]
-    for factor in range(len(port.actions) - 1, -1, -1):
-        port.actions[factor] = action % history.controls[factor]
-        action //= history.controls[factor]
-    port.move += 1
-    call(history.move, port)
-    copy(history.outcomes[trial, move + 1], port.outcomes)
-    history.rewards[trial] = port.success
-    for i in range(len(history.paid)):
-        history.amounts[trial, i] = port.measures[history.paid[i]]
+    trial.gain, trial.loss = trial.reward, 0.0
+    if trial.ended and len(history.paid):
+        trial.gain = history.amounts[t, history.paid[0]]
+        trial.loss = history.amounts[t, history.paid[1]]
 
 
 @inline
 def choose(trial: Trial) -> int:
     """The choice under softmax(`trial.logits`), scored or drawn. The trial then moves on."""
-    history, logits, t = trial.history, trial.logits, trial.number
+    history, logits, t, move = trial.history, trial.logits, trial.number, trial.move
     if trial.ended:
         raise Error(_CALLS)
-    place = t * history.actions.shape[1] + trial.move
     for option in range(len(logits) if len(history.available) else 0):
-        if not history.available[place * len(logits) + option]:
+        if not history.available[t, move, option]:
             logits[option] = -math.inf
+    action = history.actions[t, move]
     if history.playing:
-        if not history.forced[place]:
+        if not history.forced[t, move]:
             softmax(logits)
-            history.actions[t, trial.move] = draw(history.stream, logits)
-        _make_move(history, t, trial.move)
-    elif not history.forced[place]:
+            action = draw(history.stream, logits)
+        make_move(history.play, t, move, action)
+    elif not history.forced[t, move]:
         top, mass = peak(logits), 0.0
         for logit in logits:
             mass += 1.0 if logit == top else math.exp(logit - top)
-        history.scores[place] = logits[history.actions[t, trial.move]] - top - math.log(mass)
+        history.scores[t * history.actions.shape[1] + move] = logits[action] - top - math.log(mass)
     trial.move += 1
     _look(trial)
-    return int(history.actions[t, trial.move - 1])
+    return int(action)
 
 
 @inline
@@ -168,26 +150,6 @@ def _choose_method(trial: Any, logits: Any) -> Callable[..., int] | None:
     return method if trial == Trial._numba_type_ else None
 
 
-@entry
-def seed_streams(history: History, seed: int, episode: int) -> None:
-    """Give a rival and its world the random streams that an agent's episode would have."""
-    reseed(history.stream, seed, episode, AGENT_STREAM)
-    reseed(history.port.stream, seed, episode, WORLD_STREAMS)
-    reseed(history.port.changes, seed, episode, WORLD_STREAMS + 1)
-
-
-@inline
-def _begin(history: History, trial: int) -> None:
-    port = history.port
-    port.trial, port.move, port.success = trial, 0, 0.0
-    for i in range(len(port.measures)):
-        port.measures[i] = 0.0
-    call(history.begin, port)
-    history.states[trial] = port.states[0] if len(port.states) else 0
-    if history.actions[trial, 0] >= 0:
-        copy(history.outcomes[trial, 0], port.outcomes)
-
-
 class Runner(Struct):
     """A rival bound to one participant. Each setting goes into `cells[places[setting]]`."""
 
@@ -210,7 +172,7 @@ def _run_once(runner: Runner, settings: Floats2) -> None:
     for t in range(len(history.actions)):
         trial.first = trial.first or history.restarts[t] > 0
         if history.playing:
-            _begin(history, t)
+            begin_trial(history.play, t)
         if history.actions[t, 0] < 0:
             continue
         if history.conditions[t] != condition:

@@ -1,20 +1,32 @@
 """The built-in tasks, and their models by name."""
 
-from collections.abc import Callable, Mapping, Sequence
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from windvane.errors import Error, match, shown
 from windvane.fit.models.base import ChoiceModel
+from windvane.fit.tasks.bandit import BanditTask
 from windvane.fit.tasks.base import Task
+from windvane.fit.tasks.gambling import GamblingTask
+from windvane.fit.tasks.go_no_go import GoNoGoTask
 from windvane.fit.tasks.reversal import ReversalTask
 from windvane.fit.tasks.two_step import TwoStepTask
 from windvane.worlds import Reversal, TwoStep
 from windvane.worlds.base import World
+from windvane.worlds.experiments import Bandit, Gambling, GoNoGo
 
-TASKS: dict[str, tuple[type[Task], Callable[[], World]]] = {
-    "two-step": (TwoStepTask, TwoStep),
-    "reversal": (ReversalTask, Reversal),
+_KINDS: dict[type[World], type[Task]] = {
+    Bandit: BanditTask,
+    Gambling: GamblingTask,
+    GoNoGo: GoNoGoTask,
+    Reversal: ReversalTask,
+    TwoStep: TwoStepTask,
 }
+_WORLDS = {world.kind: world for world in _KINDS}
+FILES = {path.stem: path for path in Path(__file__).parent.glob("*.toml")}  # each is a task too
+TASKS = sorted([*_WORLDS, *FILES])
 
 
 def task_of(task: Any) -> Task:
@@ -22,9 +34,22 @@ def task_of(task: Any) -> Task:
     if isinstance(own := getattr(task, "_task", task), Task):
         return own
     if isinstance(task, World):
-        return (TASKS[task.kind][0] if task.kind in TASKS else Task)(task, given=True)
-    kind, world = TASKS[match("task", str(task).replace("_", "-"), TASKS)]
-    return kind(world())
+        return (_KINDS[_WORLDS[task.kind]] if task.kind in _WORLDS else Task)(task, given=True)
+    if isinstance(task, os.PathLike) or str(task).lower().endswith(".toml"):
+        return _from_file(Path(task))
+    return _built_in(task)
+
+
+def _built_in(name: Any) -> Task:
+    spelt = str(name).replace("_", "-")
+    name = match("task", {"gonogo": "go-no-go", "go-nogo": "go-no-go"}.get(spelt, spelt), TASKS)
+    return _from_file(FILES[name]) if name in FILES else _KINDS[_WORLDS[name]](_WORLDS[name]())
+
+
+def _from_file(path: Path) -> Task:
+    from windvane.fit.tasks.task_file import read_task  # which brings in all that studies need
+
+    return read_task(path, _built_in)
 
 
 def chosen_models(models: Any, task: Task | World | None) -> dict[str, ChoiceModel]:
@@ -33,7 +58,7 @@ def chosen_models(models: Any, task: Task | World | None) -> dict[str, ChoiceMod
         return {"model": models}
     task = None if task is None else task_of(task)
     if models is None:
-        models = task.usual_models if task else ()
+        models = task.default_models if task else ()
     given = [models] if isinstance(models, str) else models
     if isinstance(given, Mapping):
         pairs = list(given.items())

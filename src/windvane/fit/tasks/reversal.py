@@ -13,11 +13,13 @@ from windvane.fit.data.people import Person, Remarks
 from windvane.fit.data.trials import Trials
 from windvane.fit.models.agents import (
     HABITS,
+    SIGNED_HABITS,
     Piece,
     candidate,
     counting_agents,
     hazard,
     information,
+    recent,
 )
 from windvane.fit.models.base import ChoiceModel
 from windvane.fit.models.parameters import Link, Parameter
@@ -65,8 +67,8 @@ class ReversalTask(Task):
 
     roles, layouts = _ROLES, (_REITER,)
     usual_models = (
-        "active-inference", "no-forgetting", "no-habits", "hidden-state", "dual-rw-trace",
-        "fading-trace",
+        "active-inference", "no-forgetting", "no-habits", "hidden-state", "recency",
+        "dual-rw-trace", "fading-trace",
     )  # fmt: skip
 
     def read(
@@ -110,7 +112,7 @@ class ReversalTask(Task):
             **({"better": trials.extras["state"]} if "state" in trials.extras else {}),
         }
 
-    def models(self) -> Models:
+    def built_in_models(self) -> Models:
         world = self.world
         base = Piece({"precision": Parameter(0, 100, 10, 0.8)})
         if world.hints:
@@ -129,6 +131,9 @@ class ReversalTask(Task):
         return {
             **counting_agents(world.model(), base + _optimism(world), HABITS),
             **{name: builder(pieces) for name, pieces in family.items()},
+            "recency": lambda: candidate(
+                world.model(), base + _optimism(world) + recent("B") + SIGNED_HABITS
+            ),
             **rivals(world),
         }
 

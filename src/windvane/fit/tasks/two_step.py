@@ -9,19 +9,32 @@ from windvane.errors import Error
 from windvane.fit.data.coding import BINARY, FLAGS, Layout, Role, Scheme
 from windvane.fit.data.people import Person, Remarks
 from windvane.fit.data.trials import Trials
-from windvane.fit.models.agents import HABITS, Piece, candidate, counting_agents, hazard
-from windvane.fit.models.parameters import Parameter
+from windvane.fit.models.agents import (
+    HABIT,
+    HABIT_FORGETTING,
+    HABITS,
+    Piece,
+    candidate,
+    counting_agents,
+    hazard,
+    recent,
+)
+from windvane.fit.models.parameters import Link, Parameter
 from windvane.fit.models.rivals.two_step import MAX_CUES, rivals
 from windvane.fit.tasks.base import Models, Task, blanked, completed, indices
 from windvane.fit.tasks.behaviour import Behaviour, learning_curve, mean_where, runs_of
+from windvane.model import Counts, Model
 from windvane.worlds.base import World
 from windvane.worlds.recorded import RecordedTwoStep
-from windvane.worlds.two_step import LEFT, LOSS, OPTIONS, PLACES, START, WIN
+from windvane.worlds.two_step import LEFT, LOSS, OPTIONS, PLACES, START, WIN, TwoStep
 
 _CLEAR = 3.5  # standard errors, beyond which transitions are not what the task says
 _SECOND_PLACES = PLACES[LEFT:LOSS]
 
 
+_STAGE_HABITS = HABIT_FORGETTING + Piece(
+    {"habit_1": HABIT, "habit_2": HABIT}, {"habit_weight.0": "habit_1", "habit_weight.1": "habit_2"}
+)
 _ROLES = {
     "choice1": Role(("choice1",), BINARY, required=True),
     "state": Role(("state", "final_state", "state2"), BINARY, required="choice2"),
@@ -66,8 +79,8 @@ class TwoStepTask(Task):
 
     roles, layouts = _ROLES, _LAYOUTS
     usual_models = (
-        "active-inference", "no-forgetting", "no-habits", "hybrid8-forget", "model-based-trace",
-        "fading-trace",
+        "active-inference", "no-forgetting", "no-habits", "learned-transitions", "hybrid8-forget",
+        "model-based-trace", "fading-trace",
     )  # fmt: skip
 
     def read(
@@ -127,7 +140,7 @@ class TwoStepTask(Task):
         }
         return blanked(columns, missed)
 
-    def models(self) -> Models:
+    def built_in_models(self) -> Models:
         world = self.world
         choosing = Piece(
             {"precision_1": Parameter(0, 100, 25, 0.8), "precision_2": Parameter(0, 100, 13, 0.5)},
@@ -155,9 +168,14 @@ class TwoStepTask(Task):
             {"habit_weight_2": Parameter(0, 10, 2, 0.7)}, {"habit_weight.1": "habit_weight_2"}
         )
         hidden = choosing + best + hazard("best", 4) + habits
+        recency = choosing + recent("B") + _STAGE_HABITS
         return {
             **counting_agents(world.model(), choosing + prior, habits),
             "hidden-state": lambda: candidate(world.model(hidden_state=True), hidden),
+            "recency": lambda: candidate(world.model(), recency),
+            "learned-transitions": lambda: candidate(
+                _learning(world), recency + _transitions(world)
+            ),
             **rivals(world),
         }
 
@@ -178,6 +196,33 @@ class TwoStepTask(Task):
         if (chances := trials.extras.get("chances")) is not None:
             world = RecordedTwoStep(self.world.common, chances=chances)
         return world, like
+
+
+def _learning(world: TwoStep) -> Model:
+    """The world's model, in which the first transitions are counted too."""
+    model = world.model()
+    counts = model._arguments["B"][0]
+    support = counts.support.copy()
+    support[LEFT:LOSS, START] = True
+    return model.replace(B=[Counts(counts.array, support=support)])
+
+
+def _transitions(world: TwoStep) -> Piece:
+    """A transition that is seen counts `transition_rate` times as much as all the prior.
+
+    After a rare one, the option just taken seems to lead there more often. So it is taken again
+    after a rare win, which looks like model-free learning.
+    """
+
+    def prior(share: float) -> Link:
+        return lambda transition_rate: max(share, 1e-9) / transition_rate
+
+    links = {
+        f"B.place.{place}.start.{option}": prior(world.common if z == a else 1 - world.common)
+        for z, place in enumerate(_SECOND_PLACES)
+        for a, option in enumerate(OPTIONS)
+    }
+    return Piece({"transition_rate": Parameter(0.001, 5, 0.4, 1.2)}, links)
 
 
 def _second_stage(person: Person) -> tuple[Any, Any]:

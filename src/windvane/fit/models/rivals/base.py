@@ -3,7 +3,6 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,10 @@ from windvane._jit.compiler import PartFunction
 from windvane._maths import Stream
 from windvane.errors import Error
 from windvane.fit.data.choices import Choices
-from windvane.fit.data.trials import AMOUNTS, Trials, blank_trials
+from windvane.fit.data.trials import AMOUNTS, Trials
 from windvane.fit.models.base import ChoiceModel
 from windvane.fit.models.parameters import Link, Parameter
+from windvane.fit.models.playing import Player
 from windvane.fit.models.trial import (
     History,
     Runner,
@@ -23,7 +23,6 @@ from windvane.fit.models.trial import (
     Trial,
     run_people,
     run_trials,
-    seed_streams,
 )
 from windvane.worlds.base import World
 
@@ -49,20 +48,21 @@ class TrialModel(ChoiceModel):
         if options * math.prod(sizes) > MAX_CELLS:
             raise Error(f"A rival keeps at most {MAX_CELLS:,} values: outcomes times actions.")
 
-        def flags(given: Any, size: int) -> Any:
-            return np.zeros(size, np.uint8) if given is None else given.astype(np.uint8).ravel()
+        def whole(given: Any, absent: tuple[int, ...]) -> Any:
+            return np.ascontiguousarray(np.zeros(absent) if given is None else given, np.int64)
 
-        amounts = trials.success, np.zeros(shape[0])
+        if "amounts" not in more and set(AMOUNTS) <= trials.extras.keys():
+            amounts = np.column_stack([trials.extras[name] for name in AMOUNTS])
+            more |= {"amounts": amounts.astype(float), "paid": np.arange(2)}
         history = History(
-            outcomes=np.array(trials.outcomes, np.int64, order="C"),
-            actions=np.array(trials.actions, np.int64, order="C"),
-            rewards=np.array(trials.success, float),
-            amounts=np.column_stack([*map(trials.extras.get, AMOUNTS, amounts)]).astype(float),
-            cues=np.array(trials.extras.get("cue", np.zeros(shape[0])), np.int64),
+            outcomes=whole(trials.outcomes, ()),
+            actions=whole(trials.actions, ()),
+            rewards=np.ascontiguousarray(trials.success, float),
+            cues=whole(trials.extras.get("cue"), shape[:1]),
             conditions=conditions,
-            restarts=flags(trials.restarts, shape[0]),
-            available=flags(trials.available, 0),
-            forced=flags(trials.forced, math.prod(shape)),
+            restarts=whole(trials.restarts, shape[:1]),
+            available=whole(trials.available, (0, 0, 0)),
+            forced=whole(trials.forced, shape),
             strides=np.cumprod([1, *sizes[:-1]], dtype=np.int64),
             scores=np.zeros(math.prod(shape)),
             **more,
@@ -82,10 +82,8 @@ class TrialModel(ChoiceModel):
 
         return run
 
-    def _open(
-        self, trials: Trials, conditions: Ints, **more: Any
-    ) -> tuple[History, Callable[[Floats3], Floats3]]:
-        """A history, and the function of `settings[batch, condition, setting]` that runs it."""
+    def _open(self, trials: Trials, conditions: Ints, **more: Any) -> Callable[[Floats3], Floats3]:
+        """The function of `settings[batch, condition, setting]` that runs through the trials."""
         runner, shape = self._runner(trials, conditions, **more), trials.actions.shape
 
         def run(settings: Floats3) -> Floats3:
@@ -93,49 +91,34 @@ class TrialModel(ChoiceModel):
             run_trials(runner, np.ascontiguousarray(settings), scores)
             return scores.reshape(len(settings), *shape)
 
-        return runner.trial.history, run
+        return run
 
     def _score(self, trials: Trials, conditions: Ints) -> Callable[[Floats3], Floats3]:
-        return self._open(trials, conditions)[1]
+        return self._open(trials, conditions)
 
     def _regressors(
         self, trials: Trials, settings: Floats2, conditions: Ints
     ) -> tuple[dict[str, Floats2], list[str]]:
         names = self._noted(trials.sizes[0])
         notes = np.full((*trials.actions.shape, len(names)), np.nan)
-        _, run = self._open(trials, conditions, notes=notes)
+        run = self._open(trials, conditions, notes=notes)
         run(settings[None])
         return {name: notes[..., i] for i, name in enumerate(names)}, []
 
     def _play(
         self, world: World, settings: Floats2, conditions: Ints, trials: int | Trials, seed: int,
-        episode: int,
-    ) -> Trials:  # fmt: skip
-        interface, blank = world._interface, blank_trials(world, trials)
+        episodes: range,
+    ) -> list[Trials]:  # fmt: skip
+        interface, player, stream = world._interface, Player(world, trials), Stream()
         if not interface.has_success:
             raise Error("A rival learns from each trial's success, which this world does not tell.")
-        port, measures = interface.open_port(), list(interface.measures)
-        begin, move = world._build(port)
+        measures = list(interface.measures)
         paid = [measures.index(name) for name in AMOUNTS] if set(AMOUNTS) <= {*measures} else []
-        history, run = self._open(
-            blank, conditions, playing=True, states=np.zeros(len(conditions), np.int64),
-            paid=np.array(paid, np.int64), controls=np.array(interface.actions, np.int64),
-            stream=Stream(), port=port, begin=begin, move=move,
+        run = self._open(
+            player.blank, conditions, playing=True, play=player.play, stream=stream,
+            amounts=player.play.measures, paid=np.array(paid, np.int64),
         )  # fmt: skip
-        seed_streams(history, seed, episode)
-        run(settings[None])
-        extras = {"state": history.states} if interface.states else {}
-        return replace(
-            blank,
-            outcomes=history.outcomes,
-            actions=history.actions,
-            success=history.rewards,
-            extras={
-                **blank.extras,
-                **extras,
-                **dict(zip(AMOUNTS, history.amounts.T[: len(paid)], strict=False)),
-            },
-        )
+        return player.episodes(lambda: run(settings[None]), stream, seed, episodes)
 
 
 class BuiltIn(TrialModel):

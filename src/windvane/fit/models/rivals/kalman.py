@@ -27,6 +27,7 @@ from windvane.fit.models.rivals.fading import fill_rows
 from windvane.fit.models.trial import Trial, choose, note, note_error
 
 _ENOUGH = 20_000  # trials, from which to find the filter's settings
+_NOTED = ("value", "variance")
 _BONUS = Parameter(-200, 200, 0, 0.1)
 _SOFTMAX = {
     "beta": Parameter(0, 100, 10, 1),
@@ -36,10 +37,16 @@ _SOFTMAX = {
 _PROBIT = {"beta": Parameter(0, 10, 0.7, 1), "bonus": _BONUS}
 
 
-def kalman(actions: Sequence[str], people: Iterable[Trials], *, probit: bool = False) -> BuiltIn:
+def kalman(actions: Sequence[str], people: Sequence[Trials]) -> BuiltIn:
     """The model, for the task that these participants met."""
-    free, task = _PROBIT if probit else _SOFTMAX, task_settings(people)
-    return BuiltIn(_make, actions, free, None, ("value", "variance"), probit=probit, **task)
+    return BuiltIn(_make, actions, _SOFTMAX, None, _NOTED, **task_settings(people))
+
+
+def kalman_probit(actions: Sequence[str], people: Sequence[Trials]) -> BuiltIn:
+    """As Gershman has it: means stay put, and their variance is ten times that of the noise."""
+    task = task_settings(people)
+    task |= {"noise": task["spread"] / 10, "drift": 0.0, "pull": 1.0}
+    return BuiltIn(_make, actions, _PROBIT, None, _NOTED, probit=True, **task)
 
 
 def task_settings(people: Iterable[Trials]) -> dict[str, float]:

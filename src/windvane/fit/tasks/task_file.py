@@ -1,0 +1,223 @@
+"""Reading and checking a task file."""
+
+import dataclasses
+import functools
+import tomllib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from windvane._files import read_text
+from windvane._settings import FINITE, call_with_options, count
+from windvane.agent import Agent
+from windvane.errors import Error, match, shown
+from windvane.fit.data.coding import Scheme
+from windvane.fit.models.base import ChoiceModel
+from windvane.fit.models.candidates import Candidate
+from windvane.fit.models.parameters import Link, Parameter
+from windvane.fit.models.rivals.custom import Rival
+from windvane.fit.tasks.arithmetic import Arithmetic
+from windvane.fit.tasks.base import RESTARTS, Task
+from windvane.fit.tasks.described import DescribedTask
+from windvane.fit.tasks.steps import Steps
+from windvane.model import Model
+from windvane.model.axis import names_axis
+from windvane.study.building import Builder
+from windvane.study.design import AGENT_OPTIONS, flattened, spelt, table
+from windvane.study.sources import Sources
+from windvane.worlds import ArrayWorld
+
+VERSION = 1
+MAX_BYTES = 4 * 2**20
+_READING = ("columns", "codes", "missing", "where", "restart")
+_OWN = ("model", "agent", "world", "steps", "success", "parameters", "links")
+_KEYS = ("version", "title", "like", *_READING, "outcome_range", *_OWN, "models")
+_VARIANT = ("fixed", "agent", "parameters", "links")
+MAIN_MODEL = "active-inference"
+
+
+def is_task_file(path: Path) -> bool:
+    """Whether a TOML file describes a task, and not a study."""
+    try:
+        keys = {key.strip().lower() for key in tomllib.loads(read_text(path, MAX_BYTES))}
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return False
+    return bool(keys & {"steps", "like", "parameters", "links", "models"})
+
+
+def read_task(path: Path, built_in: Callable[[str], Task]) -> Task:
+    """The task in a file, with each of its models built and found sound."""
+    text = read_text(path, MAX_BYTES)
+    try:
+        given = spelt(tomllib.loads(text), _KEYS, "the task")
+        return _task({"title": path.stem, **given}, Sources(path.parent), built_in)
+    except tomllib.TOMLDecodeError as failure:
+        raise Error(f"{path} is not valid TOML: {failure}.") from None
+    except RecursionError:
+        raise Error(f"{path} nests its tables or lists too deeply.") from None
+    except Error as error:
+        raise Error(f"{path.name}: {error}") from None
+
+
+def _task(given: dict[str, Any], sources: Sources, built_in: Callable[[str], Task]) -> Task:
+    if count()("version", given.get("version", VERSION)) > VERSION:
+        raise Error(
+            f"Its version is {given['version']}, but this windvane reads {VERSION}. Upgrade."
+        )
+    options = {key: given[key] for key in _READING if key in given}
+    for key in {"columns", "codes", "where"} & options.keys():
+        options[key] = table(options[key], f"[{key}]")
+    maker, variants = _Maker(given, sources), dict[str, Any]()
+    if "like" in given:
+        if own := [key for key in _OWN if key in given]:
+            raise Error(
+                f"A task that is like a built-in one has that one's {own[0]}. Remove either."
+            )
+        task = built_in(str(given["like"]))
+    else:
+        codes = options.get("codes", {})
+        by_label = {
+            name: codes.pop(name) for name in list(codes) if isinstance(codes[name], Mapping)
+        }
+        task, variants = maker.own_task(by_label), {MAIN_MODEL: {}}
+    models = {}
+    for name, described in (variants | table(given.get("models", {}), "[models]")).items():
+        try:
+            models[name] = functools.partial(_same, maker.model(table(described, "It")))
+        except Error as error:
+            raise Error(f"The model {name}: {error}") from None
+    match("restart", options.get("restart", "never"), RESTARTS)
+    Scheme.checked(task.roles, task.layouts, options, None, None, (), None)
+    task = task.with_range(given.get("outcome_range"))
+    return dataclasses.replace(task, options=options, own_models={**task.own_models, **models})
+
+
+def _same(model: ChoiceModel) -> ChoiceModel:
+    return model
+
+
+class _Maker:
+    """Builds what a file describes. Its `[model]`, `[agent]` and `[world]` are as in a study."""
+
+    def __init__(self, given: Mapping[str, Any], sources: Sources) -> None:
+        self._given, self._sources, self._builder = given, sources, Builder(sources)
+
+    def own_task(self, codes: Mapping[str, Any]) -> Task:
+        """A task with its own model and steps."""
+        model = self._agent({}).model
+        steps = Steps.described(model, self._given.get("steps"), codes)
+        if model.moves not in (None, steps.moves):
+            raise Error(
+                f"The model has {model.moves} moves, so it needs {model.moves + 1} [[steps]]."
+            )
+        goal = self._goal(model, steps)
+        wanted = {m: int(outcome) for m, outcome in enumerate(goal) if outcome >= 0} or None
+        world = (
+            self._builder._world(self._design) if "world" in self._given else ArrayWorld([model])
+        )
+        if isinstance(world, ArrayWorld):
+            world = dataclasses.replace(world, moves=steps.moves, success=world.success or wanted)
+        world._check(model)
+        if world.moves != steps.moves:
+            raise Error(
+                f"The world has {world.moves} moves, so it needs {world.moves + 1} [[steps]]."
+            )
+        return DescribedTask(world, True, steps=steps, goal=goal, title=str(self._given["title"]))
+
+    def _goal(self, model: Model, steps: Steps) -> Any:
+        """By default, the best outcome of the last-seen modality in which the model cares most."""
+        goal = np.full(len(model.modalities), -1)
+        for name, outcome in table(self._given.get("success", {}), "success").items():
+            m = names_axis("the model", model.modalities).find(name, "modality")
+            goal[m] = model.modalities[m].find(str(outcome), "outcome")
+            if (steps.moves, m) not in steps.seen or steps.graded:
+                raise Error(f"To tell success, the last step needs {name!r}, and nothing graded.")
+        if steps.graded:
+            goal[steps.graded[0]] = len(model.modalities[steps.graded[0]]) - 1
+        liked = {
+            m: c.reshape(len(c), -1)[:, -1]
+            for m, c in enumerate(model.C)
+            if (steps.moves, m) in steps.seen
+        }
+        most = max(liked, key=lambda m: np.ptp(liked[m]), default=None)
+        if (goal < 0).all() and most is not None and np.ptp(liked[most]):
+            goal[most] = liked[most].argmax()
+        return goal
+
+    @property
+    def _design(self) -> dict[str, Any]:
+        return {"world": self._given.get("world", "arrays"), "model": self._given.get("model", {})}
+
+    def _agent(self, changes: Any) -> Agent:
+        """An SPM struct brings its own settings. Any other agent chooses by a plain softmax."""
+        given = table(self._given.get("agent", {}), "[agent]") | table(changes, "agent")
+        if factory := given.pop("factory", None):
+            if "model" in self._given:
+                raise Error("An agent from a factory has its own model. Remove [model].")
+            return self._sources.make(factory, given, Agent)
+        if not {"model", "world"} & self._given.keys():
+            raise Error("It needs a [model]. `windvane new FILE --starter fit` writes an example.")
+        options = spelt(given, AGENT_OPTIONS, "[agent]")
+        model, world = self._builder._model(self._design), self._builder._world(self._design)
+        steps = self._given.get("steps")
+        horizon = max(1, len(steps) - 1) if isinstance(steps, list) else 1
+        usual = {"action_precision": 1, "planner": {"kind": "policies", "horizon": horizon}}
+        agent = self._builder._agent(usual | options, model, world)
+        file = str(table(self._given.get("model", {}), "[model]").get("file", ""))
+        if not file.lower().endswith(".mat"):
+            return agent
+        struct = self._sources.struct(file).agent()._config
+        own = {
+            name: getattr(agent._config if name in options else struct, name)
+            for name in AGENT_OPTIONS
+        }
+        return Agent(model, **own)
+
+    def model(self, described: dict[str, Any]) -> ChoiceModel:
+        """One of `[models]`: from a factory, a rival's function, or a variant of the agent."""
+        if factory := described.pop("factory", None):
+            return self._sources.make(factory, described, ChoiceModel)
+        if function := described.pop("rival", None):
+            own = spelt(described, ("parameters", "state"), "a rival")
+            free = _parameters(own.get("parameters", {}))
+            return Rival(self._sources.function(function), free, own.get("state"))
+        if "like" in self._given:
+            raise Error('Give it a function, rival = "file.py:function", or a factory.')
+        own = spelt(described, [*_VARIANT, "rival", "factory"], "[models]")
+        free = _parameters(self._given.get("parameters", {})) | _parameters(
+            own.get("parameters", {})
+        )
+        fixed = {
+            match("parameter to fix:", name, free): FINITE(name, value)
+            for name, value in flattened(table(own.get("fixed", {}), "fixed"))
+        }
+        written = [table(each.get("links", {}), "[links]") for each in (self._given, own)]
+        sums = {name: Arithmetic(text, fixed) for each in written for name, text in flattened(each)}
+        used = {name for link in sums.values() for name in link.names}
+        links: dict[str, Link] = {n: Arithmetic(v, {}) for n, v in fixed.items() if n not in used}
+        free = {name: each for name, each in free.items() if name not in fixed}
+        return Candidate(self._agent(own.get("agent", {})), free, links | sums)
+
+
+def _parameters(given: Any, prefix: str = "") -> dict[str, Parameter]:
+    """TOML makes nested tables of a dotted name that is not in quotes."""
+    found: dict[str, Parameter] = {}
+    for key, value in table(given, "[parameters]").items():
+        name = prefix + key
+        if (
+            isinstance(value, Mapping)
+            and value
+            and all(isinstance(v, Mapping | list) for v in value.values())
+        ):
+            found |= _parameters(value, f"{name}.")
+        elif isinstance(value, Mapping):
+            found[name] = call_with_options(Parameter, value, f"parameter {name}")
+        elif isinstance(value, list) and len(value) == 2:
+            found[name] = Parameter(*value)
+        else:
+            raise Error(
+                f"Give the parameter {name} its bounds, such as [0, 1], not {shown(value)}."
+            )
+    return found
