@@ -138,7 +138,8 @@ def keep_schedules(results: Results, data: Data) -> None:
     """Keep the trials with a fit, if `recover --like` will need them to simulate on."""
     if data._task.follows_people:
         table = data.table()
-        results.save_table("trials", table.astype(dict.fromkeys(table.select_dtypes(object), str)))
+        mixed = [name for name, kind in table.dtypes.items() if kind.kind == "O"]
+        results.save_table("trials", table.astype(dict.fromkeys(mixed, "string")))
         results.save_note("reading", {"restart": data._restart, **data._task.plain_options})
 
 

@@ -73,7 +73,8 @@ def page(results: Results) -> Page:
                 "behaviour",
                 lambda: fit_figures.behaviour(results.table("behaviour")),
                 "Means over participants, with one standard error for the real ones. Each fitted "
-                "model played the task afresh, ten times for each participant.",
+                "model played the task afresh, ten times for each participant, on their own "
+                "schedule as far as the data tell it. Curves start again wherever learning does.",
             ),
         ]
     blocks += [Heading("Can the estimates be trusted?"), *_troubles(fits), Heading("Parameters")]

@@ -1,5 +1,6 @@
 """The figures of fits and of their recovery."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,11 +11,19 @@ from matplotlib.figure import Figure
 from windvane.report.style import COLOURS, GREY, legend, line, panels, styled
 
 _ACROSS = 4
-_AXES = {
-    "stay": ("the last trial", "share of choices repeated"),
-    "reward": ("tenth of the trials", "mean reward"),
+_STAGE = "tenth of the way through"
+_AXES = {  # by measure: across, and up
+    "reward": (_STAGE, "mean reward"),
+    "switch": (_STAGE, "share of choices changed"),
+    "good decks": (_STAGE, "share from the good decks"),
+    "correct": (_STAGE, "share of better responses"),
     "reversal": ("trials since a reversal", "share choosing the newly better option"),
+    "stay": ("the last trial", "share of choices repeated"),
+    "deck": ("deck", "share of cards"),
+    "accuracy": ("", "share of better responses"),
+    "choice": ("first choice", "share of trials"),
 }
+_CURVES = ("reward", "switch", "good decks", "correct", "reversal")
 
 
 def _grid(count: int, title: str) -> tuple[Figure, list[Any]]:
@@ -55,7 +64,7 @@ def behaviour(table: pd.DataFrame) -> Figure:
     figure, (axes,) = panels(1, max(len(measures), 1), height=3.6)
     for panel, measure in zip(axes, measures, strict=False):
         people = real[real["measure"] == measure].groupby("condition", sort=False)["value"]
-        means, curve = people.mean(), measure != "stay"
+        means, curve = people.mean(), measure in _CURVES
         places = means.index.astype(int) if curve else np.arange(len(means))
         look: dict[str, Any] = {"marker": "o", "linestyle": "-" if curve else "", "markersize": 4}
         panel.errorbar(places, means, people.sem(), color="black", label="participants", **look)
@@ -68,7 +77,8 @@ def behaviour(table: pd.DataFrame) -> Figure:
             )
             panel.plot(places + shift, simulated, label=model, markersize=4, **style)
         if not curve:
-            panel.set_xticks(places + 0.25, means.index)
+            labels = [textwrap.fill(label, 9) for label in means.index]
+            panel.set_xticks(places + 0.25, labels)
         panel.set(xlabel=_AXES[measure][0], ylabel=_AXES[measure][1])
     legend(figure, axes)
     return figure

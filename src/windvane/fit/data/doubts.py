@@ -40,14 +40,18 @@ def _screens(table: Table, remark: Callable[[str, str], None]) -> tuple[str, Any
         kept = np.isin(cells, kinds)
         if not kept.all() and (words or kept.mean() < 2 / 3) and not is_blank(cells[kept]).any():
             named = not is_blank(cells[~kept]).all()
-            best = max(best, ((named, words, -len(kinds), -kept.sum(), place), kinds, kept))
+            if named or len(kinds) == 1:  # else it is but blank where there was no response
+                best = max(best, ((named, words, -len(kinds), -kept.sum(), place), kinds, kept))
     if not best:
+        if empty.sum() > max(len(empty) / 3, _KINDS):
+            many = "Over a third of the rows count as missed. If they are other screens, use --where"
+            remark(many, table.person)
         return "", np.ones(len(empty), bool)
     (named, *_, place), kinds, kept = best
     name, others = table.header[place], list(pd.unique(table.cells[place][~kept]))
     advice = option("where", name, ",".join(kinds))
     # Truly missed trials may have a mark of their own too, but they are few and scattered.
-    if kept.mean() > 3 / 4 and not (named and ((empty & kept).any() or not kept[0])):
+    if kept.mean() > 3 / 4 and kept[0] and not (empty & kept).any():
         if named:
             text = f"Rows whose {name!r} is {others[0][:30]!r} count as missed trials."
             remark(f"{text} If they are other screens, add {advice}", "")

@@ -254,7 +254,7 @@ class Table:
             return f"is not a number. Mend it. {missed}"
         start = f"is not among the codes {listed(self.codes[role])}."
         if len(held) in about.sizes and not set(self.codes[role][:2]) <= set(held):
-            return f"{start} {declare}. {missed}"
+            return f"{start} {f'{about.otherwise} ' * (len(held) > 2)}{declare}. {missed}"
         if about.required:
             holds = f"The column holds {listed(held[:_SHOWN])}{',...' * (len(held) > _SHOWN)}."
             rest = "and declare the rest, if need be, with --codes."

@@ -89,15 +89,6 @@ class ChoiceModel(ABC):
             [score(own).sum() for score, own in zip(each, settings[:, None], strict=True)]
         )
 
-    def _score_people(
-        self, people: Sequence[Trials], conditions: Sequence[Ints]
-    ) -> Callable[[Floats3], Any]:
-        """A function from `settings[person, condition, setting]` to their log-likelihoods."""
-        each = list(map(self._score, people, conditions))
-        return lambda settings: np.array(
-            [score(own).sum() for score, own in zip(each, settings[:, None], strict=True)]
-        )
-
     def _settings(self, x: Floats3) -> Floats3:
         """`[batch, condition, setting]`, by the links."""
         return self._links(x.reshape(-1, x.shape[2])).reshape(*x.shape[:2], -1)

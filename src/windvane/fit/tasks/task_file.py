@@ -148,7 +148,8 @@ class _Maker:
 
     @property
     def _design(self) -> dict[str, Any]:
-        return {"world": self._given.get("world", "arrays"), "model": self._given.get("model", {})}
+        usual = {"world": "arrays", "model": {}, "agent": {}}
+        return {key: self._given.get(key, value) for key, value in usual.items()}
 
     def _agent(self, changes: Any) -> Agent:
         """An SPM struct brings its own settings. Any other agent chooses by a plain softmax."""
