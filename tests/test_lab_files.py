@@ -156,6 +156,7 @@ def test_one_name_in_two_files_is_sessions_or_people_as_the_user_says(tmp_path):
         {"outcome": 2 * TWO.outcome - 1},
         {"choice": TWO.choice.map({0: "Left key", 1: "right"})},
         {"outcome": TWO.outcome.map({0: "loss", 1: "win"})},
+        {"outcome": TWO.outcome.map({0: "incorrect", 1: "correct"})},
     ],
     ids=lambda change: f"{[*change]}",
 )

@@ -113,14 +113,14 @@ class Replayer:
             barred=np.full(2, -1),
             recording=Recording(),
         )
-        runtime.handle.evidence.recorded = True
+        runtime.handle.evidence.recorded = play is None
         runtime.handle.evidence.has_offer = trials.available is not None
         sizes = [len(modality) for modality in agent.model.modalities]
         if play:
             self._loop.playing, self._loop.play = True, play
             self._loop.grades_end = sum(sizes[: play.graded + 1])
         if trials.soft is not None:
-            by_modality = enumerate(sizes)
+            by_modality = enumerate(sizes[: trials.soft.shape[2]])
             self._loop.weights = np.dstack([trials.soft[:, :, m, :size] for m, size in by_modality])
 
     def __call__(self, values: Floats2 | Floats3) -> Floats3:

@@ -107,18 +107,13 @@ class Bandit(World):
 class GoNoGo(Bandit):
     """Hold back or press. Stimuli with even numbers can pay 1, and the others can cost 1.
 
-    The agent also sees its own `response`, so that it can prefer to press. By default pressing is
-    better for the first two of every four stimuli, and the better response has 80% success.
+    The model has an unseen modality, `response`, so that it can prefer to press. By default
+    pressing is better for the first two of every four stimuli, and is so in 80% of trials.
     """
 
     kind = "go-no-go"
     options: tuple[str, ...] = ("hold", "press")
     stimuli: int = 4
-
-    @property
-    def _interface(self) -> Interface:
-        plain = super()._interface
-        return replace(plain, outcomes=(*plain.outcomes, len(RESPONSES)))
 
     def model(self) -> Model:
         """As a bandit's, and with no preference among responses."""
@@ -130,6 +125,7 @@ class GoNoGo(Bandit):
             "C": [*plain["C"], None],
             "A_dependencies": [*plain["A_dependencies"], (0, 1)],
             "outcomes": {**plain["outcomes"], "response": RESPONSES},
+            "unseen": ["response"],
         }
         return Model(**plain | more)
 
@@ -200,8 +196,6 @@ def _pay(own: _Payoffs, port: Port) -> None:
     low, high = own.amounts[stimulus, 0], own.amounts[stimulus, 1]
     amount = low + reward * (high - low)
     _report(port, won, reward, max(amount, 0.0), max(-amount, 0.0))
-    if len(port.outcomes) > 2:
-        port.outcomes[2] = 1 + option * (1 + stimulus % 2)
 
 
 class _Decks(Struct):

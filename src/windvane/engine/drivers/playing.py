@@ -50,7 +50,7 @@ def seed_streams(play: Play, stream: Stream, seed: int, episode: int) -> None:
 def _take_down(play: Play, trial: int, step: int) -> None:
     port, offered = play.port, 0
     copy(play.outcomes[trial, step], port.outcomes)
-    chooses = len(port.offer) > 0 and step < play.actions.shape[1]
+    chooses = len(port.offer) > 0 and step < play.actions.shape[1] and not port.ended
     for action in range(len(port.offer) if chooses else 0):
         play.offers[trial, step, action] *= port.offer[action] > 0
         offered += play.offers[trial, step, action]
@@ -63,7 +63,7 @@ def _take_down(play: Play, trial: int, step: int) -> None:
 def begin_trial(play: Play, trial: int) -> None:
     """Start a trial. The world goes through one that was missed too, but shows nothing."""
     port = play.port
-    port.trial, port.move, port.success = trial, 0, 0.0
+    port.trial, port.move, port.success, port.ended = trial, 0, 0.0, False
     fill(port.measures, 0.0)
     call(play.begin, port)
     play.states[trial] = port.states[0] if len(port.states) else 0
@@ -82,6 +82,8 @@ def make_move(play: Play, trial: int, move: int, action: int) -> None:
         action //= play.sizes[factor]
     port.move += 1
     call(play.move, port)
+    for later in range(move + 1, play.actions.shape[1] if port.ended else 0):
+        play.actions[trial, later] = -1
     _take_down(play, trial, move + 1)
     play.success[trial] = port.success
     copy(play.measures[trial], port.measures)

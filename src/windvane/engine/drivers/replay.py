@@ -77,9 +77,10 @@ def _replay_trial(loop: ReplayLoop, trial: int, scores: Floats, first_row: int) 
     agent, evidence = loop.agent, loop.agent.evidence
     for move in range(len(scores) + 1):
         action = loop.actions[trial, move] if move < len(scores) else -1
-        copy(evidence.shown, loop.outcomes[trial, move])
-        if len(loop.weights):
-            copy(evidence.shown_weights, loop.weights[trial, move])
+        for modality in range(loop.outcomes.shape[2]):  # which may leave out those that are unseen
+            evidence.shown[modality] = loop.outcomes[trial, move, modality]
+        for outcome in range(loop.weights.shape[2]):
+            evidence.shown_weights[outcome] = loop.weights[trial, move, outcome]
         if evidence.has_offer and action >= 0:
             copy(evidence.offer, loop.offers[trial, move])
         forced = action >= 0 and len(loop.forced) > 0 and loop.forced[trial, move] > 0

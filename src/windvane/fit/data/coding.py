@@ -31,6 +31,7 @@ class Role:
         kind: Without codes: "number", "label" (a `Code`, or None), "text", or "list" of text.
         several: Whether it may be given several columns, and is then read as `[row, column]`.
         otherwise: Advice for a column that has more codes than `sizes` allows.
+        order: What the order of its codes means, for advice.
     """
 
     names: tuple[str, ...]
@@ -40,6 +41,7 @@ class Role:
     kind: str = "number"
     several: bool = False
     otherwise: str = ""
+    order: str = "in order"
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,11 @@ WHO_AND_WHEN = {
     "block": Role(("block", "run"), sizes=ANY, kind="text", several=True),
     "trial": Role(("trial", "trial_number"), sizes=()),
 }
-FLAGS = {"missed": Role(("missed", "slow"), BINARY), "forced": Role(("forced",), BINARY)}
+WORST_FIRST = "from worst to best"
+FLAGS = {
+    "missed": Role(("missed", "slow"), BINARY, order="first that of a trial which was not"),
+    "forced": Role(("forced",), BINARY, order="first that of a free choice"),
+}
 
 
 @functools.lru_cache(maxsize=4096)

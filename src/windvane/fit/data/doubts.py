@@ -44,7 +44,9 @@ def _screens(table: Table, remark: Callable[[str, str], None]) -> tuple[str, Any
                 best = max(best, ((named, words, -len(kinds), -kept.sum(), place), kinds, kept))
     if not best:
         if empty.sum() > max(len(empty) / 3, _KINDS):
-            many = "Over a third of the rows count as missed. If they are other screens, use --where"
+            many = (
+                "Over a third of the rows count as missed. If they are other screens, use --where"
+            )
             remark(many, table.person)
         return "", np.ones(len(empty), bool)
     (named, *_, place), kinds, kept = best

@@ -26,6 +26,7 @@ from windvane.fit.data.files import about_name
 from windvane.fit.data.sheets import Sheet, folded
 
 _THOUSANDS = re.compile(r"[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}")
+_LESSER = re.compile(r"no|in|un|lo|mis|wr|bad|fail|pun|err|hold|av|free|rare")  # a likely order
 _SHOWN = 20  # names or codes in a message
 
 
@@ -239,12 +240,12 @@ class Table:
         missed = f"If it marks a missed trial, say so with --missing {quoted([code])}"
         unread = f"leave the column unread with --column {role}="
         declare = (
-            f"If the codes are {listed(held)}, declare them, in the order of their meanings: "
-            + option("codes", role, listed(held))
+            f"If the codes are {listed(held)}, declare them, {about.order}: "
+            + option("codes", role, listed(sorted(held, key=lambda c: not _LESSER.match(str(c)))))
         )
         if role not in self.codes:
             if len(held) in about.sizes and all(isinstance(each, str) for each in held):
-                return f"is not a number. {declare}, from worst to best."
+                return f"is not a number. {declare}"
             if role == "trial":
                 return "is not a number. Mend it, or leave out such rows: " + option(
                     "where",

@@ -78,9 +78,10 @@ class Trials:
 
     def _indexed(self, model: Model) -> "Trials":
         """The trials, if the model has their outcomes and actions."""
-        sizes, actions = [len(modality) for modality in model.modalities], len(model._joint_actions)
+        given, actions = self.outcomes.shape[2], len(model._joint_actions)
+        sizes = [len(modality) for modality in model.modalities[:given]]
         if (
-            self.outcomes.shape[2] != len(sizes)
+            given not in (len(model.modalities), len(model._seen))
             or (self.outcomes >= sizes).any()
             or (self.actions >= actions).any()
             or (self.available is not None and self.available.shape[2] != actions)

@@ -74,7 +74,7 @@ class Candidate(ChoiceModel):
         episodes: range,
     ) -> list[Trials]:  # fmt: skip
         world._check(model := self._agent.model)
-        player = Player(world, trials, len(model.modalities))
+        player = Player(world, trials, len(model._seen))
         replayer = Replayer(self._agent, player.blank, self._links.names, conditions, player.play)
         if replayer.needs_success and not world._interface.has_success:
             raise Error("A memory rule depends on success, which this world does not tell.")

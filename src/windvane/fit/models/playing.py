@@ -32,7 +32,7 @@ class Player:
         outcomes = np.full((length, world.moves + 1, len(sizes) - 1), NONE)
         if isinstance(like, int):
             like = Trials(outcomes, np.zeros((length, world.moves), np.int64))
-        if like.actions.shape[1] != world.moves or like.sizes not in ((), sizes):
+        if like.actions.shape[1] != world.moves or like.sizes[: len(sizes)] not in ((), sizes):
             raise Error("The world lacks these trials' moves, actions or outcomes.")
         self._like, self._offers = like, like.available
         if interface.offers and like.available is None:
@@ -67,6 +67,7 @@ class Player:
         """What comes of running the loop, whose choices are drawn from `stream`, in each."""
         played = []
         for episode in episodes:
+            self.play.actions[:], self.play.outcomes[:] = self._like.actions, NONE
             if self._offers is not None:
                 self.play.offers[:] = self._offers
             seed_streams(self.play, stream, seed, episode)

@@ -100,7 +100,7 @@ class DescribedTask(Task):
         made &= (person.columns.get("missed", np.zeros(len(person))) != 1)[:, None]
         if (made != (reached := np.logical_and.accumulate(made, axis=1))).any():
             person.remark("Choices that follow a blank one in their trial were not used")
-        outcomes = np.full((len(person), steps.moves + 1, len(model.modalities)), NONE)
+        outcomes = np.full((len(person), steps.moves + 1, len(model._seen)), NONE)
         there = np.column_stack([reached[:, 0], reached])
         for (step, m), source in steps.seen.items():
             own = indices(source, model.modalities[m]) if isinstance(source, str) else source
@@ -115,7 +115,7 @@ class DescribedTask(Task):
             actions,
             success if (self.goal >= 0).any() else None,
             available=self._offers(person, actions),
-            sizes=(len(model._joint_actions), *map(len, model.modalities)),
+            sizes=(len(model._joint_actions), *map(len, model._seen)),
         )
 
     def _offers(self, person: Person, actions: Any) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from windvane.errors import Error
-from windvane.fit.data.coding import BINARY, FLAGS, Layout, Role, Scheme, code_of
+from windvane.fit.data.coding import BINARY, WORST_FIRST, FLAGS, Layout, Role, Scheme, code_of
 from windvane.fit.data.people import Person, Remarks
 from windvane.fit.data.table import each_cell
 from windvane.fit.data.trials import NONE, Trials
@@ -20,12 +20,13 @@ from windvane.fit.tasks.base import Models, blanked, completed
 from windvane.fit.tasks.behaviour import Behaviour, curve, mean_where, runs_of, staying
 from windvane.worlds.base import World
 
+_HOLD_FIRST = "holding back and then pressing"
 _ROLES = {
-    "choice": Role(("choice", "key_pressed", "response", "action"), BINARY, required=True),
-    "outcome": Role(("outcome", "reward", "feedback"), required=True, sizes=(3,)),
+    "choice": Role(("choice", "key_pressed", "response", "action"), BINARY, required=True, order=_HOLD_FIRST),
+    "outcome": Role(("outcome", "reward", "feedback"), required=True, sizes=(3,), order=WORST_FIRST),
     "stimulus": Role(("stimulus", "cue"), required=True, sizes=(), kind="text", several=True),
-    "valence": Role(("valence",), (-1.0, 1.0)),
-    "better": Role(("better",), BINARY),
+    "valence": Role(("valence",), (-1.0, 1.0), order="first that of trials which can cost"),
+    "better": Role(("better",), BINARY, order=_HOLD_FIRST),
     **FLAGS,
 }
 _CONDITIONS = ("go to win", "go to avoid", "no-go to win", "no-go to avoid")
@@ -69,9 +70,7 @@ class GoNoGoTask(BanditTask):
             (low, high), choice = ends[kind].T, person.columns["choice"]
             stimuli, paid = stimuli_of(person, own, kind), (amount.clip(0), (-amount).clip(0))
             trials = choice_trials(choice, (amount - low) / (high - low), paid, stimuli, own)
-            response = np.column_stack([0 * kind, 1 + trials.actions[:, 0] * (1 + kind)])
-            outcomes = np.dstack([trials.outcomes, np.where(own[:, None], response, NONE)])
-            trials = replace(trials, outcomes=outcomes, restarts=person.restarts)
+            trials = replace(trials, restarts=person.restarts)
             better = person.columns.get("better")
             extras = {**trials.extras, "better": _better(trials) if better is None else better}
             found.append(replace(trials, extras=extras))

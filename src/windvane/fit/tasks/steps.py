@@ -84,7 +84,7 @@ class Steps:
             )
 
     def _outcomes(self, number: int, step: Mapping[str, Any], codes: Mapping[str, Any]) -> None:
-        modalities = self.model.modalities
+        modalities = self.model._seen
         for key in "outcomes", "always", "graded":
             for name, value in table(step.get(key, {}), key).items():
                 m = names_axis("the model", modalities).find(name, "modality")
@@ -121,7 +121,7 @@ class Steps:
         own = codes_of(coded.values() if coded else labels)
         if len(set(own)) < len(own):
             raise Error(f"The codes of {column!r} must differ, and not just in letter case.")
-        name = self._role(column, Role((), own, True, (len(own),), otherwise=_BY_LABEL))
+        name = self._role(column, Role((), own, True, (len(own),), otherwise=_BY_LABEL, order=f"for {', '.join(labels)}"))
         self.labels[name] = labels
         for label in labels:
             axis.find(label, f"label of the column {name!r}, as a label")

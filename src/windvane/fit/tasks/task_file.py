@@ -25,14 +25,15 @@ from windvane.fit.tasks.steps import Steps
 from windvane.model import Model
 from windvane.model.axis import names_axis
 from windvane.study.building import Builder
-from windvane.study.design import AGENT_OPTIONS, flattened, spelt, table
+from windvane.study.design import AGENT_OPTIONS, JOIN_OPTIONS, flattened, spelt, table, upper_level
+from windvane.hierarchy import Hierarchy
 from windvane.study.sources import Sources
 from windvane.worlds import ArrayWorld
 
 VERSION = 1
 MAX_BYTES = 4 * 2**20
 _READING = ("columns", "codes", "missing", "where", "restart")
-_OWN = ("model", "agent", "world", "steps", "success", "parameters", "links")
+_OWN = ("model", "agent", "upper", "world", "steps", "success", "parameters", "links")
 _KEYS = ("version", "title", "like", *_READING, "outcome_range", *_OWN, "models")
 _VARIANT = ("fixed", "agent", "parameters", "links")
 MAIN_MODEL = "active-inference"
@@ -128,9 +129,9 @@ class _Maker:
 
     def _goal(self, model: Model, steps: Steps) -> Any:
         """By default, the best outcome of the last-seen modality in which the model cares most."""
-        goal = np.full(len(model.modalities), -1)
+        goal = np.full(len(model._seen), -1)
         for name, outcome in table(self._given.get("success", {}), "success").items():
-            m = names_axis("the model", model.modalities).find(name, "modality")
+            m = names_axis("the model", model._seen).find(name, "modality")
             goal[m] = model.modalities[m].find(str(outcome), "outcome")
             if (steps.moves, m) not in steps.seen or steps.graded:
                 raise Error(f"To tell success, the last step needs {name!r}, and nothing graded.")
@@ -148,7 +149,7 @@ class _Maker:
 
     @property
     def _design(self) -> dict[str, Any]:
-        usual = {"world": "arrays", "model": {}, "agent": {}}
+        usual = {"world": "arrays", "model": {}, "agent": {}, "upper": None}
         return {key: self._given.get(key, value) for key, value in usual.items()}
 
     def _agent(self, changes: Any) -> Agent:
@@ -161,20 +162,27 @@ class _Maker:
         if not {"model", "world"} & self._given.keys():
             raise Error("It needs a [model]. `windvane new FILE --starter fit` writes an example.")
         options = spelt(given, AGENT_OPTIONS, "[agent]")
-        model, world = self._builder._model(self._design), self._builder._world(self._design)
+        world = self._builder._world(self._design)
+        model = self._builder._model(self._design["model"], world)
         steps = self._given.get("steps")
         horizon = max(1, len(steps) - 1) if isinstance(steps, list) else 1
         usual = {"action_precision": 1, "planner": {"kind": "policies", "horizon": horizon}}
         agent = self._builder._agent(usual | options, model, world)
         file = str(table(self._given.get("model", {}), "[model]").get("file", ""))
-        if not file.lower().endswith(".mat"):
+        if file.lower().endswith(".mat"):
+            agent = self._as_struct(agent, file, options)
+        if (upper := upper_level(self._given.get("upper"), "upper")) is None:
             return agent
+        join = {name: value for name, value in upper.items() if name in JOIN_OPTIONS}
+        return Hierarchy(self._builder._levels(upper, self._design), agent, **join)
+
+    def _as_struct(self, agent: Agent, file: str, options: Mapping[str, Any]) -> Agent:
         struct = self._sources.struct(file).agent()._config
         own = {
             name: getattr(agent._config if name in options else struct, name)
             for name in AGENT_OPTIONS
         }
-        return Agent(model, **own)
+        return Agent(agent.model, **own)
 
     def model(self, described: dict[str, Any]) -> ChoiceModel:
         """One of `[models]`: from a factory, a rival's function, or a variant of the agent."""

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from windvane.errors import Error
-from windvane.fit.data.coding import BINARY, FLAGS, Layout, Role, Scheme
+from windvane.fit.data.coding import BINARY, WORST_FIRST, FLAGS, Layout, Role, Scheme
 from windvane.fit.data.people import Person, Remarks
 from windvane.fit.data.trials import Trials
 from windvane.fit.models.agents import (
@@ -39,8 +39,8 @@ _ROLES = {
     "choice1": Role(("choice1",), BINARY, required=True),
     "state": Role(("state", "final_state", "state2"), BINARY, required="choice2"),
     "choice2": Role(("choice2",), BINARY, required=True, sizes=(2, 4)),
-    "reward": Role(("reward", "outcome"), BINARY, required=True),
-    "common": Role(("common",), BINARY),
+    "reward": Role(("reward", "outcome"), BINARY, required=True, order=WORST_FIRST),
+    "common": Role(("common",), BINARY, order="rare and then common"),
     **FLAGS,
     "cue": Role(("cue",), tuple(map(float, range(MAX_CUES))), sizes=range(1, MAX_CUES + 1)),
     "symbol0": Role((), BINARY),
