@@ -239,9 +239,8 @@ class Table:
         about, held = self._scheme.roles[role], self._held(role)
         missed = f"If it marks a missed trial, say so with --missing {quoted([code])}"
         unread = f"leave the column unread with --column {role}="
-        declare = (
-            f"If the codes are {listed(held)}, declare them, {about.order}: "
-            + option("codes", role, listed(sorted(held, key=lambda c: not _LESSER.match(str(c)))))
+        declare = f"If the codes are {listed(held)}, declare them, {about.order}: " + option(
+            "codes", role, listed(sorted(held, key=lambda c: not _LESSER.match(str(c))))
         )
         if role not in self.codes:
             if len(held) in about.sizes and all(isinstance(each, str) for each in held):

@@ -9,7 +9,7 @@ import numpy as np
 
 from windvane.errors import Error
 from windvane.fit.data import options
-from windvane.fit.data.coding import ANY, WORST_FIRST, FLAGS, Code, Role, Scheme, code_of, listed
+from windvane.fit.data.coding import ANY, FLAGS, WORST_FIRST, Code, Role, Scheme, code_of, listed
 from windvane.fit.data.people import Person, Remarks
 from windvane.fit.data.table import each_cell
 from windvane.fit.data.trials import AMOUNTS, NONE, Trials, with_grades
@@ -22,7 +22,12 @@ from windvane.worlds.base import World
 from windvane.worlds.experiments import LOSS
 
 AMOUNT_ROLES = {
-    "outcome": Role(("outcome", "reward", "feedback", "points"), required="gain", sizes=ANY[1:], order=WORST_FIRST),
+    "outcome": Role(
+        ("outcome", "reward", "feedback", "points"),
+        required="gain",
+        sizes=ANY[1:],
+        order=WORST_FIRST,
+    ),
     "gain": Role(("gain",), required="outcome", sizes=()),
     "loss": Role(("loss",), sizes=()),
 }

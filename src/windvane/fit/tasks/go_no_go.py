@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from windvane.errors import Error
-from windvane.fit.data.coding import BINARY, WORST_FIRST, FLAGS, Layout, Role, Scheme, code_of
+from windvane.fit.data.coding import BINARY, FLAGS, WORST_FIRST, Layout, Role, Scheme, code_of
 from windvane.fit.data.people import Person, Remarks
 from windvane.fit.data.table import each_cell
 from windvane.fit.data.trials import NONE, Trials
@@ -22,8 +22,12 @@ from windvane.worlds.base import World
 
 _HOLD_FIRST = "holding back and then pressing"
 _ROLES = {
-    "choice": Role(("choice", "key_pressed", "response", "action"), BINARY, required=True, order=_HOLD_FIRST),
-    "outcome": Role(("outcome", "reward", "feedback"), required=True, sizes=(3,), order=WORST_FIRST),
+    "choice": Role(
+        ("choice", "key_pressed", "response", "action"), BINARY, required=True, order=_HOLD_FIRST
+    ),
+    "outcome": Role(
+        ("outcome", "reward", "feedback"), required=True, sizes=(3,), order=WORST_FIRST
+    ),
     "stimulus": Role(("stimulus", "cue"), required=True, sizes=(), kind="text", several=True),
     "valence": Role(("valence",), (-1.0, 1.0), order="first that of trials which can cost"),
     "better": Role(("better",), BINARY, order=_HOLD_FIRST),

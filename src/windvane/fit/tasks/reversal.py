@@ -8,7 +8,16 @@ import numpy as np
 import pandas as pd
 
 from windvane.errors import Error
-from windvane.fit.data.coding import BINARY, WORST_FIRST, FLAGS, Layout, Role, Scheme, listed, option
+from windvane.fit.data.coding import (
+    BINARY,
+    FLAGS,
+    WORST_FIRST,
+    Layout,
+    Role,
+    Scheme,
+    listed,
+    option,
+)
 from windvane.fit.data.people import Person, Remarks
 from windvane.fit.data.trials import Trials
 from windvane.fit.models.agents import (
@@ -48,7 +57,12 @@ _ROLES = {
         ("choice", "response", "action"), (0.0, 1.0, 2.0), True, (2, 3), otherwise=_BANDIT
     ),
     "outcome": Role(
-        ("outcome", "reward", "feedback"), (0.0, 1.0, 2.0, 3.0), True, (2, 4), otherwise=_BANDIT, order=WORST_FIRST
+        ("outcome", "reward", "feedback"),
+        (0.0, 1.0, 2.0, 3.0),
+        True,
+        (2, 4),
+        otherwise=_BANDIT,
+        order=WORST_FIRST,
     ),
     "better": Role(("better",), BINARY),
     "correct": Role(("correct",), BINARY),

@@ -121,7 +121,10 @@ class Steps:
         own = codes_of(coded.values() if coded else labels)
         if len(set(own)) < len(own):
             raise Error(f"The codes of {column!r} must differ, and not just in letter case.")
-        name = self._role(column, Role((), own, True, (len(own),), otherwise=_BY_LABEL, order=f"for {', '.join(labels)}"))
+        name = self._role(
+            column,
+            Role((), own, True, (len(own),), otherwise=_BY_LABEL, order=f"for {', '.join(labels)}"),
+        )
         self.labels[name] = labels
         for label in labels:
             axis.find(label, f"label of the column {name!r}, as a label")

@@ -22,11 +22,11 @@ from windvane.fit.tasks.arithmetic import Arithmetic
 from windvane.fit.tasks.base import RESTARTS, Task
 from windvane.fit.tasks.described import DescribedTask
 from windvane.fit.tasks.steps import Steps
+from windvane.hierarchy import Hierarchy
 from windvane.model import Model
 from windvane.model.axis import names_axis
 from windvane.study.building import Builder
 from windvane.study.design import AGENT_OPTIONS, JOIN_OPTIONS, flattened, spelt, table, upper_level
-from windvane.hierarchy import Hierarchy
 from windvane.study.sources import Sources
 from windvane.worlds import ArrayWorld
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from windvane.errors import Error
-from windvane.fit.data.coding import BINARY, WORST_FIRST, FLAGS, Layout, Role, Scheme
+from windvane.fit.data.coding import BINARY, FLAGS, WORST_FIRST, Layout, Role, Scheme
 from windvane.fit.data.people import Person, Remarks
 from windvane.fit.data.trials import Trials
 from windvane.fit.models.agents import (
