@@ -149,7 +149,7 @@ class _Maker:
 
     @property
     def _design(self) -> dict[str, Any]:
-        usual = {"world": "arrays", "model": {}, "agent": {}, "upper": None}
+        usual: dict[str, Any] = {"world": "arrays", "model": {}, "agent": {}, "upper": None}
         return {key: self._given.get(key, value) for key, value in usual.items()}
 
     def _agent(self, changes: Any) -> Agent:
