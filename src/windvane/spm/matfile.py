@@ -1,10 +1,11 @@
 """MATLAB's files as plain values, with every axis kept.
 
-A number is an array with at least two axes, text a `str`, a cell a `list`, and a struct array a
+A number is an array with at least two axes, text a `str`, a cell a `Cell`, and a struct array a
 `Structs`. Anything else is None. Nothing in a file is run.
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,15 @@ from windvane.errors import Error, shown
 from windvane.model.entries import MAX_ENTRIES, is_sparse
 
 MAX_BYTES = 2**30
-MAX_DEPTH = 4  # a variable, its field, that one's field, and that one's cell
+MAX_DEPTH = 24  # of structs and cells, one inside another
+
+
+class Cell(list[Any]):
+    """A cell array, column by column."""
+
+    def __init__(self, items: Iterable[Any] = (), shape: tuple[int, ...] | None = None) -> None:
+        super().__init__(items)
+        self.shape = (1, len(self)) if shape is None else shape
 
 
 @dataclass(frozen=True)
@@ -36,7 +45,7 @@ def read_variables(path: Path) -> dict[str, Any]:
     try:
         if h5py.is_hdf5(path):
             with h5py.File(path, "r") as file:
-                return _members(file, 0)
+                return _members(file, ())
         found = loadmat(path, appendmat=False)
         return {name: _from_v7(v, 0) for name, v in found.items() if not name.startswith("__")}
     except Error:
@@ -64,12 +73,12 @@ def _from_v7(value: Any, depth: int) -> Any:
     if names := value.dtype.names:
         return Structs(value.shape, [{n: _from_v7(i[n], depth + 1) for n in names} for i in items])
     if value.dtype == object:
-        return [_from_v7(item, depth + 1) for item in items]
+        return Cell((_from_v7(item, depth + 1) for item in items), value.shape)
     return " ".join(items) if value.dtype.kind == "U" else value
 
 
-def _members(group: Any, depth: int) -> dict[str, Any]:
-    return {name: _from_hdf5(node, depth) for name, node in _nodes(group).items()}
+def _members(group: Any, within: tuple[Any, ...]) -> dict[str, Any]:
+    return {name: _from_hdf5(node, within) for name, node in _nodes(group).items()}
 
 
 def _nodes(group: Any) -> dict[str, Any]:
@@ -88,33 +97,34 @@ def _numbers(node: Any) -> Any:
     return np.asarray(node[()]).T
 
 
-def _from_hdf5(node: Any, depth: int) -> Any:
+def _from_hdf5(node: Any, within: tuple[Any, ...]) -> Any:
     kind = node.attrs.get("MATLAB_class", b"")
     kind = kind.decode() if isinstance(kind, bytes) else kind
-    if depth > MAX_DEPTH:
+    if len(within) > MAX_DEPTH or node.id in within:
         return None
+    within = (*within, node.id)
     if node.attrs.get("MATLAB_empty"):
         return np.zeros((0, 0))
     if "MATLAB_sparse" in node.attrs:
         return _sparse(node)
     if hasattr(node, "keys"):
-        return _structs(node, depth) if kind == "struct" else None
+        return _structs(node, within) if kind == "struct" else None
     if kind == "cell":
-        return _referred(node, depth)
+        return Cell(_referred(node, within), node.shape[::-1])
     array = _numbers(node)
     return array.astype("<u2").tobytes().decode("utf-16-le") if kind == "char" else array
 
 
-def _referred(node: Any, depth: int) -> list[Any]:
-    return [_from_hdf5(node.file[place], depth + 1) for place in _numbers(node).ravel(order="F")]
+def _referred(node: Any, within: tuple[Any, ...]) -> list[Any]:
+    return [_from_hdf5(node.file[place], within) for place in _numbers(node).ravel(order="F")]
 
 
-def _structs(group: Any, depth: int) -> Structs:
+def _structs(group: Any, within: tuple[Any, ...]) -> Structs:
     """In an array of structs, each field is an array of references with no class of its own."""
     fields = _nodes(group)
     if not fields or any("MATLAB_class" in node.attrs for node in fields.values()):
-        return Structs((1, 1), [_members(group, depth + 1)])
-    columns = [_referred(node, depth) for node in fields.values()]
+        return Structs((1, 1), [_members(group, within)])
+    columns = [_referred(node, within) for node in fields.values()]
     items = [dict(zip(fields, values, strict=True)) for values in zip(*columns, strict=True)]
     return Structs(next(iter(fields.values())).shape[::-1], items)
 

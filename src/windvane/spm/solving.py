@@ -1,68 +1,88 @@
-"""One trial through the engine's step, read out as `spm_MDP_VB_X` reports it."""
+"""A struct's trial with its world and its lower trials, as `spm_MDP_VB_X` runs it."""
 
-from collections.abc import Mapping
+import dataclasses
+import functools
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import digamma, gammaln
 
-from windvane.core.builder import afford
-from windvane.inference.message_passing.spm_scores import EPSILON
-from windvane.inference.message_passing.spm_sweeps import NO_COUNTS, SWEEPS
+from windvane.errors import Error
+from windvane.spm.arrays import log, normalised, softmax
 from windvane.spm.fields import Fields
-from windvane.spm.translation import agent_of, normalised
+from windvane.spm.levels import Level
+from windvane.spm.trial import Stepper, last_posterior, learning, smooth
 
 
-def solve_trial(
-    fields: Fields, labels: Mapping[str, Any], rng: np.random.Generator
-) -> dict[str, Any]:
-    """SPM's results under its names and with its signs, so that a larger F or G is better."""
-    agent, times, policies = agent_of(fields, labels), fields.times, len(fields.policies)
-    live = agent._live
-    solver: Any = live.builder.scheme
-    paths, ends = solver.paths, live.builder.packed.marginal_start[1:]
-    afford(8.0 * SWEEPS * (policies + times) * paths.average.size, "The sweeps", "Shorten T.")
-    solver.sweeps.trace = np.zeros((SWEEPS, *paths.beliefs.shape))
+class Trial(dict[str, Any]):
+    """A trial's results. The seconds that each time took are kept apart: no seed fixes them."""
+
+    seconds: Sequence[float] = ()
+
+
+def solve_trials(levels: Sequence[Level], solver: str, seed: int) -> list[dict[str, Any]]:
+    """Run the top level's trials, each continued from the one before."""
+    solved: list[dict[str, Any]] = []
+    for number, level in enumerate(levels):
+        rng, before = np.random.default_rng([seed, number]), solved[-1] if solved else None
+        solved.append(_solve(level, _continued(level.fields, before), solver, rng, before))
+    return solved
+
+
+def _continued(fields: Fields, before: Mapping[str, Any] | None) -> Fields:
+    if before is None:
+        return fields
+    counts = {name: [before[name]] if name == "e" else before[name] for name in fields.learned}
+    return dataclasses.replace(fields, tables=fields.tables | counts)
+
+
+def _solve(
+    level: Level, fields: Fields, solver: str, rng: np.random.Generator, before: Any
+) -> Trial:
+    """One trial. The counts of `before` are in `fields`, and those beneath it go one level down."""
+    if fields.soft:
+        return Trial(smooth(fields, level.labels, solver))
+    stepper = Stepper(fields, level.labels, solver)
+    stepper.trace_sweeps()
     states, outcomes, actions = (fields.given[name].copy() for name in "sou")
-    choices = [len(axis) for axis in agent.model.actions]
-    steps: dict[str, list[Any]] = {name: [] for name in ("F", "G", "H", "R", "P", "wn", "xn")}
-    for t in range(times):
+    choices = [array.shape[2] for array in fields.tables["B"]]
+    seen: list[list[Any]] = []
+    lower: list[Trial] = []
+    P = []
+    for t in range(fields.times):
         _draw_world(fields, t, states, outcomes, actions, rng)
-        agent.observe(outcomes[:, t])
-        posterior, expected = paths.posterior[t, :policies].copy(), paths.expected[:policies]
-        evidence = 0.0 - paths.free_energy[:policies]
-        steps["F"].append(evidence)
-        steps["G"].append(0.0 - paths.cost[:policies])
-        steps["H"].append(
-            posterior @ (evidence + np.log((expected + EPSILON) / (posterior + EPSILON)))
-        )
-        steps["R"].append(posterior)
-        steps["wn"].append(solver.precisions.copy())
-        steps["xn"].append(np.einsum("p,ipjs->isj", posterior, solver.sweeps.trace))
-        if t < times - 1:
-            chances = agent.plan().action_probabilities
-            steps["P"].append(chances.reshape(choices))
-            drawn = np.unravel_index(rng.choice(len(chances), p=chances), choices)
-            actions[:, t] = np.where(actions[:, t] < 0, drawn, actions[:, t])
-            agent.act(actions[:, t])
-    by_time = {name: np.stack(values, axis=-1) for name, values in steps.items()}
-    trace = by_time["wn"].T.ravel() if policies > 1 else np.zeros(0)
-    trial = {
-        "states": states,
-        "outcomes": outcomes,
-        "actions": actions,
-        **{name: by_time[name] for name in "FGHRP"},
-        "w": by_time["wn"][-1],
-        "wn": trace,
-        "dn": 8 * np.gradient(trace) + trace / 8 if len(trace) else trace,
-        "X": np.split(paths.average.T.copy(), ends)[:-1],
-        "Q": np.split(paths.beliefs.T.copy(), ends)[:-1],
-        "xn": np.split(by_time["xn"], ends, axis=1)[:-1],
-    }
-    if not fields.deep:  # at the last time all one-step policies are the same
-        trial["R"] = trial["R"][:, :-1]
-    agent.end_trial()
-    return trial | _learning(fields, agent.counts)
+        pairs = zip(fields.tables["A"], outcomes[:, t], strict=True)
+        seen.append([1.0 * (np.arange(len(array)) == outcome) for array, outcome in pairs])
+        if level.lower:
+            predicted = _predict(fields, stepper.believed(t) if t else None)
+            earlier = lower[-1] if t else before and before["lower"][-1]
+            sent = _send_down(level, t, earlier, predicted, outcomes[:, t])
+            lower.append(_solve(level.below(t), sent, solver, rng, earlier if t else None))
+            lower[-1]["D"] = sent.tables["D"]
+            lower[-1] |= {"E": sent.tables["E"][0]} if level.links["linkE"] else {}
+            _send_up(level, sent, lower[-1], predicted, seen[-1])
+        stepper.observe(seen[-1])
+        if t == fields.times - 1 or _is_certain(fields, stepper):
+            break
+        chances = stepper.agent.plan().action_probabilities
+        P.append(chances.reshape(choices))
+        drawn = np.unravel_index(rng.choice(len(chances), p=chances), choices)
+        actions[:, t] = np.where(actions[:, t] < 0, drawn, actions[:, t])
+        stepper.agent.act(actions[:, t])
+    reached = len(seen)
+    trial = Trial(
+        T=reached,
+        states=states[:, :reached],
+        outcomes=outcomes[:, :reached],
+        actions=actions[:, : reached - 1],
+        O=[np.stack(each, axis=-1) for each in zip(*seen, strict=True)],
+        P=np.stack(P or [np.zeros(choices)], axis=-1),
+        **stepper.traces(),
+        **stepper.beliefs(),
+    )
+    trial.seconds = stepper.seconds
+    trial.update(learning(fields, stepper.learn()), **{"lower": lower} if lower else {})
+    return trial
 
 
 def _draw_world(
@@ -78,25 +98,65 @@ def _draw_world(
         outcomes[m, t] = rng.choice(len(column), p=normalised(column))
 
 
-def _learning(fields: Fields, counts: Mapping[str, Any]) -> dict[str, Any]:
-    learned: dict[str, Any] = {}
-    for name in "abde":
-        if name in fields.tables:
-            before = fields.tables[name]
-            found = [counts["E"]] if name == "e" else counts[name.upper()]
-            after = [np.where(array > NO_COUNTS, array, 0.0) for array in found]
-            energies = [_free_energy(*pair) for pair in zip(before, after, strict=True)]
-            learned[name] = after[0] if name == "e" else after
-            learned[f"F{name}"] = energies[0] if name == "e" else np.array(energies)
-    return learned
+def _is_certain(fields: Fields, stepper: Stepper) -> bool:
+    if not fields.watched:
+        return False
+    first = stepper.believed(0)
+    return bool(-sum(first[f] @ log(first[f]) for f in fields.watched) < fields.options["chi"])
 
 
-def _free_energy(before: Any, after: Any) -> float:
-    """ln B(after) - ln B(before) - (after - before) . E[ln theta], with 1/32 added inside psi."""
+def _predict(fields: Fields, beliefs: list[Any] | None) -> list[Any]:
+    """Each modality's outcomes, given beliefs about the states, or else their prior."""
+    tables = fields.tables
+    beliefs = beliefs or [normalised(array) for array in tables.get("d", tables["D"])]
+    likelihoods = tables.get("a", tables["A"])
+    return [functools.reduce(np.matmul, beliefs[::-1], normalised(each)) for each in likelihoods]
 
-    def log_beta(counts: Any) -> float:
-        sums = np.atleast_1d(counts.sum(axis=0))
-        return float(gammaln(counts[counts > 0]).sum() - gammaln(sums[sums > 0]).sum())
 
-    expected_log = digamma(after + 1 / 32) - digamma((after + 1 / 32).sum(axis=0))
-    return log_beta(after) - log_beta(before) - float(((after - before) * expected_log).sum())
+def _send_down(level: Level, t: int, earlier: Any, predicted: list[Any], outcomes: Any) -> Fields:
+    """The fields of the lower trial at one time. Later links overwrite earlier ones."""
+    below, links = level.below(t), level.links
+    stands = level.as_it_stands and t < len(level.recorded)
+    fields = _continued(below.fields, None if stands else earlier)
+    tables = fields.tables | {kind: list(fields.tables[kind]) for kind in "CD"}
+    tables |= {kind: tables[kind.lower()] for kind in "AB" if kind not in below.struct}
+    states, stated = fields.given["s"].copy(), below.stated
+    for (f, g), matrix in links["link"].items():
+        tables["D"][f] = matrix @ predicted[g]
+        if f >= stated and not fields.soft:
+            states[f, 0], stated = _state_under(matrix, outcomes[g], f, g), f + 1
+    for (m, g), matrix in links["linkC"].items():
+        tables["C"][m] = np.tile(log(matrix @ predicted[g])[:, None], fields.times)
+    for (_, g), matrix in links["linkE"].items():
+        tables["E"] = [matrix @ predicted[g]]
+    watched = tuple(sorted({f for f, _ in links["link"]}))
+    given = fields.given | {"s": states}
+    return dataclasses.replace(fields, tables=tables, given=given, watched=watched)
+
+
+def _state_under(matrix: Any, outcome: int, f: int, g: int) -> int:
+    if len(rows := np.flatnonzero(matrix[:, outcome])) != 1:
+        raise Error(
+            f"Column {outcome + 1} of link{{{f + 1},{g + 1}}} has {len(rows)} entries that are not "
+            f"0, so it cannot set the true state of lower factor {f + 1}. Give that state in the "
+            "lower struct's s, or a 0 there to have it drawn."
+        )
+    return int(rows[0])
+
+
+def _send_up(
+    level: Level, sent: Fields, lower: Mapping[str, Any], predicted: list[Any], seen: list[Any]
+) -> None:
+    """Replace the outcomes of linked modalities by the messages from below."""
+    links = level.links
+    for _, g in (*links["linkC"], *links["linkE"]):
+        seen[g] = predicted[g]
+    for (f, g), matrix in links["link"].items():
+        seen[g] = matrix.T @ lower["X"][f][:, 0]
+    for (m, g), matrix in links["linkC"].items():
+        utility = (lower["C"][m][:, : lower["T"]] * lower["O"][m]).sum(axis=1)
+        seen[g] = softmax(log(seen[g]) + matrix.T @ utility)
+    for (_, g), matrix in links["linkE"].items():
+        R = lower["R"]
+        posterior = R[:, -1] if R.size else last_posterior(sent, lower["F"], lower["G"])
+        seen[g] = softmax(log(seen[g]) + log(matrix.T @ posterior))

@@ -76,16 +76,22 @@ class SPM(Inference):
         tau: The time constant of the belief updates.
         erp: Log beliefs are divided by this at each new step.
         update_precision: Whether gamma follows the evidence. With one-step policies it never does.
+        transition_novelty: Whether G has the term for B that the solver of Smith, Friston and
+            Whyte (2022) adds. It reads the slice of B that has the policy's number, not its action.
     """
 
     kind = "spm"
     _passes_messages = True
-    _novel_tables = "AD"
     _: KW_ONLY
     zeta: float = setting(3.0, Range(0, math.inf, above=True), kw_only=True)
     tau: float = setting(4.0, _DIVISOR, kw_only=True)
     erp: float = setting(4.0, _DIVISOR, kw_only=True)
     update_precision: bool = setting(True, flag, kw_only=True)
+    transition_novelty: bool = setting(False, flag, kw_only=True)
+
+    @property
+    def _novel_tables(self) -> str:  # type: ignore[override]
+        return "ABD" if self.transition_novelty else "AD"
 
     def _policies_of(self, planner: "Planner", model: Model) -> PolicyList:
         policies = listed_policies(planner, model, "SPM")
@@ -100,13 +106,11 @@ class SPM(Inference):
         assert policies is not None
         paths = build_paths(builder, policies, build_filter(builder, MeanField()), "SPM")
         scores = build_scores(builder)
-        own = Solver(
-            paths=paths,
-            scores=scores,
-            sweeps=build_sweeps(builder, paths, scores),
-            update_precision=self.update_precision and not policies.replan,
-            precisions=np.zeros(ITERATIONS),
-        )
+        scores.transition_novelty = self.transition_novelty
+        own = builder.shared(empty_solver)
+        own.paths, own.scores, own.sweeps = paths, scores, build_sweeps(builder, paths, scores)
+        own.update_precision = self.update_precision and not policies.replan
+        own.precisions = np.zeros(ITERATIONS)
         builder.scheme = builder.tune("inference", own, self)
         builder.passing["inference.rate"] = own.view("rate")
         builder.on_change.append(_prepare.bind(own))
@@ -125,7 +129,13 @@ class Solver(Struct):
     erp: float
     update_precision: bool
     rate: float  # 1 / gamma
-    precisions: Floats  # [iteration]: gamma after each, at the present step
+    precisions: Floats  # [iteration]: gamma after each, at the present step; empty until built
+    first_inferred: int  # earlier steps only keep their evidence
+
+
+def empty_solver(builder: Builder) -> Solver:
+    """For `builder.shared`: memory rules are built before the scheme that they may read."""
+    return Solver()
 
 
 @part
@@ -150,18 +160,16 @@ def _drop_unlikely(own: Solver) -> None:
 def _flatten_batch(own: Solver, belief: Belief) -> None:
     """Fill the lanes with softmax(ln q / erp), where q is the last step's beliefs or a prior."""
     paths, tables = own.paths, belief.tables
-    afresh = belief.evidence.row == 0 or paths.replan
+    first = belief.evidence.row == own.first_inferred
+    afresh = first or paths.replan
     if not afresh:
         recall_beliefs(paths)
     for time in range(paths.last + 1):
         lanes = paths.lanes[time]
         if afresh:
             for place in range(len(lanes)):
-                store(
-                    lanes,
-                    place,
-                    splat(belief.evidence.prior[place] if belief.evidence.row + time == 0 else 1.0),
-                )
+                chance = belief.evidence.prior[place] if first and time == 0 else 1.0
+                store(lanes, place, splat(chance))
         for factor in range(len(tables.action_count)):
             places = places_of(tables, factor)
             for place in places:
@@ -183,7 +191,8 @@ def _weigh_habits(paths: Paths, belief: Belief) -> None:
 def _update_precision(own: Solver, belief: Belief) -> None:
     """Half steps towards beta = beta_0 + (pi - pi_0) . G. The posterior lags one step behind."""
     prior = 1.0 / at_step(belief.parameters.precision, belief.evidence.row)
-    if belief.evidence.row == 0 or not own.update_precision or own.rate == math.inf:
+    first = belief.evidence.row == own.first_inferred
+    if first or not own.update_precision or own.rate == math.inf:
         own.rate = prior
     for iteration in range(ITERATIONS):
         if own.update_precision or iteration == 0:
@@ -200,7 +209,9 @@ def _infer(own: Solver, belief: Belief) -> None:
     if not revising:
         take_evidence(own.sweeps, own.scores, belief)
         own.sweeps.tau = own.tau
-        if belief.evidence.row > 0 and not paths.replan:
+        if belief.evidence.row < own.first_inferred:
+            return
+        if belief.evidence.row > own.first_inferred and not paths.replan:
             _drop_unlikely(own)
     for live in range(1 if revising else 0, 2):
         waiting = enqueue(paths, live)

@@ -32,6 +32,7 @@ from windvane.inference.message_passing.paths import Paths
 
 EPSILON = 1e-16  # SPM adds it inside its logarithms, and to counts in novelty
 KAPPA = math.exp(-16)  # the same, in the information gain
+NO_COUNTS = 1e-200  # stands for a zero in a column that has nothing else, which a model refuses
 
 
 class Scores(Struct):
@@ -45,7 +46,8 @@ class Scores(Struct):
     chance: Floats  # [emission]
     ambiguity: Floats  # [state]
     predicted: Floats2  # [joint outcome, lane]
-    weight: Floats  # [entry]: for A and D, the novelty W; for C, the normalised log-preference
+    weight: Floats  # [entry]: for A, B and D, the novelty W; for C, the normalised log-preference
+    transition_novelty: bool
 
 
 def build_scores(builder: Builder) -> Scores:
@@ -97,7 +99,7 @@ def count_behind(tables: Tables, table: int, entry: int) -> float:
 
 @kernel
 def prepare_scores(scores: Scores, tables: Tables) -> None:
-    """Bring what derives from A, C and D up to date."""
+    """Bring what derives from the tables up to date."""
     if tables.changed & (1 << A):
         _find_emissions(scores, tables)
     for table in range(len(tables.kind)):
@@ -110,8 +112,11 @@ def prepare_scores(scores: Scores, tables: Tables) -> None:
                 copy(scores.weight[first:end], tables.value[first:end])
                 softmax(scores.weight[first:end])
                 for entry in range(first, end):
-                    scores.weight[entry] = math.log(scores.weight[entry] + EPSILON)
-            elif kind in (A, D):
+                    liking, slot = scores.weight[entry], tables.slot[entry]
+                    if slot < len(tables.probability):  # whose log the tables cut off at EPSILON
+                        liking = tables.probability[slot]
+                    scores.weight[entry] = math.log(liking + EPSILON)
+            elif kind in (A, D) or (kind == B and scores.transition_novelty):
                 _find_novelty(scores, tables, table, column)
 
 
@@ -133,16 +138,20 @@ def _find_emissions(scores: Scores, tables: Tables) -> None:
 
 @inline
 def _find_novelty(scores: Scores, tables: Tables, table: int, column: int) -> None:
-    """W = (1 / a - 1 / sum a) / 2. SPM leaves out the zero counts of A, but not those of D."""
+    """W = (1 / a - 1 / sum a) / 2. SPM leaves out zero counts, except those of D."""
     entries = range(tables.start[column], tables.start[column + 1])
-    mass = 0.0
+    mass, rows = 0.0, len(entries)
+    if tables.kind[table] == A:
+        rows = outcome_count(tables, table)
+    elif tables.kind[table] == B:
+        rows = len(places_of(tables, table - tables.first[B]))
     for entry in entries:
         mass += count_behind(tables, table, entry)
     for entry in entries:
         count = count_behind(tables, table, entry)
-        weight = 0.5 / (count + EPSILON) - 0.5 / (mass + len(entries) * EPSILON)
+        weight = 0.5 / (count + EPSILON) - 0.5 / (mass + rows * EPSILON)
         counted = mass if tables.kind[table] == D else count
-        scores.weight[entry] = weight if counted > 0.0 else 0.0
+        scores.weight[entry] = weight if counted > NO_COUNTS else 0.0
 
 
 @inline
@@ -165,6 +174,24 @@ def _joint_entropies(scores: Scores, beliefs: Floats2) -> tuple[Lanes, Lanes]:
             entropy -= chance * log(chance + KAPPA)
             store(predicted, row, splat(0.0))
     return entropy, ambiguity
+
+
+@kernel
+def _transition_novelty(scores: Scores, paths: Paths, belief: Belief, lane: int) -> float:
+    """The tutorial's term, which takes the policy's number for its action and swaps the times."""
+    tables, policy, novelty = belief.tables, paths.batch[lane], 0.0
+    for factor in range(len(tables.action_count)):
+        table, actions = tables.first[B] + factor, tables.action_count[factor] + 0
+        places = places_of(tables, factor)
+        for place in places:
+            if policy >= actions or not is_learned(tables, table):
+                break
+            column = tables.first_column[table] + (place - places.start) * actions + policy
+            for entry in range(tables.start[column], tables.start[column + 1]):
+                for time in range(belief.evidence.row, paths.last):
+                    earlier = paths.lanes[time, places.start + tables.row[entry], lane]
+                    novelty += scores.weight[entry] * earlier * paths.lanes[time + 1, place, lane]
+    return novelty
 
 
 @kernel
@@ -191,6 +218,10 @@ def score_batch(scores: Scores, paths: Paths, belief: Belief) -> None:
                 for column in columns_of(tables, modality):
                     gain = row_gain(tables, scores.weight, column, chances)
                     novelty += lane_weight(tables, column, beliefs) * gain
+    if scores.transition_novelty:
+        for lane in range(WIDTH):
+            chances[0, lane] = _transition_novelty(scores, paths, belief, lane)
+        novelty += load(chances, 0)
     store(paths.terms, UTILITY, utility)
     store(paths.terms, INFORMATION, belief.parameters.information_gain * (entropy - ambiguity))
     store(paths.terms, NOVELTY, belief.parameters.novelty * novelty)

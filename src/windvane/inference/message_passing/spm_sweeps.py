@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from windvane._jit import Floats, Floats2, Floats4, Indices2, Ints, Struct, inline, kernel
+from windvane._jit import Floats, Floats2, Floats3, Floats4, Indices2, Ints, Struct, inline, kernel
 from windvane._jit.lanes import (
     WIDTH,
     Lanes,
@@ -24,13 +24,12 @@ from windvane.core.tables import B
 from windvane.inference.mean_field.marginals import columns_of, places_of
 from windvane.inference.message_passing.edges import edge_of, received
 from windvane.inference.message_passing.paths import Paths, clear_edges, keep_beliefs, softmax_lanes
-from windvane.inference.message_passing.spm_scores import EPSILON, Scores, count_behind
+from windvane.inference.message_passing.spm_scores import EPSILON, NO_COUNTS, Scores, count_behind
 from windvane.model.entries import read_entries
 from windvane.model.table import FIXED
 
 SWEEPS = 16
 LEAST_GAIN = math.exp(-8)  # an early sweep that gains less has the next ones skipped
-NO_COUNTS = 1e-200  # stands for a zero in a column that has nothing else, which a model refuses
 
 
 class Sweeps(Struct):
@@ -46,6 +45,8 @@ class Sweeps(Struct):
     unreached_lanes: Floats2  # [move * place, lane]
     log_initial: Floats  # [place]
     trace: Floats4  # [sweep, policy, time, place]: empty unless wanted
+    error_trace: Floats4  # likewise, the prediction errors
+    errors: Floats3  # [time, place, lane]: those of the present sweep; empty unless wanted
 
 
 def build_sweeps(builder: Builder, paths: Paths, scores: Scores) -> Sweeps:
@@ -173,6 +174,8 @@ def _visit(
             error += log(after + evenly) + sensed - held
         score += chance * (0.5 * error - overcount * sensed)
         store(message, place, held + rate * error)
+        if len(sweeps.errors):
+            store(sweeps.errors[time], place, error)
     softmax_lanes(message, places.start, places.stop)
     for place in places:
         store(beliefs, place, where_positive(active, load(message, place), load(beliefs, place)))
@@ -191,6 +194,16 @@ def _mark_unreached(sweeps: Sweeps, paths: Paths, tables: Tables) -> None:
 
 
 @kernel
+def _keep_errors(sweeps: Sweeps, paths: Paths, sweep: int) -> None:
+    """Copy the batch's errors into their trace. `message[0]` says which lanes were updated."""
+    for lane in range(WIDTH):
+        for time in range(paths.last + 1):
+            kept = sweeps.error_trace[sweep, paths.batch[lane], time]
+            for place in range(len(kept)):
+                kept[place] = paths.message[0, lane] * sweeps.errors[time, place, lane]
+
+
+@kernel
 def sweep_batch(sweeps: Sweeps, paths: Paths, belief: Belief) -> None:
     """Run the sweeps, and keep the score of the last as F."""
     _mark_unreached(sweeps, paths, belief.tables)
@@ -201,12 +214,14 @@ def sweep_batch(sweeps: Sweeps, paths: Paths, belief: Belief) -> None:
             for time in range(paths.last + 1):
                 for factor in range(sweeps.places.shape[1]):
                     score += _visit(sweeps, paths, belief, time, factor, active)
+        if len(sweeps.trace):
+            keep_beliefs(paths, sweeps.trace[sweep])
+            store(paths.message, 0, active)
+            _keep_errors(sweeps, paths, sweep)
         if sweep in (1, 2):  # SPM's early stop, which can skip sweeps 2 and 3 and no others
             active = where_positive(score - previous - LEAST_GAIN, active, splat(0.0))
         else:
             active = splat(1.0)
-        if len(sweeps.trace):
-            keep_beliefs(paths, sweeps.trace[sweep])
     store(paths.message, 0, score)
     for lane in range(WIDTH):
         paths.free_energy[paths.batch[lane]] = -paths.message[0, lane]
