@@ -1,11 +1,21 @@
 """SPM's reference cases as structs, and structs as files of either version."""
 
+import contextlib
+import gzip
+import json
+import warnings
+from pathlib import Path
+
 import h5py
 import numpy as np
 from numpy.testing import assert_allclose
 from oracles import reference
 from scipy import io, sparse
 
+from windvane.spm.matfile import Cell, Structs, read_variables
+
+STRUCTS = Path(__file__).parent / "reference/spm_structs"
+RAGGED = (*"XQOCDabcd", "xn", "vn")
 CASES = [
     "tmaze_d_learning", "bandit_hint_a_learning", "grid3x3_b_learning", "one_step_U",
     "edge_zero_d_counts", "habit_e_learning", "random_dense_2x2",
@@ -27,14 +37,43 @@ def structs_of(name):
 
 
 def assert_matches(solved, name):
-    for ours, theirs in zip(solved, reference(f"spm/{name}")["trials"], strict=True):
-        for key, value in theirs.items():
-            ragged = key in ("X", "Q", "xn", "a", "b", "d")
-            for own, wanted in (
-                zip(ours[key], value, strict=True) if ragged else [(ours[key], value)]
-            ):
+    assert_same(solved, reference(f"spm/{name}")["trials"])
+
+
+def assert_same(solved, trials):
+    for ours, theirs in zip(solved, trials, strict=True):
+        assert_same(ours.get("lower", []), theirs.get("lower", []))
+        for key in theirs.keys() - {"lower"}:
+            pairs = [(ours[key], theirs[key])]
+            for own, wanted in zip(*pairs[0], strict=True) if key in RAGGED else pairs:
                 assert np.shape(own) == np.shape(wanted), key
                 assert_allclose(own, wanted, atol=1e-8, rtol=0, err_msg=key)
+
+
+def solution(name):
+    """What SPM made of a file in STRUCTS."""
+    return json.loads(gzip.decompress((STRUCTS / f"{name}.json.gz").read_bytes()))
+
+
+def structs_in(name):
+    """A file in STRUCTS as dictionaries, which `save_v7` and `save_v73` take as a tuple."""
+
+    def plain(value):
+        if isinstance(value, Structs):
+            return tuple({key: plain(v) for key, v in item.items()} for item in value.items)
+        return Cell(map(plain, value), value.shape) if isinstance(value, Cell) else value
+
+    return plain(read_variables(STRUCTS / f"{name}.mat")["MDP"])
+
+
+@contextlib.contextmanager
+def notices():
+    """The texts of the warnings given inside."""
+    texts = []
+    with warnings.catch_warnings():
+        warnings.simplefilter("always")
+        warnings.showwarning = lambda message, *_, **__: texts.append(str(message))
+        yield texts
 
 
 def as_matlab_has_it(array):
@@ -57,7 +96,7 @@ def save_v7(path, **variables):
             cell = np.empty((1, len(value)), object)
             for i, item in enumerate(value):
                 cell[0, i] = convert(item)
-            return cell
+            return cell.reshape(getattr(value, "shape", (1, -1)), order="F")
         return (
             value if isinstance(value, str) or sparse.issparse(value) else as_matlab_has_it(value)
         )
@@ -82,8 +121,9 @@ def save_v73(path, **variables):
             for field in value if isinstance(value, dict) else ():
                 write(node, field, value[field])
         elif isinstance(value, list):
-            node, kind = parent.create_dataset(name, (len(value), 1), h5py.ref_dtype), "cell"
-            node[...] = refer(value)
+            shape = getattr(value, "shape", (1, len(value)))[::-1]
+            node, kind = parent.create_dataset(name, shape, h5py.ref_dtype), "cell"
+            node[...] = refer(value).reshape(shape)
         elif isinstance(value, str):
             codes = np.frombuffer(value.encode("utf-16-le"), "<u2")[:, None]
             node, kind = parent.create_dataset(name, data=codes), "char"
@@ -92,6 +132,9 @@ def save_v73(path, **variables):
             node.attrs["MATLAB_sparse"] = np.uint64(value.shape[0])
             node["data"], node["ir"] = value.data, value.indices.astype(np.uint64)
             node["jc"] = value.indptr.astype(np.uint64)
+        elif not np.size(value):
+            node, kind = parent.create_dataset(name, data=np.zeros(2, np.uint64)), "double"
+            node.attrs["MATLAB_empty"] = np.uint8(1)
         else:
             array = as_matlab_has_it(value).T
             kind = "logical" if array.dtype == bool else "double"

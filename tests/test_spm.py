@@ -12,6 +12,7 @@ from studies import windvane, written
 import windvane as wv
 
 SHARED = Path(__file__).parents[2] / "shared/reference/spm"
+pytestmark = pytest.mark.filterwarnings("ignore:The struct does not show which solver")
 SAVERS = pytest.mark.parametrize("save", [save_v7, save_v73])
 
 

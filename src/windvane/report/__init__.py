@@ -2,5 +2,6 @@
 
 from windvane.report.drawing import figures, write
 from windvane.report.spm_figures import spm_trial
+from windvane.report.spm_neural import spm_erp, spm_responses, spm_summary
 
-__all__ = ["figures", "spm_trial", "write"]
+__all__ = ["figures", "spm_erp", "spm_responses", "spm_summary", "spm_trial", "write"]

@@ -223,8 +223,8 @@ def _indices(struct: Mapping[str, Any], name: str, sizes: list[int], columns: in
         if given.size > table.size or (given.squeeze().ndim > 1 and len(given) != len(sizes)):
             each = "modality" if name == "o" else "factor"
             raise Error(
-                f"{name} is {size_of(given.shape)}, but needs a row per {each} ({len(sizes)}) and at "
-                f"most {columns} columns."
+                f"{name} is {size_of(given.shape)}, but needs a row per {each} ({len(sizes)}) and "
+                f"at most {columns} columns."
             )
         table[: given.size] = given.ravel(order="F")
     return from_one(table.reshape(columns, len(sizes)), name, sizes, 0).T

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from windvane.errors import Error
-from windvane.model.entries import is_sparse
-from windvane.spm.arrays import checked, restored, size_of
+from windvane.spm.arrays import cells, checked, restored, scalar, size_of
 from windvane.spm.fields import Fields, fields_of, holds_something, is_solved, present
 from windvane.spm.matfile import Cell, Structs
 from windvane.spm.translation import labels_of
@@ -73,7 +72,7 @@ def level_of(given: Mapping[str, Any], as_it_stands: bool, depth: int = 0) -> Le
     if "link" not in struct:
         return Level(struct, fields, labels, (), (), {}, as_it_stands)
     if "MDP" not in struct:
-        raise Error("The struct has a link, but no lower model in the field MDP.")
+        raise Error("The field link is for hierarchical models, but MDP holds no lower model.")
     if depth + 1 == MAX_LEVELS:
         raise Error(f"The model has over {MAX_LEVELS} levels, which is the limit.")
     lower, recorded = (_beneath(struct, name, as_it_stands, depth) for name in ("MDP", "mdp"))
@@ -123,16 +122,16 @@ def _with_all_rows(struct: dict[str, Any]) -> dict[str, Any]:
 def _as_planned(struct: dict[str, Any]) -> dict[str, Any]:
     """A solved struct's T and O as they were before the solver changed their meaning."""
     planned = {n: value for n, value in struct.items() if n not in ("O", "X", "Q")}
-    beliefs = struct["Q"][0] if isinstance(struct["Q"], list) else struct["Q"]
-    times = (*checked(beliefs, "Q").shape, 1, 1)[1]
-    stopped_early = "factor" in struct and np.shape(struct.get("F"))[-1:] == (
-        np.max(struct.get("T", 0)),
-    )
-    if stopped_early:
-        planned["T"] = times
+    if "factor" in struct and "T" in struct and _reached(struct) == scalar(struct, "T"):
+        beliefs = next(iter(cells(struct, "Q").values()))  # which an early stop leaves whole
+        planned["T"] = (*beliefs.shape, 1, 1)[1]
     if "O" in struct and "xn" not in struct and "w" not in struct:  # its outcomes came from O
         planned["O"] = outcomes_in(struct)
     return planned
+
+
+def _reached(solved: Mapping[str, Any]) -> int:
+    return int(np.size(solved.get("H", ())))
 
 
 def outcomes_in(solved: Mapping[str, Any]) -> list[Any]:
@@ -170,4 +169,4 @@ def _links(table: Any, name: str, per: str, sizes: Sequence[int], outcomes: Sequ
 
 def _all_numbers(table: Sequence[Any]) -> bool:
     rows = [row if isinstance(row, list | tuple) else [row] for row in table]
-    return all(np.isscalar(each) and not is_sparse(each) for row in rows for each in row)
+    return all(np.isscalar(each) for row in rows for each in row)

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from windvane._settings import count
-from windvane.core.builder import afford
 from windvane.errors import Error, shown
 from windvane.inference.message_passing.spm_sweeps import SWEEPS
 from windvane.spm.arrays import softmax
@@ -30,11 +29,13 @@ def responses(
         lower_factor: The same for the level beneath, if there is one.
 
     Returns:
-        `rates` and `lfp` `[bin, unit]`; `power` `[frequency, bin]`, the amplitude summed over
-        units, at `frequencies`; `dopamine` `[bin]`; and `performance` `[trial]`, the mean
-        log-preference of the outcomes. With a level beneath, also `rates_upper`, `rates_lower`,
-        `erp_upper` and `erp_lower` `[bin, state]`, on a clock at which the levels take turns,
-        and `ind`, the bins in each time of the last trial.
+        `rates` and `lfp` `[bin, unit]`, and `dopamine` `[bin]`. At `frequencies`: `power`
+        `[frequency, bin]`, the amplitude summed over units; `spectra` `[frequency, unit]`, the log
+        of its sum over bins; and `coupling`, its correlation between frequencies. By trial:
+        `performance`, the mean log-preference of the outcomes, `first_states`, `last_outcomes`,
+        and `policies`, which is every R end to end. With a level beneath, `rates_upper`,
+        `rates_lower`, `erp_upper` and `erp_lower` `[bin, state]`, on a clock at which the levels
+        take turns, and `ind`, the bins in each time of the last trial.
     """
     trials = as_trials(solved)
     blocks = [_sweeps(trial, factor, "factor") for trial in trials]
@@ -45,10 +46,12 @@ def responses(
     found = {
         "rates": rates.reshape(lfp.shape),
         "lfp": lfp,
-        "frequencies": FREQUENCIES.copy(),
-        "power": _power(lfp),
+        **_time_frequency(lfp),
         "dopamine": np.concatenate([trial["dn"] for trial in trials]),
         "performance": np.array([_performance(trial) for trial in trials]),
+        "policies": _policies(trials),
+        "first_states": np.array([np.asarray(trial["states"])[:, 0] for trial in trials]).T,
+        "last_outcomes": np.array([np.asarray(trial["outcomes"])[:, -1] for trial in trials]).T,
     }
     if all("xn" in trial.get("lower", [{}])[0] for trial in trials):
         found |= _two_levels(trials, factor, lower_factor)
@@ -72,27 +75,39 @@ def _sweeps(trial: Mapping[str, Any], factor: int, name: str) -> Any:
     return np.asarray(trial["xn"][count(0, len(trial["xn"]) - 1)(name, factor)], float)
 
 
+def _policies(trials: Trials) -> Any:
+    most = max(len(trial["R"]) for trial in trials)
+    return np.hstack([np.pad(t["R"], [(0, most - len(t["R"])), (0, 0)]) for t in trials])
+
+
 def _performance(trial: Mapping[str, Any]) -> float:
     pairs = zip(trial["C"], trial["outcomes"], strict=True)
     liked = [softmax(np.asarray(C))[seen, np.arange(len(seen))] for C, seen in pairs]
     return float(np.log(liked).sum() / trial["T"])
 
 
-def _power(lfp: Any) -> Any:
-    """sum_u |sum_k h_k y[n + 8 - k, u] exp(2 pi i f (n + 8 - k) / 64)|, for a Hann window h."""
-    afford(16.0 * lfp.size, "The time-frequency response", "Give it fewer trials.")
+def _time_frequency(lfp: Any) -> dict[str, Any]:
+    """From |sum_k h_k y[n + 8 - k] exp(2 pi i f (n + 8 - k) / 64)|, for a Hann window h."""
     window = 1 - np.cos(2 * np.pi * np.arange(1, SWEEPS + 1) / (SWEEPS + 1))
     phases = 2 * np.pi * np.outer(np.arange(SWEEPS), FREQUENCIES) / BINS_PER_SECOND
     wavelets = (window / window.sum())[:, None] * np.exp(1j * phases)
-    power = np.zeros((len(lfp), len(FREQUENCIES)))
+    power, coupling = (np.zeros((len(FREQUENCIES), n)) for n in (len(lfp), len(FREQUENCIES)))
+    sums = []
     for unit in np.pad(lfp, [(SWEEPS // 2 - 1, SWEEPS // 2), (0, 0)]).T:
-        power += np.abs(np.lib.stride_tricks.sliding_window_view(unit, SWEEPS) @ wavelets)
-    return power.T
+        amplitude = np.abs(np.lib.stride_tricks.sliding_window_view(unit, SWEEPS) @ wavelets).T
+        power += amplitude
+        sums.append(amplitude.sum(axis=1))
+        coupling += np.corrcoef(amplitude) if amplitude.std(axis=1).all() else 0.0
+    with np.errstate(divide="ignore"):  # a unit that never changes has no spectrum
+        spectra = np.log(sums).T
+    return {
+        "frequencies": FREQUENCIES.copy(), "power": power, "spectra": spectra, "coupling": coupling,
+    }  # fmt: skip
 
 
 def _two_levels(trials: Trials, factor: int, lower_factor: int) -> dict[str, Any]:
     """Beliefs about each level's first time. While one level plays, the other holds its last."""
-    upper, lower, lengths = [], [], []
+    upper, lower, lengths = [], [], list[int]()
     for trial in trials:
         above, lengths = _sweeps(trial, factor, "factor")[:, :, 0], []
         for t, beneath in enumerate(trial["lower"]):

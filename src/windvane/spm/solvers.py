@@ -1,5 +1,6 @@
 """Which solver a struct is for, and what its user should be told."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 
 from windvane._settings import FRACTION
@@ -46,7 +47,9 @@ def _detected(every: Sequence[Fields]) -> tuple[str, list[str]]:
             f"the tutorial by Smith, Friston and Whyte would {' and '.join(differences)}. Choose "
             "with --solver spm12 or --solver tutorial-2021 (in Python, solver=...)."
         )
-        return SPM12, [doubt] * bool(differences)
+        if differences:  # no ModelWarning, which some programs make an error: the model is sound
+            warnings.warn(doubt, stacklevel=4)
+        return SPM12, []
     return solver, [f"The struct has {sign}, so this uses the solver {solver}."]
 
 

@@ -10,6 +10,7 @@ from scipy.special import digamma, gammaln
 
 from windvane._jit.lanes import WIDTH, aligned_zeros
 from windvane.core.builder import afford
+from windvane.inference.message_passing.spm import empty_solver
 from windvane.inference.message_passing.spm_scores import NO_COUNTS
 from windvane.inference.message_passing.spm_sweeps import SWEEPS
 from windvane.model import Soft
@@ -24,7 +25,7 @@ class Stepper:
     def __init__(self, fields: Fields, labels: Mapping[str, Any], solver: str) -> None:
         self.fields, self.agent = fields, agent_of(fields, labels, solver)
         builder = self.agent._live.builder
-        self.scheme: Any = builder.scheme
+        self.scheme = builder.shared(empty_solver)
         self.paths, self._ends = self.scheme.paths, builder.packed.marginal_start[1:]
         if fields.times == 1:  # its model has a move, about which nothing is to be believed
             self.paths.replan, self.paths.average = False, self.paths.average[:1]

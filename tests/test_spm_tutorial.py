@@ -1,0 +1,87 @@
+"""The tutorial's solvers: which one a struct gets, and their learning in the compiled step."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from spm_cases import STRUCTS, notices, solution, structs_in
+
+import windvane as wv
+
+FLAT = ["floor_d_e", "floor_a_b", "decay_2021", "learned_preferences"]
+
+
+def without(name, *fields, **changes):
+    return [{k: v for k, v in s.items() if k not in fields} | changes for s in structs_in(name)]
+
+
+@pytest.mark.parametrize(
+    ("name", "counts"),
+    [
+        ("f1_omega_zero", [1.434501, 1.877574, 2.327269]),
+        ("f2_omega", [1.434501, 1.703774, 1.869702]),
+    ],
+)
+def test_a_floor_shows_the_solver_of_2024(name, counts):
+    with notices() as said:
+        solved = wv.spm.read(STRUCTS / f"faults/{name}.mat").solve()
+    assert_allclose([trial["d"][0][0] for trial in solved], counts, atol=1e-6)
+    assert "has d_0, so this uses the solver tutorial-2024" in said[0]
+    assert "omega reversed its meaning in 2024" in said[1]
+
+
+@pytest.mark.parametrize(
+    ("dropped", "asked", "solver", "told"),
+    [
+        (["d_0"], None, "tutorial-2021", "has omega and no floors"),
+        (["omega"], None, "tutorial-2024", "forgets everything"),
+        (["d_0", "omega"], None, "spm12", "would apply eta to d. Choose with --solver"),
+        (["d_0", "omega", "eta"], None, "spm12", None),
+        (["d_0", "omega"], "spm12", "spm12", None),
+        ([], "SPM12", "spm12", "does not read the fields d_0, omega"),
+        ([], "tutorial-2021", "tutorial-2021", "does not read the fields d_0,"),
+    ],
+)
+def test_the_user_is_told_which_solver_and_why(dropped, asked, solver, told):
+    with notices() as said:
+        assert wv.spm.MDP(without("faults/f2_omega", *dropped), solver=asked).solver == solver
+    assert told in " ".join(said) if told else not said
+
+
+@pytest.mark.parametrize(
+    ("structs", "solver", "message"),
+    [
+        (without("faults/f2_omega", "d_0"), "tutorial-2024", "Add the field d_0"),
+        (without("faults/f2_omega", omega=1.5), None, "omega must be"),
+        (without("learned_preferences"), "spm12", "learned preferences"),
+        (without("floor_d_e"), "tutorial", "Did you mean 'tutorial-202"),
+    ],
+)
+def test_a_solver_that_does_not_fit_is_refused(structs, solver, message):
+    with pytest.raises(wv.Error, match=message):
+        wv.spm.MDP(structs, solver=solver)
+
+
+@pytest.mark.parametrize("name", FLAT)
+def test_a_compiled_replay_scores_choices_as_the_tutorial_does(name):
+    case = solution(name)
+    with notices():
+        agent = wv.spm.MDP(without(name, omega=0.9, eta=0.1)).agent()
+        outcomes, actions = (
+            [np.transpose(t[key]) for t in case["trials"]] for key in ("outcomes", "actions")
+        )
+        true = {"omega": case["model"]["omega"], "eta": case["model"]["eta"]}
+        values = {f"memory.{kind}.{key}": true[key] for kind in agent.memory for key in true}
+        ours = wv.fit.replay(agent, wv.fit.Choices(outcomes, actions), values).log_probabilities
+    wanted = [
+        [np.array(trial["P"])[*action, move] for move, action in enumerate(taken)]
+        for trial, taken in zip(case["trials"], actions, strict=True)
+    ]
+    assert_allclose(np.exp(ours), wanted, atol=1e-8)
+
+
+def test_under_another_scheme_the_rule_fades_once_a_trial():
+    world = wv.worlds.ReversingBandit()
+    rules = wv.spm.Forgetting(0.3, 0.5, version=2024), wv.memory.Decay(0.7, rate=0.5)
+    agents = [wv.Agent(world.model(), memory={"A": rule}) for rule in rules]
+    ours, wanted = (wv.simulate(agent, world, 30).trials.surprise for agent in agents)
+    assert_allclose(ours, wanted)
