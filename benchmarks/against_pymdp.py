@@ -1,4 +1,4 @@
-"""Beside pymdp 1.0.4"""
+"""Beside pymdp 1.0.5"""
 
 import functools
 import os

@@ -1,4 +1,4 @@
-"""The workloads in pymdp 1.0.4 at its best: whole runs jitted, batched, and in single precision."""
+"""The workloads in pymdp 1.0.5 at its best: whole runs jitted, batched, and in single precision."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,6 +1,8 @@
 """Planners, rules, schemes and worlds as plain data, for study files and saved agents."""
 
+import importlib
 from collections.abc import Mapping
+from types import ModuleType
 from typing import Any, TypeVar
 
 from windvane import habits, inference, memory, planning, worlds
@@ -10,9 +12,9 @@ from windvane.errors import Error, match, shown
 S = TypeVar("S", bound=Settings)
 
 
-def kinds(base: type[S]) -> dict[str, type[S]]:
+def kinds(base: type[S], *others: ModuleType) -> dict[str, type[S]]:
     """The public classes of a family, by `kind`."""
-    packages = (habits, inference, memory, planning, worlds)
+    packages = (habits, inference, memory, planning, worlds, *others)
     exported = [getattr(package, name) for package in packages for name in package.__all__]
     return {c.kind: c for c in exported if isinstance(c, type) and issubclass(c, base) and c.kind}
 
@@ -30,6 +32,8 @@ def split_kind(data: Any, what: str) -> tuple[Any, dict[str, Any]]:
 def class_of(base: type[S], kind: Any, what: str) -> type[S]:
     """The class that a kind names."""
     family = kinds(base)
+    if str(kind).strip().lower().startswith("pymdp-"):  # these live with their converter
+        family = kinds(base, importlib.import_module("windvane.pymdp"))
     if kind is None:
         raise Error(f"The {what} needs a kind: one of {', '.join(family)}.")
     return family[match(what, kind, family)]

@@ -5,7 +5,7 @@ import copy
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,9 @@ from windvane.errors import Error, FrozenError, shown
 from windvane.inference.base import Inference
 from windvane.model import Model
 from windvane.planning.base import Planner
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 T = TypeVar("T")
 Action = Sequence[int | str] | dict[str, Any]
@@ -142,7 +145,7 @@ class Agent:
     @property
     def counts(self) -> dict[str, Any]:
         """Present counts by kind, such as `counts["B"][0]`, shaped like the priors."""
-        return self._runtime.counts_by_kind(self._runtime.builder.packed.counts)
+        return self._runtime.counts_by_kind(self._runtime.levels[-1].counts)
 
     @property
     def diagnostics(self) -> dict[str, float]:
@@ -156,7 +159,7 @@ class Agent:
         """
         runtime = self._live
         evidence = runtime.handle.evidence
-        inputs.show(evidence, runtime.builder, outcomes)
+        inputs.show(evidence, runtime.builder, self.inference._read(outcomes))
         if evidence.observed:
             if self._must_choose:
                 raise Error("The agent has observed this step already. Call act or end_trial.")
@@ -256,6 +259,17 @@ class Agent:
         from windvane.saving.archive import load_agent
 
         return restored(*load_agent(path, memory))
+
+    def plot(self, *, hindsight: bool = False) -> "Figure":
+        """Its beliefs at each step of this trial so far, or with `hindsight` those `smoothed`."""
+        from windvane.report.notebook.figures import beliefs_figure
+
+        return beliefs_figure(self, flag("hindsight", hindsight))
+
+    def _repr_html_(self) -> str:
+        from windvane.report.notebook.tables import agent_html
+
+        return agent_html(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return restored, (self._config, self._state())

@@ -22,6 +22,7 @@ from windvane.engine.memories import build_memories, share_out, slots_of
 from windvane.engine.parameters import Assignment
 from windvane.engine.snapshot import Snapshot, take_snapshot
 from windvane.engine.step import Core, Handle, step
+from windvane.engine.withholding import withhold
 from windvane.errors import Error
 from windvane.model import Axis, Model, Table
 from windvane.model.table import build_table
@@ -59,11 +60,12 @@ class Runtime:
         order = [table for rule_set in self.rule_sets for table in rule_set.tables]
         self.builder = builder = _empty_states(config, tables, order, rows)
         memories, self.diagnostics = build_memories(builder, self.rule_sets, self.policies)
+        self.withheld, releases = withhold(builder, self.rule_sets, memories)
         scheme._build(builder, self.policies)
         if builder.plan is None:
             config.planner._build(builder, self.policies)
         self.diagnostics |= builder.diagnostics
-        self.core = self._core(memories)
+        self.core = self._core(memories, releases)
         self.handle = Handle(
             step=step.bind(self.core),
             evidence=builder.evidence,
@@ -77,7 +79,7 @@ class Runtime:
         if state:
             self.restore(state)
 
-    def _core(self, memories: list[Any]) -> Core:
+    def _core(self, memories: list[Any], releases: list[Any]) -> Core:
         builder, model = self.builder, self.config.model
         belief, decision = builder.belief, builder.decision
         core = Core(
@@ -92,7 +94,8 @@ class Runtime:
             filter=builder.filter or builder.infer,
             summarise=builder.summarise,
             plan=builder.plan,
-            after_action=builder.after_action,
+            after_action=[*builder.after_action, *releases],
+            releases=releases,
             memories=memories,
             told=as_indices(self.told),
             persistent=np.array([model.persistent.get(f, 0.0) for f in range(len(model.factors))]),
@@ -147,6 +150,12 @@ class Runtime:
         for f in builder.model.persistent:
             name = f"persistent.{builder.model.factors[f].name}"
             builder.cells[name] = (self.core.persistent[f : f + 1], FRACTION)
+
+    @property
+    def counts(self) -> Floats:
+        """`[slot]`, with what plans are not to use until the agent has chosen."""
+        counts = self.builder.packed.counts
+        return counts + self.withheld if len(self.withheld) else counts
 
     @property
     def needs_success(self) -> bool:

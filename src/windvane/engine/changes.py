@@ -36,7 +36,8 @@ def changed_config(
         return name not in dotted and not replaced & set(config.model._find(table))
 
     kept = {name: value for name, value in config.parameters.items() if still_holds(name)}
-    return dataclasses.replace(config, model=model, parameters=kept | dotted, **options), replaced
+    options |= {"model": model, "planner": config.planner._once_set(replaced, model)}
+    return dataclasses.replace(config, parameters=kept | dotted, **options), replaced
 
 
 def _with_tables(model: Model, given: Mapping[str, Any]) -> tuple[Model, set[int]]:

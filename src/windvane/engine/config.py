@@ -63,6 +63,11 @@ class Config(Settings):
         )
         _expect(self.planner, Planner, "planner", "windvane.planning.Policies(horizon=2)")
         _expect(self.inference, Inference, "inference", "windvane.inference.Exact()")
+        if self.planner._needs_filter and self.inference._passes_messages:
+            raise Error(
+                f"{type(self.inference).__name__} scores the policies itself, and would ignore the "
+                f"rest of the planner {self.planner.kind!r}. Use windvane.planning.Policies."
+            )
         for name, valid in BY_STEP_RANGES.items():
             self.__dict__[name] = _by_step(name, getattr(self, name), valid, self.model.moves)
 

@@ -1,12 +1,19 @@
 """What an agent weighed at one step, as its user sees it."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from windvane._settings import count
 from windvane.engine.build import Runtime
 from windvane.engine.record import named_terms
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Labels = dict[int, tuple[str, ...]]  # of the actions, by controlled factor
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +42,18 @@ class Plan:
     ambiguity: NDArray[np.float64]
     action_probabilities: NDArray[np.float64]
     free_energy: NDArray[np.float64] | None = None
+    _labels: ClassVar[Labels | None] = None  # an instance's own, but no field
+
+    def plot(self, most: int = 12) -> "Figure":
+        """The terms and the probabilities of the `most` probable policies."""
+        from windvane.report.notebook.figures import plan_figure
+
+        return plan_figure(self, count(1, 200)("most", most))
+
+    def _repr_html_(self) -> str:
+        from windvane.report.notebook.tables import plan_html
+
+        return plan_html(self)
 
 
 def read_plan(runtime: Runtime) -> Plan:
@@ -49,7 +68,7 @@ def read_plan(runtime: Runtime) -> Plan:
             actions = actions[:, : evidence.moves - evidence.step]
     cost, weights = decision.cost[:options].copy(), decision.log_weight[:options]
     weights = np.exp(weights - weights.max(initial=-1e300))
-    return Plan(
+    plan = Plan(
         policies=builder.model._joint_actions[actions],
         probabilities=weights / max(weights.sum(), 1.0),
         expected_free_energy=cost,
@@ -57,3 +76,7 @@ def read_plan(runtime: Runtime) -> Plan:
         free_energy=None if builder.free_energies is None else builder.free_energies.copy(),
         **named_terms(np.where(cost < np.inf, decision.terms[:, :options], 0.0)),
     )
+    plan.__dict__["_labels"] = {
+        f: builder.model.actions[f].labels for f in builder.model.controlled
+    }
+    return plan

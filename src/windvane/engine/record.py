@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from windvane._jit import Cell, Floats2, Floats3, Ints, Ints2, Read, Struct, kernel, part
+from windvane._jit import Cell, Floats, Floats2, Floats3, Ints, Ints2, Read, Struct, kernel, part
 from windvane._maths import copy, softmax
 from windvane.core import AMBIGUITY, INFORMATION, NOVELTY, TERMS, UTILITY, Decision
 from windvane.core.builder import afford
@@ -92,6 +92,7 @@ class Recorder(Struct):
     shown: Ints  # [modality]
     states: Ints  # the world's
     diagnostic_cells: list[Cell]
+    withheld: Floats  # [slot], or empty
     outcomes: Ints2
     true_states: Ints2
     actions: Ints
@@ -126,6 +127,7 @@ class RecordBuffer:
             own = Recorder(
                 **arrays.by_name,
                 core=level.core,
+                withheld=level.withheld,
                 shown=(runtime if lowest else level).handle.evidence.shown,
                 states=states[: len(states) * lowest],
                 diagnostic_cells=[Cell(values=view) for view in level.diagnostics.values()],
@@ -237,6 +239,8 @@ def _write(recorder: Recorder, recording: Recording) -> None:
     for i in range(len(recorder.diagnostic_cells)):
         recorder.diagnostics[row, i] = recorder.diagnostic_cells[i].values[0]
     copy(recorder.counts[row], core.tables.counts)
+    for slot in range(min(recorder.counts.shape[1], len(recorder.withheld))):
+        recorder.counts[row, slot] += recorder.withheld[slot]
     copy(recorder.beliefs[row], belief.marginals)
 
 

@@ -81,6 +81,7 @@ class Core(Struct):
     find_available: Part
     plan: Part
     after_action: list[Part]
+    releases: list[Part]  # of what was learned from this step, but withheld until it is over
     memories: list[Rules]
     smooths: int  # the moments at which `smooth` has work, as bits
     told: Indices  # tables whose counts the driver sets before each trial
@@ -244,6 +245,8 @@ def _act(core: Core, evidence: Evidence) -> None:
 
 @inline
 def _end(core: Core, evidence: Evidence) -> None:
+    for i in range(len(core.releases)):
+        call(core.releases[i], core.learning)
     if not evidence.observed:  # the last move's outcome was not seen, so it teaches A and B nothing
         evidence.step, evidence.row, evidence.observed = evidence.step - 1, evidence.row - 1, True
     if len(core.carried):

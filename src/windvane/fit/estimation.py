@@ -65,7 +65,9 @@ class Fits:
     notes: Sequence[str] = ()
 
     def _repr_html_(self) -> str:
-        return self.comparison.to_html(index=False, float_format="{:.6g}".format)
+        from windvane.report.notebook.tables import fits_html
+
+        return fits_html(self)
 
 
 def estimate(

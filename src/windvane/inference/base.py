@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from windvane._maths import EPSILON
 from windvane._settings import Settings
@@ -33,6 +33,10 @@ class Inference(Settings, ABC):
     def _policies_of(self, planner: "Planner", model: Model) -> PolicyList | None:
         """The planner's policies as this scheme follows them, or an `Error` if it cannot."""
         return planner._listed(model)
+
+    def _read(self, outcomes: Any) -> Any:
+        """What a caller gave `observe`, with any form that is the scheme's own translated."""
+        return outcomes
 
     @abstractmethod
     def _build(self, builder: Builder, policies: PolicyList | None) -> None:

@@ -10,6 +10,8 @@ from windvane.core import Builder, Memory, Night
 from windvane.core.builder import State
 from windvane.model import Model, Table
 
+MOMENTS = ("trial", "step", "choice")
+
 
 @dataclass
 class Hooks:
@@ -45,6 +47,11 @@ class Rule(Settings, ABC):
         return False
 
     @property
+    def _after_choice(self) -> bool:
+        """Whether plans are to use what it learns from a step only once that step is over."""
+        return False
+
+    @property
     def _needs_success(self) -> bool:
         """Whether the rule must be told if a trial succeeded."""
         return False
@@ -65,17 +72,22 @@ class Rule(Settings, ABC):
 
 @dataclass(frozen=True)
 class LearningRule(Rule):
-    """A rule that adds experience x, times a learning `rate`, `every` trial or step.
+    """A rule that adds experience x, times a learning `rate`, `every` trial, step or choice.
 
     After a trial, x comes from smoothed beliefs; after a step, from filtered ones. D, and habits
-    over policies, always wait for the end of the trial.
+    over policies, always wait for the end of the trial. "choice" is "step", but the agent plans
+    first: it chooses with the counts that it had before the step's outcome.
     """
 
     _adds_experience = True
     _: KW_ONLY
     rate: float = setting(1.0, NON_NEGATIVE, kw_only=True)
-    every: str = setting("trial", one_of("trial", "step"), kw_only=True)
+    every: str = setting("trial", one_of(*MOMENTS), kw_only=True)
 
     @property
     def _by_step(self) -> bool:
-        return self.every == "step"
+        return self.every in ("step", "choice")
+
+    @property
+    def _after_choice(self) -> bool:
+        return self.every == "choice"

@@ -48,8 +48,10 @@ class Axis:
             if key not in self._positions:
                 key = match(f"{what} of {self.name!r}:", key, self.labels)
             return self._positions[key]
-        if getattr(key, "shape", None) == ():
+        if getattr(key, "size", None) == 1 and hasattr(key, "item"):
             key = key.item()
+        if isinstance(key, float) and key.is_integer():
+            key = int(key)
         if not isinstance(key, numbers.Integral) or not 0 <= int(key) < len(self):
             raise Error(
                 f"The {what} of {self.name!r} must be a label or a whole number from 0 to "

@@ -5,7 +5,7 @@ import functools
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from windvane.model.counts import Counts
 from windvane.model.labels import arrays_from_labels
 from windvane.model.shapes import Shapes, as_list
 from windvane.model.table import Table, build_table, source_shape
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 MAX_JOINT_ACTIONS = 65_536
 MAX_MOVES = 1_000_000
@@ -241,19 +244,16 @@ class Model:
             f"learns: {', '.join(learned) or 'nothing'})"
         )
 
-    def _repr_html_(self) -> str:
-        import pandas as pd
+    def plot(self, *tables: str) -> "Figure":
+        """Its tables before any learning: all, or those named, such as "A" or "B.place"."""
+        from windvane.report.notebook.figures import model_figure
 
-        rows = [
-            {
-                "table": table.name,
-                "axes": " × ".join(f"{axis.name} ({len(axis)})" for axis in table.axes),
-                "possible entries": len(table.row),
-                "learned counts": len(table.prior),
-            }
-            for table in self._tables
-        ]
-        return pd.DataFrame(rows).to_html(index=False)
+        return model_figure(self, tables)
+
+    def _repr_html_(self) -> str:
+        from windvane.report.notebook.tables import model_html
+
+        return model_html(self)
 
     @property
     def _seen(self) -> tuple[Axis, ...]:
@@ -309,7 +309,9 @@ class Model:
         """The joint action of one action per factor, or per controlled factor."""
         if isinstance(action, Mapping):
             action = in_order(action, [self.factors[f] for f in self.controlled], "factor")
-        given = list(action) if np.ndim(action) else [action]
+        elif getattr(action, "ndim", 0) == 2 and len(action) == 1:  # a batch of one
+            action = action[0]
+        given = list(action) if isinstance(action, list | tuple) or np.ndim(action) else [action]
         if len(given) == len(self.controlled) != len(self.factors):
             by_factor = dict(zip(self.controlled, given, strict=True))
             given = [by_factor.get(f, 0) for f in range(len(self.factors))]

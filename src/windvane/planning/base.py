@@ -1,6 +1,8 @@
 """The contract of a planner."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Set
+from typing import ClassVar
 
 import numpy as np
 
@@ -14,9 +16,15 @@ from windvane.model import Model
 class Planner(Settings, ABC):
     """A planner gives the builder `plan`: a part that fills the options and `action_score`."""
 
+    _needs_filter: ClassVar[bool] = False  # message passing cannot just take over its policies
+
     def _listed(self, model: Model) -> PolicyList | None:
         """The policies that it scores, or None if its options are simply the next actions."""
         return None
+
+    def _once_set(self, tables: Set[int], model: Model) -> "Planner":
+        """The planner without anything that it kept about some tables, which have been replaced."""
+        return self
 
     @abstractmethod
     def _build(self, builder: Builder, policies: PolicyList | None) -> None:

@@ -25,6 +25,7 @@ The state of an agent that has never been stepped is only its `seed`. Otherwise 
     trial.first_marginals, .free_energy, .surprise, .ruled_out, .unsettled, .cut_short
 
     memory.KEY.updates, .surprise     for each key of `memory`
+    memory.KEY.withheld               [its slot]: with every="choice", the change to come
     memory.KEY.NAME                   what its rule names in `Hooks.lasting`
     memory.KEY.KIND.NAME              the same, for a rule that adds no experience itself
     planner.NAME, inference.NAME      what those name in `Builder.passing` and `Builder.by_row`

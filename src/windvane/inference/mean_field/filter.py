@@ -42,7 +42,7 @@ class MeanField(Inference):
 
     def _build(self, builder: Builder, policies: PolicyList | None) -> None:
         own = build_filter(builder, self)
-        builder.infer, builder.summarise = filter_step.bind(own), _summarise.bind(own)
+        builder.infer, builder.summarise = filter_step.bind(own), summarise.bind(own)
         builder.smooth = lambda: _smooth.bind(own)
         if policies is not None:
             builder.predict = build_prediction(builder)
@@ -96,7 +96,8 @@ def build_filter(builder: Builder, settings: MeanField) -> Filter:
 
 
 @kernel
-def _predict(tables: Tables, marginals: Floats, action: int, predicted: Floats) -> None:
+def predict_marginals(tables: Tables, marginals: Floats, action: int, predicted: Floats) -> None:
+    """The marginals after one move."""
     fill(predicted[: len(predicted) - 1], 0.0)
     for factor in range(len(tables.action_count)):
         marginal = predicted[tables.marginal_start[factor] :]
@@ -182,7 +183,9 @@ def filter_step(own: Filter, belief: Belief) -> None:
     if belief.evidence.step == 0:
         copy(own.prior, belief.evidence.prior)
     else:
-        _predict(tables, belief.history[row - 1], belief.evidence.actions[row - 1], own.prior)
+        predict_marginals(
+            tables, belief.history[row - 1], belief.evidence.actions[row - 1], own.prior
+        )
     take_logs(own.log_prior, own.prior)
     belief.restarted[row] = _read_outcomes(own, belief)
     copy(marginals, own.prior)
@@ -208,7 +211,8 @@ def filter_step(own: Filter, belief: Belief) -> None:
 
 
 @part
-def _summarise(_: Filter, belief: Belief) -> None:
+def summarise(_: Filter, belief: Belief) -> None:
+    """Fill the belief's `marginals`."""
     copy(belief.marginals, belief.history[belief.evidence.row])
 
 
@@ -237,7 +241,7 @@ def smooth_chains(own: Filter) -> None:
         if len(belief.smoothed):
             copy(belief.smoothed[row], later)
         filtered, action = belief.history[row - 1], belief.evidence.actions[row - 1]
-        _predict(tables, filtered, action, own.prior)
+        predict_marginals(tables, filtered, action, own.prior)
         fill(earlier, 0.0)
         for factor in range(len(tables.action_count)):
             first, end = tables.marginal_start[factor], tables.marginal_start[factor + 1]

@@ -43,8 +43,8 @@ class _Lookahead(Struct):
     chances: Floats2  # [outcome, lane]
 
 
-def build_prediction(builder: Builder) -> Part:
-    """The part that predicts one move for a bundle."""
+def build_prediction(builder: Builder, *, whole: bool = False) -> Part:
+    """The part that predicts one move for a bundle. With `whole` it leaves out no marginal."""
     model, tables = builder.model, builder.packed
     steered = set(model.controlled)
     for _ in model.factors:
@@ -52,7 +52,7 @@ def build_prediction(builder: Builder) -> Part:
     moved = {m for m, parents in enumerate(model.A_dependencies) if steered & set(parents)}
     needed = {f for each in steered for f in model.B_dependencies[each]}
     needed |= {f for each in moved for f in model.A_dependencies[each]}
-    needed |= set(model.available_dependencies)
+    needed |= set(range(len(model.factors)) if whole else model.available_dependencies)
     factor_at = np.repeat(np.arange(len(model.factors)), np.diff(tables.marginal_start))
 
     def subset(is_steered: bool) -> Subset:

@@ -13,7 +13,7 @@ import numpy as np
 
 from windvane._settings import Range, count, one_of, setting
 from windvane.core import Builder, Memory
-from windvane.memory.base import Hooks, LearningRule
+from windvane.memory.base import MOMENTS, Hooks, LearningRule
 from windvane.memory.changepoint.mixture import ChangeModel, build_mixture
 from windvane.model import Model, Table
 
@@ -90,7 +90,7 @@ class Adaptive(LearningRule):
 
     kind = "adaptive"
     _overwrites = True
-    every: str | None = setting(None, one_of("trial", "step"), kw_only=True)  # type: ignore[assignment]
+    every: str | None = setting(None, one_of(*MOMENTS), kw_only=True)  # type: ignore[assignment]
 
     def _suited_to(self, model: Model, may_step: bool) -> "Adaptive":
         steps = may_step and model.moves != 1 and _sees_states(model)

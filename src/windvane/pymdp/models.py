@@ -1,0 +1,172 @@
+"""A model from pymdp's arrays or `Distribution`s."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from windvane.engine.notices import warn
+from windvane.errors import Error, shown
+from windvane.model import Counts, Model
+from windvane.model.entries import numeric
+from windvane.pymdp.controls import Controls
+from windvane.pymdp.labels import is_distribution, items_of, read_labels
+
+Dependencies = Sequence[Sequence[int]] | None
+
+
+def model(
+    A: Any,
+    B: Any = None,
+    C: Any = None,
+    D: Any = None,
+    E: Any = None,
+    *,
+    pA: Any = None,
+    pB: Any = None,
+    pD: Any = None,
+    A_dependencies: Dependencies = None,
+    B_dependencies: Dependencies = None,
+    control_fac_idx: Sequence[int] | None = None,
+    legacy: bool = False,
+    B_action_dependencies: Dependencies = None,
+    num_controls: Sequence[int] | None = None,
+    H: Any = None,
+    grow_zeros: bool | None = None,
+) -> Model:
+    """A model from pymdp's lists, object arrays or single arrays, without a batch axis.
+
+    `Distribution`s bring their labels and dependencies, and the result of `compile_model` may be
+    given whole. Where counts `pA`, `pB` or `pD` are given they replace the probabilities, and are
+    learned.
+
+    Args:
+        legacy: Follow `pymdp.legacy`, in which a C with two axes is `[outcome, step]`. Otherwise it
+            is `[step, outcome]`. Either way it fixes the trial's length at that many moves.
+        B_action_dependencies: Per factor, the controls on the last axes of its B. They become one
+            axis of actions, and only the joint actions that the controls can give are `available`.
+        H: Goal states belong to the planner, `Policies(goals=H)`. Any that are set give a warning.
+        grow_zeros: Whether counts of 0 can be learned, as they could up to pymdp 1.0.4. By default
+            they can, unless `legacy` is set.
+    """
+    given = {name: value for name, value in locals().items() if value is not None}
+    if isinstance(A, Mapping) and "B" in A and not hasattr(A, "distributions"):
+        del given["A"]
+        return model(**{**A, **given})
+    if B is None and pB is None:
+        raise Error(f"Give A and B, or the result of compile_model, not just {shown(A)}.")
+    if any(goals is not None and np.ptp(goals) for goals in arrays(H, "H") or ()):
+        warn("A model holds no goal states. To use H, plan with windvane.pymdp.Policies(goals=H).")
+    tables = {"A": A, "B": B, "C": C, "D": D, "pA": pA, "pB": pB, "pD": pD}
+    return assemble(
+        {name: arrays(table, name) for name, table in tables.items()},
+        None if E is None else numeric(_plain(E), "E"),
+        read_labels(A, B),
+        A_dependencies=A_dependencies,
+        B_dependencies=B_dependencies,
+        controlled=control_fac_idx,
+        action_dependencies=B_action_dependencies,
+        num_controls=num_controls,
+        legacy=legacy,
+        grow_zeros=not legacy if grow_zeros is None else grow_zeros,
+    )
+
+
+def assemble(
+    tables: dict[str, Any],
+    E: Any,
+    labels: Mapping[str, Any],
+    *,
+    A_dependencies: Dependencies,
+    B_dependencies: Dependencies,
+    controlled: Sequence[int] | None,
+    action_dependencies: Dependencies,
+    num_controls: Sequence[int] | None,
+    legacy: bool,
+    grow_zeros: bool,
+) -> Model:
+    """The model of lists of plain arrays, by pymdp's names, and what `read_labels` found."""
+    A_dependencies = labels.get("A_dependencies") if A_dependencies is None else A_dependencies
+    B_dependencies = labels.get("B_dependencies") if B_dependencies is None else B_dependencies
+    named, available = labels.get("controls", ()), None
+    if action_dependencies is None and any(len(own) > 1 for own in named):
+        sizes = {name: len(values) for own in named for name, values in own.items()}
+        action_dependencies = [[list(sizes).index(name) for name in own] for own in named]
+        num_controls = list(sizes.values())
+    if action_dependencies is not None:
+        controls = Controls(action_dependencies, num_controls, len(tables["B"] or tables["pB"]))
+        parents = [len(each) for each in B_dependencies or ()] + [1] * len(controls.of_factor)
+        tables = tables | {
+            name: [controls.flatten(array, name, f, parents[f]) for f, array in enumerate(given)]
+            for name in ("B", "pB")
+            if (given := tables[name]) and len(given) == len(controls.of_factor)
+        }
+        available = controls.existing(controlled)
+    actions = {
+        factor: ["+".join(map(str, values)) for values in itertools.product(*own.values())]
+        for factor, own in zip(labels.get("states") or (), named, strict=False)
+        if own
+    }
+    built = Model(
+        _learned("A", tables, grow_zeros),
+        _learned("B", tables, grow_zeros),
+        tables["C"] and [_by_time(each, legacy) for each in tables["C"]],
+        _learned("D", tables, grow_zeros),
+        E,
+        A_dependencies=A_dependencies,
+        B_dependencies=B_dependencies,
+        controlled=controlled,
+        states=labels.get("states"),
+        outcomes=labels.get("outcomes"),
+        actions=actions or None,
+        available=available,
+    )
+    found = [len(axis) for axis in built.actions]
+    if action_dependencies is None and num_controls is not None and list(num_controls) != found:
+        raise Error(
+            f"num_controls is {shown(num_controls)}, but B has {found} actions. If controls are "
+            "not tied to factors, give B_action_dependencies too."
+        )
+    return built
+
+
+def arrays(given: Any, name: str) -> list[Any] | None:
+    """One array of floats, or None, for each modality or factor."""
+    if given is None:
+        return None
+    return [
+        None if each is None else numeric(_plain(each), f"{name}[{i}]")
+        for i, each in enumerate(items_of(given))
+    ]
+
+
+def _plain(array: Any) -> Any:
+    return array.data if is_distribution(array) else array
+
+
+def _learned(name: str, given: Mapping[str, Any], grow_zeros: bool) -> Any:
+    tables, counts = given[name], given[f"p{name}"]
+    if counts is None:
+        return tables
+    tables = tables or [None] * len(counts)
+    if len(tables) != len(counts):
+        raise Error(f"{name} has {len(tables)} arrays, but p{name} has {len(counts)}.")
+    for i, (table, prior) in enumerate(zip(tables, counts, strict=True)):
+        if table is None or prior is None:
+            continue
+        if table.shape != prior.shape:
+            raise Error(f"{name}[{i}] has shape {table.shape}, but p{name}[{i}] {prior.shape}.")
+        if not np.allclose(table * prior.sum(axis=0), prior, rtol=1e-3, atol=1e-6):
+            warn(f"{name}[{i}] is not the mean of p{name}[{i}]. The agent believes the counts.")
+    return [
+        table if prior is None else Counts(prior, support=True if grow_zeros else None)
+        for table, prior in zip(tables, counts, strict=True)
+    ]
+
+
+def _by_time(preferences: Any, legacy: bool) -> Any:
+    if preferences is None or preferences.ndim != 2:
+        return preferences
+    steps = preferences if legacy else preferences.T
+    return np.column_stack([np.zeros(len(steps)), steps])  # the first outcome is not planned

@@ -1,0 +1,1 @@
+"""Models, agents, plans and fits as tables and figures. Each imports its own when it is shown."""
