@@ -70,8 +70,7 @@ def test_a_compiled_replay_scores_choices_as_the_tutorial_does(name):
             [np.transpose(t[key]) for t in case["trials"]] for key in ("outcomes", "actions")
         )
         true = {"omega": case["model"]["omega"], "eta": case["model"]["eta"]}
-        values = {f"memory.{kind}.{key}": true[key] for kind in agent.memory for key in true}
-        ours = wv.fit.replay(agent, wv.fit.Choices(outcomes, actions), values).log_probabilities
+        ours = wv.fit.replay(agent, wv.fit.Choices(outcomes, actions), true).log_probabilities
     wanted = [
         [np.array(trial["P"])[*action, move] for move, action in enumerate(taken)]
         for trial, taken in zip(case["trials"], actions, strict=True)

@@ -36,6 +36,8 @@ class Forgetting(Rule):
     So in one trial A fades at each time, a slice of B for each move and each policy that takes its
     action, and the rest once. Under a scheme other than `SPM`, A and B fade once too.
 
+    The parameters `omega` and `eta` of an agent set those of all its rules of this kind.
+
     Args:
         omega: The share that is kept in 2021, and the share that is lost in 2024.
         eta: The learning rate.
@@ -56,7 +58,11 @@ class Forgetting(Rule):
             if table.counts and table.counts.tie is not None:
                 raise Error(f"The tutorial's rule has no tied columns, as {table.name} has.")
         governed = [builder.tables.index(table) for table in tables]
+        omega, eta = (cells[governed[0] :][:1] for cells in builder.shared(_common_parameters))
+        omega[0], eta[0] = self.omega, self.eta
         own = _Fading(
+            omegas=omega,
+            etas=eta,
             floors=self._floors(memory, tables),
             omega_is_kept=self.version == 2021,
             governed=as_indices(governed),
@@ -65,7 +71,7 @@ class Forgetting(Rule):
             evidence=builder.evidence,
             solver=builder.shared(empty_solver),
         )
-        return Hooks(own, _learn.bind(own))
+        return Hooks(own, _learn.bind(own), cells={"omega": omega, "eta": eta})
 
     def _floors(self, memory: Memory, tables: list[Table]) -> Floats:
         if self.floors is None:
@@ -85,9 +91,15 @@ class Forgetting(Rule):
         return floors
 
 
+def _common_parameters(builder: Builder) -> tuple[Floats, Floats]:
+    omegas, etas = np.zeros((2, len(builder.tables)))
+    builder.cells |= {"omega": (omegas, FRACTION), "eta": (etas, NON_NEGATIVE)}
+    return omegas, etas
+
+
 class _Fading(Struct):
-    omega: float
-    eta: float
+    omegas: Floats  # one long: its own cell of the agent's parameter
+    etas: Floats  # likewise
     omega_is_kept: bool
     floors: Read[Floats]  # [slot]
     governed: Indices  # tables
@@ -105,8 +117,8 @@ def _update(own: _Fading, memory: Memory, kind: int, entry: int, amount: float) 
     count, floor = memory.counts[slot], own.floors[slot]
     counted = kind == E or (count > 0.0 and count != NO_COUNTS)
     if counted or kind != D:
-        keep = own.omega if own.omega_is_kept else 1.0 - own.omega
-        memory.counts[slot] = keep * count + (1.0 - keep) * floor + own.eta * amount * counted
+        keep = own.omegas[0] if own.omega_is_kept else 1.0 - own.omegas[0]
+        memory.counts[slot] = keep * count + (1.0 - keep) * floor + own.etas[0] * amount * counted
 
 
 @kernel

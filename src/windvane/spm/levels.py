@@ -42,6 +42,10 @@ class Level:
             return self.recorded[time]
         return self.lower[time if time < len(self.lower) else 0]
 
+    def down(self) -> list["Level"]:
+        """This struct, and the first of each level beneath it."""
+        return [self, *self.below(0).down()] if self.lower else [self]
+
     def walk(self) -> Iterator["Level"]:
         """This struct, and all beneath it."""
         yield self

@@ -11,6 +11,7 @@ from windvane.agent import Agent
 from windvane.engine.notices import warn
 from windvane.errors import Error, match, shown
 from windvane.model import Model
+from windvane.spm.exact import hierarchy_of, searching_agent
 from windvane.spm.levels import Level, level_of
 from windvane.spm.matfile import Structs, read_variables
 from windvane.spm.rewinding import rewound
@@ -55,7 +56,7 @@ class MDP:
             except Error as error:
                 raise Error(f"Trial {number}: {error}" if len(listed) > 1 else str(error)) from None
         self._solver, notices = choose_solver(trials, solver)
-        self._searches = solver is None and "N" in trials[0].fields.options
+        self._named = solver is not None
         # Counts pass from trial to trial at the top two levels only.
         read = len(trials) if trials[0].lower and trials[0].lower[0].lower else 1
         self._trials = [rewound(t, self._solver, notices) for t in trials[:read]] + trials[read:]
@@ -78,13 +79,18 @@ class MDP:
     @property
     def levels(self) -> list["MDP"]:
         """Each level's first struct on its own, from the top down."""
-        levels, level = [], self._trials[0]
-        while True:
+        levels = []
+        for level in self._trials[0].down():
             levels.append(copy.copy(self))
             levels[-1]._trials = [dataclasses.replace(level, lower=(), recorded=(), links={})]
-            if not level.lower:
-                return levels
-            level = level.below(0)
+        return levels
+
+    @property
+    def _searches(self) -> bool:
+        """Whether the struct is for `spm_MDP_VB_XX`. Naming a solver says that it is not."""
+        return not self._named and any(
+            "N" in each.fields.options for each in self._trials[0].down()
+        )
 
     @property
     def model(self) -> Model:
@@ -100,13 +106,27 @@ class MDP:
         return ArrayWorld([Model(**tables, **first.labels)])
 
     def agent(self, **options: Any) -> Agent:
-        """The first trial's agent, under SPM's scheme. `options` replace arguments of `Agent`."""
-        first = self._flat("agent()")
+        """The first trial's agent, under SPM's scheme. `options` replace arguments of `Agent`.
+
+        Two kinds of struct give agents that infer exactly. One with N plans by `Sophisticated`.
+        One with levels gives a `Hierarchy`: `options` are then its lowest level's, and `upper` is
+        a dictionary of those for the level above.
+        """
+        first = self._trials[0]
+        if first.fields.watched:
+            warn("An agent's trial does not stop early, as the field factor asks. Only solve does.")
+        if first.lower:
+            return hierarchy_of(first.down(), self._solver, self._searches, **options)
+        if self._searches:
+            return searching_agent(first, self._solver, **options)
         return agent_of(first.fields, first.labels, self._solver, **options)
 
     def _flat(self, what: str) -> Level:
         if self._trials[0].lower:
-            raise Error(f"This struct has levels. For one of them, write mdp.levels[0].{what}.")
+            raise Error(
+                f"This struct has levels, and so no one {what}. In Python, mdp.agent() joins them "
+                f"as a Hierarchy, and mdp.levels[0].{what} is that of the top level."
+            )
         return self._trials[0]
 
     def solve(self, seed: int = 0) -> list[Trial]:
@@ -118,7 +138,11 @@ class MDP:
         count from 0. `lower` lists the trials of the level beneath, each with the D it was sent.
         """
         if self._searches:
-            raise Error("The field N is for the tree search of spm_MDP_VB_XX.")
+            raise Error(
+                "The field N is for the tree search of spm_MDP_VB_XX, which is not imitated. In "
+                "Python, mdp.agent() gives an agent that plans by Sophisticated. To solve the "
+                "struct as spm_MDP_VB_X would, without N, give --solver spm12."
+            )
         return solve_trials(self._trials, self._solver, SEED("seed", seed))
 
     def save(self, path: PathLike, solved: Sequence[Trial], *, overwrite: bool = False) -> None:

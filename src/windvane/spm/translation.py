@@ -87,7 +87,7 @@ def agent_of(fields: Fields, labels: Mapping[str, Any], solver: str, **changes: 
         "action_precision": options["alpha"],
         "novelty": float(bool(novel & fields.tables.keys())),
     }
-    return Agent(Model(**tables_of(fields, solver), **labels), **settings | changes)
+    return Agent(**{"model": Model(**tables_of(fields, solver), **labels)} | settings | changes)
 
 
 def labels_of(struct: Mapping[str, Any], fields: Fields) -> dict[str, Any]:
