@@ -1,11 +1,13 @@
 """The tutorial's solvers: which one a struct gets, and their learning in the compiled step."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from spm_cases import STRUCTS, notices, solution, structs_in
+from spm_cases import STRUCTS, notices, save_v7, solution, structs_in
 
 import windvane as wv
+from windvane.fit.tasks import chosen_models
 
 FLAT = ["floor_d_e", "floor_a_b", "decay_2021", "learned_preferences"]
 
@@ -76,6 +78,47 @@ def test_a_compiled_replay_scores_choices_as_the_tutorial_does(name):
         for trial, taken in zip(case["trials"], actions, strict=True)
     ]
     assert_allclose(np.exp(ours), wanted, atol=1e-8)
+
+
+TASK = """
+model = { file = "lab.mat", solver = "%s" }
+parameters = { omega = [0, 1], eta = [0, 1] }
+steps = [
+    { outcomes = { modality0 = "a0", modality1 = "b0" }, actions = "first" },
+    { outcomes = { modality0 = "a1", modality1 = "b1" }, actions = "second" },
+    { outcomes = { modality0 = "a2", modality1 = "b2" } },
+]
+"""
+
+
+def lab_data(folder, structs, solver):
+    save_v7(folder / "lab.mat", MDP=tuple(structs))
+    (folder / "lab.toml").write_text(TASK % solver)
+    rows = [[*np.ravel(t["outcomes"]), *t["actions"][1]] for t in solution("floor_d_e")["trials"]]
+    table = pd.DataFrame(rows, columns=["a0", "a1", "a2", "b0", "b1", "b2", "first", "second"])
+    with notices():
+        return wv.fit.read(table, folder / "lab.toml")
+
+
+def test_a_task_file_frees_omega_and_eta(tmp_path):
+    data = lab_data(tmp_path, without("floor_d_e", omega=0.9, eta=0.1), "tutorial-2024")
+    wanted = [
+        trial["P"][0][action][move]
+        for trial in solution("floor_d_e")["trials"]
+        for move, action in enumerate(trial["actions"][1])
+    ]
+    (model,) = chosen_models("active-inference", data).values()
+    ours = model.likelihood(*data.values())([[0.2, 0.6]])
+    assert ours.sum() == pytest.approx(np.log(wanted).sum(), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("dropped", "solver", "message"),
+    [([], "spm12", 'Put solver = "tutorial-2021"'), ("de", "tutorial-2021", "acts on counts")],
+)
+def test_omega_is_not_fitted_where_it_does_nothing(tmp_path, dropped, solver, message):
+    with pytest.raises(wv.Error, match=message):
+        lab_data(tmp_path, without("floor_d_e", *dropped), solver)
 
 
 def test_under_another_scheme_the_rule_fades_once_a_trial():

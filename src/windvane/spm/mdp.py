@@ -2,7 +2,7 @@
 
 import copy
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
 from windvane._files import PathLike, as_path, atomically
@@ -17,7 +17,7 @@ from windvane.spm.matfile import Structs, read_variables
 from windvane.spm.rewinding import rewound
 from windvane.spm.solvers import choose_solver
 from windvane.spm.solving import solve_trials
-from windvane.spm.translation import agent_of, tables_of
+from windvane.spm.translation import SPM12, agent_of, tables_of
 from windvane.spm.writing import solved_structs
 from windvane.worlds import ArrayWorld
 
@@ -120,6 +120,18 @@ class MDP:
         if self._searches:
             return searching_agent(first, self._solver, **options)
         return agent_of(first.fields, first.labels, self._solver, **options)
+
+    def _check_fitted(self, names: Set[str]) -> None:
+        """Refuse the tutorial's parameters where its solver is not in use."""
+        for name in sorted({"omega", "eta"} & {name.casefold() for name in names}):
+            if not self._trials[0].fields.learned:
+                raise Error(f"{name} acts on counts, but the struct has none of a, b, c, d and e.")
+            if self._solver == SPM12:
+                raise Error(
+                    f"{name} is a parameter of the tutorial's solvers, but spm12 is in use. Put "
+                    'solver = "tutorial-2021" or "tutorial-2024" in [model]. Under spm12, the '
+                    "learning rate of a is memory.A.rate."
+                )
 
     def _flat(self, what: str) -> Level:
         if self._trials[0].lower:

@@ -94,11 +94,19 @@ class Builder:
             regimes.append(model)
         return call_with_options(ArrayWorld, {"regimes": regimes, **options}, "arrays world")
 
+    def _struct(self, options: dict[str, Any]) -> Any:
+        """The SPM struct that a model's options name, if any. Those for reading it are removed."""
+        file = _take(dict(options), "file")
+        if not isinstance(file, str) or not file.lower().endswith(".mat"):
+            return None
+        return self._sources.struct(file, _take(options, "solver"), _take(options, "variable"))
+
     def _own_model(self, options: dict[str, Any]) -> Model | None:
         if factory := _take(options, "factory"):
             return self._sources.make(factory, options, Model)
+        struct = self._struct(options)
         if file := _take(options, "file"):
-            model = self._sources.model(file)
+            model = struct.model if struct else self._sources.model(file)
             return (
                 model.replace(**spelt(options, model._arguments, "[model]")) if options else model
             )
@@ -127,7 +135,13 @@ class Builder:
         join = {name: value for name, value in upper.items() if name in JOIN_OPTIONS}
         return Hierarchy(self._levels(upper, design), agent, **join)
 
-    def _agent(self, given: Mapping[str, Any], model: Model, world: World) -> Agent:
+    def _agent(
+        self,
+        given: Mapping[str, Any],
+        model: Model,
+        world: World,
+        make: Callable[..., Agent] = Agent,
+    ) -> Agent:
         options = dict(given)
         if "planner" in options:
             kind, planner = split_kind(options["planner"], "planner")
@@ -145,7 +159,7 @@ class Builder:
             for name, rules in flattened(table(options.get("memory", {}), "[agent.memory]"))
         }
         options["parameters"] = dict(flattened(table(options.get("parameters", {}), "parameters")))
-        return Agent(model, **options)
+        return make(model=model, **options)
 
     def _rule(self, data: Any) -> Rule:
         kind, options = split_kind(data, "memory rule")

@@ -1,5 +1,6 @@
 """The files that a study names: maps, arrays, SPM models and Python factories."""
 
+import functools
 import hashlib
 import inspect
 import os
@@ -51,14 +52,15 @@ class Sources:
         return self._load(name, lambda path: read_text(path, 2**22))
 
     def model(self, name: Any) -> Model:
-        """The model in a .npz or .mat file."""
+        """The model in a .npz file."""
         return self._load(name, _read_model)
 
-    def struct(self, name: str) -> Any:
+    def struct(self, name: str, solver: Any, variable: Any) -> Any:
         """The SPM struct in a .mat file."""
         from windvane import spm
 
-        return spm.read(self._folder / name)
+        reader = self._load(name, lambda path: functools.cache(functools.partial(spm.read, path)))
+        return reader(variable and str(variable), solver=solver and str(solver))
 
     def function(self, factory: Any) -> Any:
         """The function "file.py:function". This runs the file."""
@@ -87,10 +89,6 @@ class Sources:
 
 
 def _read_model(path: Path) -> Model:
-    if path.suffix.lower() == ".mat":
-        from windvane import spm
-
-        return spm.read(path).model
     if path.suffix.lower() != ".npz":
         raise Error(f"A model file must be .npz or .mat, which {path.name} is not.")
     return _model_of(read_arrays(path, MAX_FILE))

@@ -115,9 +115,10 @@ class _Maker:
             )
         goal = self._goal(model, steps)
         wanted = {m: int(outcome) for m, outcome in enumerate(goal) if outcome >= 0} or None
-        world = (
-            self._builder._world(self._design) if "world" in self._given else ArrayWorld([model])
-        )
+        if "world" in self._given:
+            world = self._builder._world(self._design)
+        else:
+            world = self._struct.world if self._struct else ArrayWorld([model])
         if isinstance(world, ArrayWorld):
             world = dataclasses.replace(world, moves=steps.moves, success=world.success or wanted)
         world._check(model)
@@ -167,22 +168,18 @@ class _Maker:
         steps = self._given.get("steps")
         horizon = max(1, len(steps) - 1) if isinstance(steps, list) else 1
         usual = {"action_precision": 1, "planner": {"kind": "policies", "horizon": horizon}}
-        agent = self._builder._agent(usual | options, model, world)
-        file = str(table(self._given.get("model", {}), "[model]").get("file", ""))
-        if file.lower().endswith(".mat"):
-            agent = self._as_struct(agent, file, options)
+        if struct := self._struct:
+            agent = self._builder._agent(options, model, world, struct.agent)
+        else:
+            agent = self._builder._agent(usual | options, model, world)
         if (upper := upper_level(self._given.get("upper"), "upper")) is None:
             return agent
         join = {name: value for name, value in upper.items() if name in JOIN_OPTIONS}
         return Hierarchy(self._builder._levels(upper, self._design), agent, **join)
 
-    def _as_struct(self, agent: Agent, file: str, options: Mapping[str, Any]) -> Agent:
-        struct = self._sources.struct(file).agent()._config
-        own = {
-            name: getattr(agent._config if name in options else struct, name)
-            for name in AGENT_OPTIONS
-        }
-        return Agent(agent.model, **own)
+    @property
+    def _struct(self) -> Any:
+        return self._builder._struct(table(self._given.get("model", {}), "[model]"))
 
     def model(self, described: dict[str, Any]) -> ChoiceModel:
         """One of `[models]`: from a factory, a rival's function, or a variant of the agent."""
@@ -207,6 +204,8 @@ class _Maker:
         used = {name for link in sums.values() for name in link.names}
         links: dict[str, Link] = {n: Arithmetic(v, {}) for n, v in fixed.items() if n not in used}
         free = {name: each for name, each in free.items() if name not in fixed}
+        if struct := self._struct:
+            struct._check_fitted({*free, *links, *sums} - used)
         return Candidate(self._agent(own.get("agent", {})), free, links | sums)
 
 
