@@ -15,6 +15,7 @@ from windvane.core.builder import afford
 from windvane.engine import notices
 from windvane.engine.config import Config
 from windvane.engine.drivers.episodes import Episode, run_episodes
+from windvane.engine.forgetting import read_forgotten
 from windvane.engine.phases import EpisodeBuilder, PhaseConfig
 from windvane.engine.record import Record, parts_to_record
 from windvane.errors import Error, shown
@@ -39,6 +40,9 @@ class Phase(Settings):
         sleep: Whether the agent sleeps when the phase ends.
         model: In place of the agent's own, or its lowest level's, with the same tables learned.
         parameters: Values by dotted name that hold in this phase.
+        forget: Learned tables that go back to their priors as the phase starts, such as
+            `["B.place", "upper.E"]`. `{table: ties}` forgets only the columns with those numbers in
+            the `tie` of its `Counts`.
     """
 
     world: World
@@ -49,6 +53,7 @@ class Phase(Settings):
     sleep: bool = setting(False, flag, kw_only=True)
     model: Model | None = None
     parameters: Mapping[str, float] | None = None
+    forget: Any = setting(None, read_forgotten, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -151,7 +156,12 @@ class Simulation:
             if (key := (phase.model, tuple(changes.items()))) not in configs:
                 configs[key] = agent._config.in_phase(phase.model, changes)
             configured[phase] = PhaseConfig(
-                configs[key], phase.world, phase.trials, phase.learn, phase.sleep
+                configs[key],
+                phase.world,
+                phase.trials,
+                phase.learn,
+                phase.sleep,
+                phase.forget or {},
             )
         self._builder = EpisodeBuilder(
             [configured[phase] for phase in self.phases], agent._learned()

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from windvane._jit import Floats, Ints2, Part, Struct, as_indices
+from windvane._jit import Cell, Floats, Ints2, Part, Struct, as_indices
 from windvane._settings import Range, Settings
 from windvane.core.state import TERMS, Belief, Decision, Evidence, Learning, StateMap
 from windvane.core.tables import Tables
@@ -29,6 +29,7 @@ class PolicyList:
     commit: bool  # one is drawn at the start and then followed
     complete: bool  # every sequence, in lexicographic order
     skips: bool = False  # those with a small prior are left unscored
+    changing: bool = False  # a memory rule may rewrite `actions` between trials
 
 
 @dataclass
@@ -46,6 +47,7 @@ class Builder:
     belief: Belief
     decision: Decision
     learning: Learning
+    policies: PolicyList | None = None  # the planner's, if it lists any
 
     infer: Part | None = None  # with the `Belief`: take in the present outcomes
     filter: Part | None = None  # likewise, but only into `history`; by default `infer`
@@ -60,6 +62,7 @@ class Builder:
     scheme: Struct | None = None  # for those who report a scheme's inner workings
     free_energies: Floats | None = None  # [policy], under message passing
     diagnostics: dict[str, Floats] = field(default_factory=dict)  # each a view of one float
+    tallies: list[Cell] = field(default_factory=list)  # zeroed when the world's trial begins
     cells: dict[str, tuple[Floats, Range]] = field(default_factory=dict)  # parameters, by name
     structural: set[str] = field(default_factory=set)  # settings that are no parameters
     lasting: State = field(default_factory=dict)  # carries over from trial to trial

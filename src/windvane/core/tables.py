@@ -48,6 +48,7 @@ class Tables(Struct):
     value: Floats  # [entry]: a probability; for C, a log-preference
     slot: Indices  # [entry]
     gain: Floats  # [entry]: the divergence that seeing this row would bring, on its last entry
+    gain_count: Floats  # [entry]: the count from which that was found; empty without counts
 
     group_start: Indices  # [group + 1]: a group's first slot
     counts: Floats  # [slot]
@@ -100,6 +101,7 @@ def pack(model: Model, tables: Sequence[Table], order: Sequence[int]) -> Tables:
         value=np.concatenate([table.value for table in tables]),
         slot=as_indices(np.concatenate(slots)),
         gain=np.zeros(sum(map(len, slots))),
+        gain_count=np.zeros(sum(map(len, slots)) * bool(learned)),
         group_start=offsets(np.concatenate([np.zeros(0, int), *sizes])),
         counts=prior.copy(),
         prior=prior,
@@ -236,8 +238,13 @@ def _find_novelty(tables: Tables, table: int) -> None:
         if tables.slot[first] == len(tables.counts):
             continue
         mass = novelty = pooled = 0.0
+        moved = False  # one step's experience leaves most columns as they were
         for entry in range(first, end):
-            mass += effective_count(tables, table, tables.slot[entry])
+            count = effective_count(tables, table, tables.slot[entry])
+            mass, moved = mass + count, moved | (count != tables.gain_count[entry])
+            tables.gain_count[entry] = count
+        if not moved:
+            continue
         common = math.log(mass) - digamma(mass + 1.0) if mass > TINY else 0.0
         for entry in range(first, end):
             pooled += effective_count(tables, table, tables.slot[entry])

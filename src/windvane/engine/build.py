@@ -59,6 +59,7 @@ class Runtime:
         rows = (self.longest_trial or moves or OPEN_ROWS - 1) + 1
         order = [table for rule_set in self.rule_sets for table in rule_set.tables]
         self.builder = builder = _empty_states(config, tables, order, rows)
+        builder.policies = self.policies
         memories, self.diagnostics = build_memories(builder, self.rule_sets, self.policies)
         self.withheld, releases = withhold(builder, self.rule_sets, memories)
         scheme._build(builder, self.policies)
@@ -96,6 +97,7 @@ class Runtime:
             plan=builder.plan,
             after_action=[*builder.after_action, *releases],
             releases=releases,
+            tallies=builder.tallies,
             memories=memories,
             told=as_indices(self.told),
             persistent=np.array([model.persistent.get(f, 0.0) for f in range(len(model.factors))]),

@@ -96,6 +96,8 @@ def carried_over(old: Runtime, new: Runtime, replaced: Set[int]) -> State:
             counts[now] = np.maximum(before.counts[was] + (after.prior[now] - before.prior[was]), 0)
             pinned[now] = np.where(after.pinned[now] < 0, before.pinned[was], after.pinned[now])
             experience[now] = state["experience"][was]
+    if replaced:  # a kept plan may no longer have the model's shape
+        state = {name: view for name, view in state.items() if not name.startswith("planner.kept.")}
     if old.config.model._first("E") in replaced:
         state.pop("planner.credited", None)
     return new.state() | state | {"counts": counts, "pinned": pinned, "experience": experience}

@@ -46,7 +46,7 @@ def share_out(
                     raise Error(f"{tables[t].name} has two memory rules. Give it one, or a list.")
                 free.remove(t)
             governed += learned
-        may_step = not any(rule._needs_success for rule in rules)
+        may_step = not any(map(_waits_for_success, rules))
         suited = tuple(rule._suited_to(model, may_step) for rule in rules)
         rule_sets.append(RuleSet(name, governed, _completed(name, suited)))
     for kind in "ABCDE":
@@ -72,13 +72,20 @@ def _completed(name: str, rules: tuple[Rule, ...]) -> tuple[Rule, ...]:
                 f"would undo {type(other).__name__}. Pair that with Accumulate, Constant or Decay."
             )
     ordered = (
-        *(r for r in others if not r._alters_counts),
+        *(r for r in others if r._watches),
+        *(r for r in others if not r._alters_counts and not r._watches),
         learner,
-        *(r for r in others if r._alters_counts),
+        *(r for r in others if r._alters_counts and not r._watches),
     )
-    if learner._by_step and any(rule._needs_success for rule in ordered):
+    if learner._by_step and any(map(_waits_for_success, ordered)):
         raise Error(f"Success is known only when a trial ends, so {name} cannot learn every step.")
+    for rule in ordered:
+        rule._check_company(ordered)
     return ordered
+
+
+def _waits_for_success(rule: Rule) -> bool:
+    return rule._needs_success and not rule._watches
 
 
 def build_memories(

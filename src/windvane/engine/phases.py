@@ -13,6 +13,7 @@ from windvane.engine.build import Runtime
 from windvane.engine.config import Config
 from windvane.engine.drivers.episodes import CompiledPhase, Episode
 from windvane.engine.drivers.recording import Recording
+from windvane.engine.forgetting import Forgotten, forgetting
 from windvane.engine.memories import slots_of
 from windvane.engine.notices import TROUBLES
 from windvane.engine.record import RecordBuffer
@@ -31,6 +32,7 @@ class PhaseConfig:
     trials: int
     learn: bool
     sleep: bool
+    forget: Forgotten
 
 
 class EpisodeBuilder:
@@ -105,6 +107,7 @@ class EpisodeBuilder:
                 trials=phase.trials,
                 learning=phase.learn,
                 sleep=phase.sleep,
+                forgetting=forgetting(runtime, phase.forget),
                 shown=runtime.handle.evidence.shown[: len(model._seen)],
                 counts=runtime.builder.packed.counts,
                 told_slots=as_indices(slots),
@@ -141,6 +144,7 @@ def _check(phase: PhaseConfig, runtime: Runtime) -> None:
     interface = phase.world._interface
     phase.world._check(phase.config.model)
     _truth(phase.world, runtime)
+    forgetting(runtime, phase.forget)
     if phase.learn and runtime.needs_success and not interface.has_success:
         raise Error("A memory rule depends on success, but this world does not say what that is.")
     if phase.sleep and not runtime.sleeps:

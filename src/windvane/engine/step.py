@@ -4,7 +4,7 @@ A driver writes into the `Evidence` and gives some commands, which are carried o
 below. A trial is BEGIN, OBSERVE, then DECIDE, ACT and OBSERVE for each move, and last END.
 """
 
-from windvane._jit import Floats, Indices, Part, Read, Struct, call, inline, kernel, part
+from windvane._jit import Cell, Floats, Indices, Part, Read, Struct, call, inline, kernel, part
 from windvane._maths import Stream, copy, draw, fill
 from windvane.core import (
     BY_STEP,
@@ -82,6 +82,7 @@ class Core(Struct):
     plan: Part
     after_action: list[Part]
     releases: list[Part]  # of what was learned from this step, but withheld until it is over
+    tallies: list[Cell]
     memories: list[Rules]
     smooths: int  # the moments at which `smooth` has work, as bits
     told: Indices  # tables whose counts the driver sets before each trial
@@ -152,6 +153,8 @@ def _begin(core: Core, evidence: Evidence) -> None:
     evidence.step, evidence.row, evidence.observed, evidence.wrapped = 0, 0, False, False
     belief.trial_surprise = belief.trial_ruled_out = belief.trial_unsettled = 0.0
     core.decision.trial_cut_short = 0.0
+    for i in range(len(core.tallies)):
+        core.tallies[i].values[0] = 0.0
     if evidence.prior_given:
         return
     first = first_entry(tables, tables.first[D], 0)  # the factors' D lie end to end

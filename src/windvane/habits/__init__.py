@@ -5,9 +5,24 @@ in a list with others, and serve any table.
 """
 
 from windvane.habits.contexts import Contexts
+from windvane.habits.doubt import Doubt
+from windvane.habits.fade import Fade
 from windvane.habits.gate import Gate
+from windvane.habits.growing import Grow
+from windvane.habits.last_action import LastAction
 from windvane.habits.nightly import Sleep, sleep
 from windvane.habits.pruning import Prune
 from windvane.habits.reduction import reduce
 
-__all__ = ["Contexts", "Gate", "Prune", "Sleep", "reduce", "sleep"]
+__all__ = [
+    "Contexts",
+    "Doubt",
+    "Fade",
+    "Gate",
+    "Grow",
+    "LastAction",
+    "Prune",
+    "Sleep",
+    "reduce",
+    "sleep",
+]

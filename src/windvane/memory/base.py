@@ -1,6 +1,7 @@
 """The contract of a memory rule."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import ClassVar
 
@@ -40,6 +41,7 @@ class Rule(Settings, ABC):
     _overwrites: ClassVar[bool] = False  # it rebuilds the counts, undoing what other rules did
     _alters_counts: ClassVar[bool] = True
     _is_told: ClassVar[bool] = False  # the world sets the counts, and no other rule may
+    _watches: ClassVar[bool] = False  # it sees experience before all others, and acts at night
 
     @property
     def _by_step(self) -> bool:
@@ -64,6 +66,9 @@ class Rule(Settings, ABC):
     def _suited_to(self, model: Model, may_step: bool) -> "Rule":
         """The rule with any choices made that it leaves to the model and to its fellow rules."""
         return self
+
+    def _check_company(self, rules: Sequence["Rule"]) -> None:
+        """Refuse a list of rules, this one among them, in which it cannot work."""
 
     @abstractmethod
     def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:

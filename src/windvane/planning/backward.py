@@ -1,31 +1,25 @@
 """Planning by backward recursion, at a cost linear in the horizon and the possible transitions."""
 
-import math
 from dataclasses import dataclass
 
-import numpy as np
-
-from windvane._jit import Floats, Floats2, Read, Struct, inline, kernel, part
-from windvane._maths import copy, dot, fill, safe_log, softmax
+from windvane._jit import Read, part
 from windvane._settings import FRACTION, count, flag, setting
-from windvane.core import (
-    AMBIGUITY,
-    INFORMATION,
-    NOVELTY,
-    TERMS,
-    UTILITY,
-    Builder,
-    Decision,
-    PolicyList,
-    Tables,
-    at_step,
-    moves_left,
-)
-from windvane.core.builder import afford
-from windvane.core.choice import TIE, weigh_actions
-from windvane.core.tables import E, first_entry
-from windvane.inference.exact.joint import Joint, allows, build_joint, read_belief
+from windvane.core import Builder, Decision, PolicyList, Tables, moves_left
+from windvane.core.choice import weigh_actions
+from windvane.errors import Error
+from windvane.inference.exact.joint import build_joint, read_belief
 from windvane.planning.base import Planner, plan_over_actions
+from windvane.planning.kept import build_kept
+from windvane.planning.recursion import (
+    Recursion,
+    action_cost,
+    back_up,
+    build_recursion,
+    ending_of,
+    explain,
+    find_gains,
+)
+from windvane.planning.thrift import build_thrift
 
 
 @dataclass(frozen=True)
@@ -43,204 +37,72 @@ class Backward(Planner):
         soft: Expect later moves to be drawn as this one is, from softmax(w ln E - gamma Q), and
             take V as the mean of Q under that. Otherwise habits bear on the next move only.
         discount: Below 1, sooner is better, even for a reward that can be had only once.
+        tolerance: Keep the plan, and the model that it was made from, until the square root of a
+            probability has moved by more than this. So small probabilities count too: 0.05 lets 1/2
+            move by 0.07, and 1/100 by 0.01. A new preference or weight always brings a new plan.
+        across_trials: False lets the tolerance hold only within a trial.
+        skip_below: Leave unscored any action whose habit is below this share of the largest. If one
+            is left, nothing is planned, and its expected free energy is NaN.
+        count_work: Report two diagnostics for each trial: `work`, the number of Q_h(s, u) that were
+            computed, and `unplanned`, the moves that habit alone decided.
+
+    With any of the last four, it leaves out the states that no move connects with those believed.
     """
 
     kind = "backward"
     horizon: int = setting(16, count(1, 1_000_000))
     soft: bool = setting(False, flag, kw_only=True)
     discount: float = setting(1.0, FRACTION, kw_only=True)
+    tolerance: float | None = setting(None, FRACTION, kw_only=True)
+    across_trials: bool = setting(True, flag, kw_only=True)
+    skip_below: float = setting(0.0, FRACTION, kw_only=True)
+    count_work: bool = setting(False, flag, kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.tolerance is None and not self.across_trials:
+            raise Error("Backward's across_trials says how long a tolerance holds. Give it one.")
+        if self.tolerance is not None and self.soft:
+            raise Error("A soft plan depends on habits too, so it cannot be kept. Drop tolerance.")
 
     def _build(self, builder: Builder, policies: PolicyList | None) -> None:
-        joint, parameters = builder.shared(build_joint), builder.decision.parameters
-        horizon = min(self.horizon, builder.model.moves or self.horizon)
-        afford(8.0 * horizon * joint.states, f"A horizon of {horizon:,}", "Shorten it.")
-        schedule = max(len(parameters.precision), len(parameters.habit_weight)) if self.soft else 1
-        belief, flow, next_flow = np.zeros((3, joint.states))
-        own = _Recursion(
-            joint=joint,
-            horizon=horizon,
-            soft=self.soft,
-            steady_from=max(schedule, len(joint.utility)) - 1,
-            onward=np.zeros((horizon, joint.states)),
-            gain=np.zeros(joint.states * joint.actions),
-            costs=np.zeros(joint.actions),
-            shares=np.zeros(joint.actions),
-            chances=np.zeros(joint.outcomes),
-            belief=belief,
-            flow=flow,
-            next_flow=next_flow,
-        )
+        if self.skip_below and builder.tables[-1].kind != "E":
+            raise Error("Backward's skip_below needs a model with habits, E, to skip by.")
+        own = build_recursion(builder, builder.shared(build_joint), self.horizon, self.soft)
         builder.tune("planner", own, self)
-        builder.on_change.append(_prepare.bind(own))
-        plan_over_actions(builder, _plan.bind(own))
-
-
-class _Recursion(Struct):
-    joint: Read[Joint]
-    horizon: int
-    soft: bool
-    discount: float
-    steady_from: int  # the time from which preferences and precisions stay as they are
-    onward: Floats2  # [moves to follow, state]: the cost of arriving there, plus discount V
-    known: int  # how many of those rows hold for the present tables and `ending`
-    ending: int
-    revision: int
-    gain: Floats  # [move]: weighted information gain plus novelty about B
-    costs: Floats  # [action]
-    shares: Floats  # [action]
-    chances: Floats  # [outcome]: zero between uses
-    belief: Floats
-    flow: Floats
-    next_flow: Floats
-
-
-@kernel
-def _information_gain(own: _Recursion, move: int) -> float:
-    """I(s'; o) after one move from a known state."""
-    joint, chances, gain = own.joint, own.chances, 0.0
-    transitions = range(joint.transition_start[move], joint.transition_start[move + 1])
-    for i in transitions:
-        state = joint.next_state[i]
-        gain -= joint.transition[i] * joint.ambiguity[state]
-        for j in range(joint.emission_start[state], joint.emission_start[state + 1]):
-            chances[joint.outcome[j]] += joint.transition[i] * joint.emission[j]
-    for i in transitions:
-        state = joint.next_state[i]
-        for j in range(joint.emission_start[state], joint.emission_start[state + 1]):
-            chance = chances[joint.outcome[j]]
-            if chance > 0.0:
-                gain -= chance * math.log(chance)
-                chances[joint.outcome[j]] = 0.0
-    return gain
+        if self.tolerance is None:
+            builder.on_change.append(_prepare.bind(own))
+        if self.tolerance is None and not self.skip_below and not self.count_work:
+            plan_over_actions(builder, _plan.bind(own))
+            return
+        thrift = builder.tune("planner", build_thrift(builder, own, self.count_work), self)
+        if self.tolerance is not None:
+            builder.tune("planner", build_kept(builder, thrift, self.across_trials), self)
 
 
 @part
-def _prepare(own: _Recursion, _: Read[Tables]) -> None:
+def _prepare(own: Recursion, _: Read[Tables]) -> None:
     if own.soft or own.revision != own.joint.revision:
         own.known = 0
 
 
-@inline
-def _find_gains(own: _Recursion, decision: Decision) -> None:
-    joint, parameters = own.joint, decision.parameters
-    own.revision = joint.revision
-    for move in range(len(own.gain)):
-        own.gain[move] = parameters.novelty * joint.move_novelty[move]
-        if parameters.information_gain != 0.0:
-            own.gain[move] += parameters.information_gain * _information_gain(own, move)
-
-
-@inline
-def _move_cost(own: _Recursion, move: int, onward: Floats) -> float:
-    joint = own.joint
-    cost = -own.gain[move]
-    for i in range(joint.transition_start[move], joint.transition_start[move + 1]):
-        cost += joint.transition[i] * onward[joint.next_state[i]]
-    return float(cost)
-
-
-@kernel
-def _share_out(own: _Recursion, decision: Decision, state: int, time: int, onward: Floats) -> float:
-    """Fill `shares` with how the agent expects to act in a state, and return its value."""
-    joint, tables, costs, shares = own.joint, decision.tables, own.costs, own.shares
-    least = math.inf
-    for action in range(joint.actions):
-        costs[action] = _move_cost(own, state * joint.actions + action, onward)
-        if allows(joint, tables, state, action):
-            least = min(least, costs[action])
-    for action in range(joint.actions):
-        if not allows(joint, tables, state, action):
-            shares[action] = -math.inf
-        elif own.soft:
-            habit = 0.0
-            if len(decision.habit_states) or len(decision.tables.log_habit):
-                habits = first_entry(tables, tables.first[E], joint.E_column[state])
-                habit = at_step(decision.parameters.habit_weight, time) * safe_log(
-                    tables.value[habits + action]
-                )
-            shares[action] = habit - at_step(decision.parameters.precision, time) * costs[action]
-        else:
-            shares[action] = 0.0 if costs[action] < least + TIE else -math.inf
-    softmax(shares)
-    return dot(shares, costs)
-
-
-@inline
-def _step_back(own: _Recursion, decision: Decision, to_go: int, time: int) -> None:
-    """Fill `onward[to_go]`, for arriving at `time`."""
-    joint, later = own.joint, own.onward[max(to_go - 1, 0)]
-    utility, actions = joint.utility[min(time, len(joint.utility) - 1)], joint.actions
-    for state in range(joint.states):
-        if to_go == 0:
-            value = 0.0
-        elif own.soft:
-            value = _share_out(own, decision, state, time, later)
-        else:
-            value = math.inf
-            for action in range(actions):
-                if allows(joint, decision.tables, state, action):
-                    cost = _move_cost(own, state * actions + action, later)
-                    value = cost if cost < value else value
-        novelty = decision.parameters.novelty * joint.state_novelty[state]
-        own.onward[to_go, state] = own.discount * value - utility[state] - novelty
-
-
 @part
-def _plan(own: _Recursion, decision: Decision) -> None:
-    joint, depth = own.joint, moves_left(decision.evidence, own.horizon)
+def _plan(own: Recursion, decision: Decision) -> None:
+    joint, step = own.joint, decision.evidence.step
+    depth = moves_left(decision.evidence, own.horizon)
     if own.revision != joint.revision:
-        _find_gains(own, decision)
-    ending = (
-        min(decision.evidence.step + depth, own.steady_from + own.horizon) if own.steady_from else 0
-    )
+        find_gains(own, decision)
+    ending = ending_of(own, step, depth)
     if ending != own.ending:
         own.known, own.ending = 0, ending
     for to_go in range(own.known, depth):
-        _step_back(own, decision, to_go, decision.evidence.step + depth - to_go)
-        own.known = to_go + 1
-    belief, onward = own.belief, own.onward[depth - 1]
-    read_belief(joint, decision.belief, belief)
-    for action in range(joint.actions):
-        cost = 0.0
         for state in range(joint.states):
-            if belief[state] > 0.0:
-                cost += belief[state] * _move_cost(own, state * joint.actions + action, onward)
-        decision.cost[action] = cost
+            back_up(own, decision, state, to_go, step + depth - to_go)
+        own.known = to_go + 1
+    read_belief(joint, decision.belief, own.belief)
+    for action in range(joint.actions):
+        decision.cost[action] = action_cost(own, action, depth)
     weigh_actions(decision)
     if decision.evidence.explain:
         for action in range(joint.actions):
-            _explain(own, decision, action, depth)
-
-
-@kernel
-def _explain(own: _Recursion, decision: Decision, first_action: int, depth: int) -> None:
-    """Split an action's cost into its terms, by following the plan forwards."""
-    joint, flow, next_flow = own.joint, own.flow, own.next_flow
-    for term in range(TERMS):
-        decision.terms[term, first_action] = 0.0
-    copy(flow, own.belief)
-    for ahead in range(depth):
-        time = decision.evidence.step + ahead
-        fill(next_flow, 0.0)
-        for state in range(joint.states):
-            if flow[state] == 0.0:
-                continue
-            if ahead:
-                _share_out(own, decision, state, time, own.onward[depth - 1 - ahead])
-            for action in range(joint.actions):
-                share = own.shares[action] if ahead else 1.0 * (action == first_action)
-                mass, move = flow[state] * share, state * joint.actions + action
-                novelty = decision.parameters.novelty * joint.move_novelty[move]
-                decision.terms[NOVELTY, first_action] += mass * novelty
-                decision.terms[INFORMATION, first_action] += mass * (own.gain[move] - novelty)
-                for i in range(joint.transition_start[move], joint.transition_start[move + 1]):
-                    next_flow[joint.next_state[i]] += mass * joint.transition[i]
-        utility = joint.utility[min(time + 1, len(joint.utility) - 1)]
-        decision.terms[UTILITY, first_action] += dot(next_flow, utility)
-        decision.terms[NOVELTY, first_action] += decision.parameters.novelty * dot(
-            next_flow, joint.state_novelty
-        )
-        ambiguity = dot(next_flow, joint.ambiguity)
-        decision.terms[AMBIGUITY, first_action] += decision.parameters.information_gain * ambiguity
-        for state in range(joint.states):
-            flow[state] = own.discount * next_flow[state]
+            explain(own, decision, action, depth)

@@ -48,7 +48,7 @@ class Policies(Planner):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.policies is not None:
-            object.__setattr__(self, "policies", _frozen(self.policies))
+            object.__setattr__(self, "policies", frozen(self.policies))
             if self.horizon is not None:
                 raise Error("Give Policies a horizon or a list of policies, not both.")
         if self.replan and (self.commit or self.policies is None):
@@ -60,7 +60,7 @@ class Policies(Planner):
             horizon = min(self.horizon or 1, model.moves or math.inf)
             actions = _all_sequences(len(model._joint_actions), int(horizon))
             return PolicyList(actions, not self.commit, self.commit, complete=True, skips=skips)
-        actions = _joint_actions(model, self.policies)
+        actions = joint_policies(model, self.policies)
         if model.moves and model.moves > actions.shape[1] and not self.replan:
             raise Error(
                 f"The policies have {actions.shape[1]} moves, but the model's trial has "
@@ -77,9 +77,10 @@ class Policies(Planner):
         builder.tune("planner", build_search(builder, policies, tree), self)
 
 
-def _frozen(items: Any) -> Any:
+def frozen(items: Any) -> Any:
+    """Nested lists or arrays as nested tuples."""
     items = items.tolist() if hasattr(items, "tolist") else items
-    return tuple(map(_frozen, items)) if isinstance(items, list | tuple) else items
+    return tuple(map(frozen, items)) if isinstance(items, list | tuple) else items
 
 
 def _check_size(policies: int, horizon: int, what: str) -> None:
@@ -104,7 +105,8 @@ def _complete_tree(actions: int, horizon: int) -> Tree:
     return grow(_all_sequences(actions, horizon))
 
 
-def _joint_actions(model: Model, policies: Any) -> Ints2:
+def joint_policies(model: Model, policies: Any) -> Ints2:
+    """Frozen policies `[policy, step, factor]`, checked, as joint actions `[policy, step]`."""
     if not isinstance(policies, tuple) or not all(isinstance(p, tuple) and p for p in policies):
         raise Error(
             f"Policies must be listed as [policy, step, factor], not {shown(policies)}. Two "

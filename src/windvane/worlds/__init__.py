@@ -5,10 +5,12 @@ from windvane.worlds.bandits import DriftingBandit, ReversingBandit
 from windvane.worlds.custom import Custom
 from windvane.worlds.mazes import DoorMaze, Lake
 from windvane.worlds.reversal import Reversal
+from windvane.worlds.rooms import Rooms
 from windvane.worlds.sensors import SwappingSensors
 from windvane.worlds.t_maze import TMaze
 from windvane.worlds.two_step import TwoStep
 from windvane.worlds.two_step_maze import TwoStepMaze
+from windvane.worlds.typing_task import Typing
 from windvane.worlds.windy_grid import WindyGrid
 
 __all__ = [
@@ -19,9 +21,11 @@ __all__ = [
     "Lake",
     "Reversal",
     "ReversingBandit",
+    "Rooms",
     "SwappingSensors",
     "TMaze",
     "TwoStep",
     "TwoStepMaze",
+    "Typing",
     "WindyGrid",
 ]

@@ -43,6 +43,7 @@ class CompiledPhase(Struct):
     trials: int
     learning: bool
     sleep: bool  # afterwards
+    forgetting: Snapshot  # of what is put back beforehand
     shown: Ints  # the agent's, but for modalities that are unseen
     counts: Floats  # the agent's, some of which the world may set
     told_slots: Indices
@@ -87,6 +88,9 @@ def run_episodes(loop: Episode, first: int, end: int) -> None:
                 transfer(phases[i - 1].snapshot, loop.handover, False)
                 transfer(phase.snapshot, loop.handover, True)
                 phase.agent.stream.position = phases[i - 1].agent.stream.position
+                advance(phase.agent, REFRESH)
+            if len(phase.forgetting.saved):
+                transfer(phase.forgetting, phase.forgetting.saved, True)
                 advance(phase.agent, REFRESH)
             phase.agent.evidence.learn = phase.learning
             for _ in range(phase.trials):

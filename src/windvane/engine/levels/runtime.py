@@ -46,6 +46,7 @@ class LevelsRuntime:
         pause = config.joins[-1].pause
         own = Levels(pause=len(config.model._joint_actions) == 1 if pause is None else pause)
         own.levels = [_level(runtime, stream) for runtime in self.levels]
+        own.tallies = [cell for runtime in self.levels for cell in runtime.builder.tallies]
         for i, (join, wiring) in enumerate(zip(config.joins, wirings, strict=True), 1):
             _check(join, wiring, wirings[i : i + 1], self.levels[i - 1 : i + 1], own.pause)
             _join(own.levels[i], join, wiring, *self.levels[i - 1 : i + 1])
@@ -136,7 +137,7 @@ def _level(runtime: Runtime, stream: Stream) -> Level:
     builder, core = runtime.builder, runtime.core
     assert builder.smooth
     core.stream = runtime.handle.stream = stream
-    core.smooth = builder.smooth()
+    core.smooth, core.tallies = builder.smooth(), []  # those run on through the whole's trial
     last, held = np.full((2, len(builder.evidence.shown)), NOT_SEEN)
     level = Level(
         agent=runtime.handle,

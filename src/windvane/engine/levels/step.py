@@ -4,7 +4,7 @@ A whole lower trial lies under each step of the level above. A level moves only 
 needs a new trial, so that a hierarchy can stop after any observation.
 """
 
-from windvane._jit import Bytes, Floats, Indices, Ints, Read, Struct, inline, kernel, part
+from windvane._jit import Bytes, Cell, Floats, Indices, Ints, Read, Struct, inline, kernel, part
 from windvane._maths import copy, fill, peak, safe_log
 from windvane.core import Evidence
 from windvane.core.outcomes import NOT_SEEN
@@ -87,6 +87,7 @@ class Levels(Struct):
     unsettled: float
     cut_short: float
     guessed: float
+    tallies: list[Cell]  # those of the levels' parts
 
 
 @part
@@ -120,6 +121,8 @@ def step_levels(own: Levels, evidence: Evidence) -> None:
 def _begin(own: Levels, evidence: Evidence) -> None:
     evidence.step, evidence.observed = 0, False
     own.surprise = own.ruled_out = own.unsettled = own.cut_short = own.guessed = 0.0
+    for i in range(len(own.tallies)):
+        own.tallies[i].values[0] = 0.0
     for i in range(len(own.levels)):
         level, inner = own.levels[i], own.levels[i].agent.evidence
         inner.learn, inner.explain, inner.action = evidence.learn, evidence.explain, -1

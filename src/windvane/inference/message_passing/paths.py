@@ -164,6 +164,8 @@ def listed_policies(planner: "Planner", model: Model, name: str) -> PolicyList:
             f"{name} holds a belief for each policy, but {type(planner).__name__} lists none. "
             "Use the planner Policies, or a filter: Exact or MeanField."
         )
+    if policies.changing:
+        raise Error(f"{name} needs policies that stay. Use Policies, or Exact or MeanField.")
     if policies.skips:
         raise Error(f"{name} infers every policy, so it cannot skip any. Drop skip_below.")
     return policies

@@ -1,0 +1,70 @@
+"""Forgetting what a failure used."""
+
+from dataclasses import KW_ONLY, dataclass
+
+import numpy as np
+
+from windvane._jit import Floats, Read, Struct, part
+from windvane._settings import FRACTION, count, setting
+from windvane.core import Builder, Evidence, Memory, Night
+from windvane.memory.base import Hooks, Rule
+from windvane.model import Table
+
+
+@dataclass(frozen=True)
+class Doubt(Rule):
+    """After a failed trial, fade the distributions that it used, and leave all others as they are.
+
+        b <- b0 + keep^u (b - b0)
+
+    Here b0 is the prior, and u the experience that the distribution had in the trial, up to 1. It
+    counts as used even if `Gate` lets none of that through, and it may learn at every step. Unlike
+    steady forgetting, this costs an expert nothing for as long as it succeeds.
+
+    Args:
+        keep: The share of what was learned that a failure leaves.
+        after: Heed only failures that took at least this many moves. At the most that a trial may
+            have, those are the ones that ran out of time.
+    """
+
+    kind = "doubt"
+    _watches = True
+    keep: float = setting(0.5, FRACTION)
+    _: KW_ONLY
+    after: int = setting(0, count(0), kw_only=True)
+
+    @property
+    def _needs_success(self) -> bool:
+        return True
+
+    def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
+        used = np.zeros(len(memory.group_start) - 1)
+        own = _Doubter(evidence=builder.evidence, after=self.after, used=used)
+        night = Night(rule=_judge.bind(own), every=1)
+        return Hooks(own, _watch.bind(own), night, lasting=own.views("used"))
+
+
+class _Doubter(Struct):
+    evidence: Read[Evidence]
+    keep: float
+    after: int
+    used: Floats  # [group]: its experience in this trial
+
+
+@part
+def _watch(own: _Doubter, memory: Memory) -> None:
+    for group in range(len(own.used)):
+        for slot in range(memory.group_start[group], memory.group_start[group + 1]):
+            own.used[group] += memory.experience[slot]
+
+
+@part
+def _judge(own: _Doubter, memory: Memory) -> None:
+    failed = memory.success == 0.0 and own.evidence.step >= own.after
+    for group in range(len(own.used)):
+        if failed and own.used[group] > 0.0:
+            keep = own.keep ** min(own.used[group], 1.0)
+            for slot in range(memory.group_start[group], memory.group_start[group + 1]):
+                gained = memory.counts[slot] - memory.prior[slot]
+                memory.counts[slot] = memory.prior[slot] + keep * gained
+        own.used[group] = 0.0

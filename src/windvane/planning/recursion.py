@@ -1,0 +1,200 @@
+"""Backward recursion over joint states: the compiled side of `Backward`."""
+
+import math
+
+import numpy as np
+
+from windvane._jit import Floats, Floats2, Read, Struct, inline, kernel
+from windvane._maths import copy, dot, fill, safe_log, softmax
+from windvane.core import (
+    AMBIGUITY,
+    INFORMATION,
+    NOVELTY,
+    TERMS,
+    UTILITY,
+    Builder,
+    Decision,
+    at_step,
+)
+from windvane.core.builder import afford
+from windvane.core.choice import TIE
+from windvane.core.tables import E, first_entry
+from windvane.inference.exact.joint import Joint, allows
+
+
+class Recursion(Struct):
+    """The values of states, and room to find them."""
+
+    joint: Read[Joint]
+    horizon: int
+    soft: bool
+    discount: float
+    steady_from: int  # the time from which preferences and precisions stay as they are
+    onward: Floats2  # [moves to follow, state]: the cost of arriving there, plus discount V
+    known: int  # how many of those rows hold for the present tables and `ending`
+    ending: int
+    revision: int
+    gain: Floats  # [move]: weighted information gain plus novelty about B
+    costs: Floats  # [action]
+    shares: Floats  # [action]
+    chances: Floats  # [outcome]: zero between uses
+    belief: Floats
+    flow: Floats
+    next_flow: Floats
+
+
+def build_recursion(builder: Builder, joint: Joint, horizon: int, soft: bool) -> Recursion:
+    """A recursion over `joint`, which the caller keeps up to date."""
+    parameters, horizon = builder.decision.parameters, min(horizon, builder.model.moves or horizon)
+    afford(8.0 * horizon * joint.states, f"A horizon of {horizon:,}", "Shorten it.")
+    schedule = max(len(parameters.precision), len(parameters.habit_weight)) if soft else 1
+    belief, flow, next_flow = np.zeros((3, joint.states))
+    return Recursion(
+        joint=joint,
+        horizon=horizon,
+        soft=soft,
+        steady_from=max(schedule, len(joint.utility)) - 1,
+        onward=np.zeros((horizon, joint.states)),
+        gain=np.zeros(joint.states * joint.actions),
+        costs=np.zeros(joint.actions),
+        shares=np.zeros(joint.actions),
+        chances=np.zeros(joint.outcomes),
+        belief=belief,
+        flow=flow,
+        next_flow=next_flow,
+    )
+
+
+@kernel
+def _information_gain(own: Recursion, move: int) -> float:
+    """I(s'; o) after one move from a known state."""
+    joint, chances, gain = own.joint, own.chances, 0.0
+    transitions = range(joint.transition_start[move], joint.transition_start[move + 1])
+    for i in transitions:
+        state = joint.next_state[i]
+        gain -= joint.transition[i] * joint.ambiguity[state]
+        for j in range(joint.emission_start[state], joint.emission_start[state + 1]):
+            chances[joint.outcome[j]] += joint.transition[i] * joint.emission[j]
+    for i in transitions:
+        state = joint.next_state[i]
+        for j in range(joint.emission_start[state], joint.emission_start[state + 1]):
+            chance = chances[joint.outcome[j]]
+            if chance > 0.0:
+                gain -= chance * math.log(chance)
+                chances[joint.outcome[j]] = 0.0
+    return gain
+
+
+@inline
+def find_gains(own: Recursion, decision: Decision) -> None:
+    """Bring `gain` up to date with the joint model."""
+    joint, parameters = own.joint, decision.parameters
+    own.revision = joint.revision
+    for move in range(len(own.gain)):
+        own.gain[move] = parameters.novelty * joint.move_novelty[move]
+        if parameters.information_gain != 0.0:
+            own.gain[move] += parameters.information_gain * _information_gain(own, move)
+
+
+@inline
+def _move_cost(own: Recursion, move: int, onward: Floats) -> float:
+    joint = own.joint
+    cost = -own.gain[move]
+    for i in range(joint.transition_start[move], joint.transition_start[move + 1]):
+        cost += joint.transition[i] * onward[joint.next_state[i]]
+    return float(cost)
+
+
+@kernel
+def _share_out(own: Recursion, decision: Decision, state: int, time: int, onward: Floats) -> float:
+    """Fill `shares` with how the agent expects to act in a state, and return its value."""
+    joint, tables, costs, shares = own.joint, decision.tables, own.costs, own.shares
+    least = math.inf
+    for action in range(joint.actions):
+        costs[action] = _move_cost(own, state * joint.actions + action, onward)
+        if allows(joint, tables, state, action):
+            least = min(least, costs[action])
+    for action in range(joint.actions):
+        if not allows(joint, tables, state, action):
+            shares[action] = -math.inf
+        elif own.soft:
+            habit = 0.0
+            if len(decision.habit_states) or len(decision.tables.log_habit):
+                habits = first_entry(tables, tables.first[E], joint.E_column[state])
+                habit = at_step(decision.parameters.habit_weight, time) * safe_log(
+                    tables.value[habits + action]
+                )
+            shares[action] = habit - at_step(decision.parameters.precision, time) * costs[action]
+        else:
+            shares[action] = 0.0 if costs[action] < least + TIE else -math.inf
+    softmax(shares)
+    return dot(shares, costs)
+
+
+@inline
+def back_up(own: Recursion, decision: Decision, state: int, to_go: int, time: int) -> None:
+    """Fill `onward[to_go, state]`, for arriving at `time`."""
+    joint, later = own.joint, own.onward[max(to_go - 1, 0)]
+    if to_go == 0:
+        value = 0.0
+    elif own.soft:
+        value = _share_out(own, decision, state, time, later)
+    else:
+        value = math.inf
+        for action in range(joint.actions):
+            if allows(joint, decision.tables, state, action):
+                cost = _move_cost(own, state * joint.actions + action, later)
+                value = cost if cost < value else value
+    utility = joint.utility[min(time, len(joint.utility) - 1), state]
+    novelty = decision.parameters.novelty * joint.state_novelty[state]
+    own.onward[to_go, state] = own.discount * value - utility - novelty
+
+
+@inline
+def ending_of(own: Recursion, step: int, depth: int) -> int:
+    """A number that two plans share only if their last moves meet the same preferences."""
+    return min(step + depth, own.steady_from + own.horizon) if own.steady_from else 0
+
+
+@inline
+def action_cost(own: Recursion, action: int, depth: int) -> float:
+    """G(u) under `belief`."""
+    joint, belief, onward, cost = own.joint, own.belief, own.onward[depth - 1], 0.0
+    for state in range(joint.states):
+        if belief[state] > 0.0:
+            cost += belief[state] * _move_cost(own, state * joint.actions + action, onward)
+    return cost
+
+
+@kernel
+def explain(own: Recursion, decision: Decision, first_action: int, depth: int) -> None:
+    """Split an action's cost into its terms, by following the plan forwards."""
+    joint, flow, next_flow = own.joint, own.flow, own.next_flow
+    for term in range(TERMS):
+        decision.terms[term, first_action] = 0.0
+    copy(flow, own.belief)
+    for ahead in range(depth):
+        time = decision.evidence.step + ahead
+        fill(next_flow, 0.0)
+        for state in range(joint.states):
+            if flow[state] == 0.0:
+                continue
+            if ahead:
+                _share_out(own, decision, state, time, own.onward[depth - 1 - ahead])
+            for action in range(joint.actions):
+                share = own.shares[action] if ahead else 1.0 * (action == first_action)
+                mass, move = flow[state] * share, state * joint.actions + action
+                novelty = decision.parameters.novelty * joint.move_novelty[move]
+                decision.terms[NOVELTY, first_action] += mass * novelty
+                decision.terms[INFORMATION, first_action] += mass * (own.gain[move] - novelty)
+                for i in range(joint.transition_start[move], joint.transition_start[move + 1]):
+                    next_flow[joint.next_state[i]] += mass * joint.transition[i]
+        utility = joint.utility[min(time + 1, len(joint.utility) - 1)]
+        decision.terms[UTILITY, first_action] += dot(next_flow, utility)
+        decision.terms[NOVELTY, first_action] += decision.parameters.novelty * dot(
+            next_flow, joint.state_novelty
+        )
+        ambiguity = dot(next_flow, joint.ambiguity)
+        decision.terms[AMBIGUITY, first_action] += decision.parameters.information_gain * ambiguity
+        for state in range(joint.states):
+            flow[state] = own.discount * next_flow[state]
