@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import windvane as wv
+from benchmarks import people
 from windvane.fit import read
 from windvane.fit.tasks import chosen_models
 
@@ -93,19 +94,12 @@ def test_a_mangled_file_gives_only_our_own_errors(tmp_path, task):
     assert 100 < refused < 300
 
 
-def wide(folder):
-    """The manual's recipe."""
-    page, names = (Path(__file__).parents[1] / "docs/fitting.md").read_text(encoding="utf-8"), {}
-    exec(page.partition("# widen.py")[2].partition("```")[0], names)
-    return names["long_table"](DATA / "reversal_markovic2022" / folder)
-
-
 SETS = {
-    "magic_carpet": lambda: read(DATA / "two_step_feher_da_silva/magic_carpet", "two-step"),
-    "spaceship": lambda: read(DATA / "two_step_feher_da_silva/spaceship", "two-step"),
-    "reiter": lambda: read(DATA / "reversal_reiter", "reversal"),
-    "pilot": lambda: read(wide("pilot"), "reversal"),
-    "main": lambda: read(wide("main"), "reversal"),
+    "magic_carpet": "Magic carpet",
+    "spaceship": "Spaceship",
+    "reiter": "Reversal, Reiter",
+    "pilot": "Reversal, pilot",
+    "main": "Reversal, hints",
 }
 ORDERS = {
     "hybrid": "alpha_1 alpha_2 eligibility beta_1 beta_2 weight perseveration forgetting",
@@ -118,7 +112,7 @@ ORDERS = {
 @needs_data
 @pytest.mark.parametrize("name", SETS)
 def test_the_baselines_have_their_listed_likelihoods_at_their_listed_parameters(name):
-    data, listed = SETS[name](), pd.read_csv(DATA / "baseline_fits.csv", dtype={"participant": str})
+    data, listed = people.SETS[SETS[name]].read(DATA), pd.read_csv(DATA / "baseline_fits.csv", dtype={"participant": str})
     listed = listed[listed.data.str.contains(name)]
     assert len(listed) >= 2 * (len(data) - 2)
     for label, rows in listed.groupby("model"):
@@ -134,9 +128,17 @@ def test_the_baselines_have_their_listed_likelihoods_at_their_listed_parameters(
 
 
 @needs_data
-@pytest.mark.parametrize(("name", "most"), [("magic_carpet", 9_700), ("spaceship", 10_250)])
-def test_fading_counts_and_habits_fit_people_better_than_the_baselines(name, most):
-    assert (
-        wv.fit.estimate(SETS[name](), "active-inference", starts=3, holdout=0).table.bic.sum()
-        <= most
-    )
+@pytest.mark.parametrize(
+    ("name", "model", "bic"),
+    [
+        ("Magic carpet", "active-inference", 9_570),
+        ("Magic carpet", "fading-trace", 9_510),
+        ("Spaceship", "fading-trace", 9_883),
+        ("Two arms", "kalman-probit", 6_168),
+    ],
+)
+def test_models_reach_the_fits_that_other_programs_found(name, model, bic):
+    data = people.SETS[name].read(DATA)
+    models = chosen_models(model, data)
+    charge = len(models[model].parameters) * np.log([own.choices for own in data.values()]).sum()
+    assert 2 * people.nll(data, models, "ml", 0)[model].sum() + charge == pytest.approx(bic, abs=15)
