@@ -206,6 +206,7 @@ def test_a_stray_quote_swallows_no_rows(tmp_path, text, message):
         (TEXT.replace("\nb", "\nparticipant,choice,outcome,note\nb", 1), "repeat the header"),
         (TEXT.replace("ok", '"two\nlines"', 1), "several lines: data row 2"),
         (TEXT.replace(",ok", "", 1), "fewer cells.*data row 2"),
+        (TEXT.replace("\nb", "\nA"), "nearly one name, but count as two people: a and A"),
         (TEXT, "Columns not used: note."),
     ],
 )

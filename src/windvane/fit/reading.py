@@ -67,15 +67,15 @@ class Data(Mapping[str, Trials]):
 
     def table(self) -> pd.DataFrame:
         """One long table in the plain codes, which `read` takes with no `columns` or `codes`."""
-        tables = []
+        tables, any_forced = [], any(own.forced is not None for own in self.values())
         for name, own in self.items():
             parts = {
                 role: own.columns[role] for role in ("session", "block") if role in own.columns
             }
             columns = {"participant": name, **parts, "trial": numbers_of(own)}
             columns |= self._task.columns(own)
-            if own.forced is not None:
-                columns["forced"] = own.forced[:, 0].astype(int)
+            if any_forced:
+                columns["forced"] = 0 if own.forced is None else own.forced[:, 0].astype(int)
             tables.append(pd.DataFrame(columns))
         return pd.concat(tables, ignore_index=True)
 
@@ -128,7 +128,7 @@ def read(
         )
     kind, found = kind.read(people, scheme, remarks)
     read = {p.name: _completed(own, p, kind) for p, own in zip(people, found, strict=True)}
-    _find_copies(read, remarks)
+    _remark_on_people(read, remarks)
     described = dict.fromkeys(line for table in tables for line in table.describe().splitlines())
     kind = replace(kind, people=tuple(read.values()))
     return Data(kind, read, (*described, *remarks.lines()), _restart=restart)
@@ -236,9 +236,11 @@ def _typed(cells: Any) -> Any:
     return numbers.astype(np.int64) if whole else numbers
 
 
-def _find_copies(people: Mapping[str, Trials], remarks: Remarks) -> None:
+def _remark_on_people(people: Mapping[str, Trials], remarks: Remarks) -> None:
     first: dict[bytes, str] = {}
     for name, trials in people.items():
+        if not trials.choices:
+            remarks.add("These have no choices to fit", name)
         seen = b"".join(array.tobytes() for array in trials.arrays()[:3] if array is not None)
         if (original := first.setdefault(seen, name)) != name and trials.choices >= 20:
             remarks.add("These repeat another participant exactly", f"{name} (as {original})")

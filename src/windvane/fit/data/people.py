@@ -1,5 +1,6 @@
 """Each participant's rows, gathered from all the tables and put in order."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -81,7 +82,11 @@ def gather(tables: Sequence[Table], scheme: Scheme, restart: str, remarks: Remar
         for piece in _split(table, remarks):
             pieces.setdefault(piece.name, []).append(piece)
     people = [_joined(own) for own in pieces.values()]
+    spellings: dict[Any, str] = {}
     for person in people:
+        plain = code_of(unicodedata.normalize("NFKC", person.name).rstrip("."))
+        if (first := spellings.setdefault(plain, person.name)) != person.name:
+            remarks.add("These are nearly one name, but count as two people", f"{first} and {person.name}")
         _put_in_order(person, scheme)
         _mark_restarts(person, restart)
     return people

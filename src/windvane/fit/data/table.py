@@ -263,14 +263,15 @@ class Table:
 
     def _check_thousands(self, role: str, place: int) -> None:
         distinct = [cell for cell in pd.unique(self.cells[place]) if code_of(cell) not in BLANKS]
-        marked = [cell for cell in distinct if "," in cell or "." in cell]
-        doubtful = marked and all(map(_THOUSANDS.fullmatch, marked))
-        if doubtful and ("," in marked[0] or len(marked) < len(distinct)):
-            at = self.cell(role, self.rows[np.argmax(self.cells[place] == marked[0])], place)
-            raise Error(
-                f"{at}: {marked[0]} may be thousands, or have three decimals. Write thousands with "
-                "no separator, or else add a 0 to the decimals."
-            )
+        for mark in ",.":
+            marked = [cell for cell in distinct if mark in cell]
+            unusual = mark == "," or len(marked) < len(distinct)
+            if marked and unusual and all(map(_THOUSANDS.fullmatch, marked)):
+                at = self.cell(role, self.rows[np.argmax(self.cells[place] == marked[0])], place)
+                raise Error(
+                    f"{at}: {marked[0]} may be thousands, or have three decimals. Write thousands "
+                    "with no separator, or else add a 0 to the decimals."
+                )
 
 
 def wanted_codes(values: Any) -> tuple[Code, ...]:

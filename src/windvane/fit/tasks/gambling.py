@@ -46,6 +46,9 @@ class GamblingTask(BanditTask):
     ) -> tuple[Self, list[Trials]]:
         codes, found = scheme.codes.get("choice") or _decks(people), []
         for person in people:
+            if len(person) and not {"loss", "outcome"} & person.columns.keys():
+                net = "If its gains are net amounts, name those: --column outcome=NAME."
+                raise Error(f"{person.tables[0].no_column('loss')} {net}")
             choice, (gain, loss) = (
                 positions(person.columns["choice"], codes),
                 gains_and_losses(person),
