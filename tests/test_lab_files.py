@@ -32,6 +32,8 @@ def test_people_in_turn_or_named_only_once_are_not_merged(tmp_path):
 def test_one_persons_phases_are_no_people(tmp_path):
     table = TWO.rename(columns={"participant": "phase"})
     assert_holds(following(saved(tmp_path, table), 1), (16,))
+    assert_holds(read(table.assign(block=np.arange(16) // 4), "reversal"), (16,))
+    assert_holds(read(table.assign(phase=[0.8] * 8 + [0.2] * 8), "reversal"), (16,))
     saved(tmp_path, table, "other.csv")
     assert "Columns not used: phase." in repr(read(tmp_path, "reversal"))
 
@@ -130,6 +132,13 @@ def test_a_persons_runs_are_joined_in_order(tmp_path, pattern):
     data = read(tmp_path, "reversal", restart="session" if "ses" in pattern.lower() else "block")
     assert_holds(data)
     assert [own.restarts.sum() for own in data.values()] == [1, 1]
+
+
+def test_files_that_differ_only_in_a_session_number_may_be_people(tmp_path):
+    for number, (_, own) in enumerate(TWO.groupby("participant")):
+        saved(tmp_path, own.drop(columns="participant"), f"session_{number}.csv")
+    assert_holds(following(tmp_path))
+    assert_holds(following(tmp_path, 1), (16,))
 
 
 def test_bids_files_of_another_task_are_not_mixed_in(tmp_path):

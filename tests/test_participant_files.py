@@ -112,7 +112,10 @@ ORDERS = {
 @needs_data
 @pytest.mark.parametrize("name", SETS)
 def test_the_baselines_have_their_listed_likelihoods_at_their_listed_parameters(name):
-    data, listed = people.SETS[SETS[name]].read(DATA), pd.read_csv(DATA / "baseline_fits.csv", dtype={"participant": str})
+    data, listed = (
+        people.SETS[SETS[name]].read(DATA),
+        pd.read_csv(DATA / "baseline_fits.csv", dtype={"participant": str}),
+    )
     listed = listed[listed.data.str.contains(name)]
     assert len(listed) >= 2 * (len(data) - 2)
     for label, rows in listed.groupby("model"):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from windvane.errors import Error
-from windvane.fit.data.coding import BLANKS, Scheme, code_of, option
+from windvane.fit.data.coding import BLANKS, FILE, Scheme, code_of, option
 from windvane.fit.data.sheets import folded
 from windvane.fit.data.table import Table, each_cell, is_blank
 
@@ -20,6 +20,17 @@ _KINDS = 4  # the most values by which a column can mark the rows of trials
 
 def check(tables: Sequence[Table], scheme: Scheme, remark: Callable[[str, str], None]) -> None:
     """Refuse tables that seem to hold screens among their trials, or people who would merge."""
+    nameless = [t for t in tables if "participant" not in (*t.places, *scheme.columns)]
+    if (
+        len(nameless) > 1
+        and len({t.person for t in nameless}) == 1
+        and "@task" not in tables[0].parts
+    ):
+        raise Error(
+            f"{nameless[0].source} and {nameless[1].source} are named like one person's runs. If "
+            f"each is another person, say so with --column participant={FILE}; if all are one "
+            "person's, with --column participant="
+        )
     for table in tables:
         screens, kept = _screens(table, remark)
         people = "" if "participant" in scheme.columns else _people(table, kept, tables)
@@ -76,7 +87,7 @@ def _people(table: Table, kept: Any, tables: Sequence[Table]) -> str:
         else:
             few = 1 < len(set(cells) - {""}) < (cells != "").sum()
             divides = (few and bool(_NAMES_PEOPLE.fullmatch(name))) or (
-                _divides(cells) and not _is_in_every_file(table, place, tables)
+                _divides(cells) and not _is_of_the_task(table, place, tables)
             )
         if divides and table.header[place]:
             likely = bool(_MAY_NAME_PEOPLE.fullmatch(name) or _NAMES_PEOPLE.fullmatch(name))
@@ -106,12 +117,12 @@ def _divides(cells: Any) -> bool:
     if not len(cells) or not cells[0]:
         return False
     index, values = pd.factorize(pd.Series(cells).where(cells != "").ffill())
-    if len(values) < 2:
+    codes = [code_of(value) for value in values]
+    if len(values) < 2 or any(isinstance(code, float) and 0 < abs(code) < 1 for code in codes):
         return False
     if (np.diff(index) >= 0).all():
         lengths = np.bincount(index)
         return bool(np.median(lengths) >= _SHORTEST)
-    codes = [code_of(value) for value in values]
     coded = all(isinstance(code, str) and re.search(r"\d", code) for code in codes)
     return (
         coded
@@ -120,13 +131,21 @@ def _divides(cells: Any) -> bool:
     )
 
 
-def _is_in_every_file(table: Table, place: int, tables: Sequence[Table]) -> bool:
-    """Whether the next file has just the same values, as it would of a task's phases."""
-    other = next((each for each in tables if each.person != table.person), None)
-    if other is None or (name := table.header[place]) not in other.header:
+def _is_of_the_task(table: Table, place: int, tables: Sequence[Table]) -> bool:
+    """Whether a column only describes the blocks, or has just the same values in the next file."""
+    name, cells = table.header[place], table.cells[place]
+    if _MAY_NAME_PEOPLE.fullmatch(folded(name)):
         return False
-    same = set(table.cells[place]) == set(other.cells[other.header.index(name)])
-    return same and not _MAY_NAME_PEOPLE.fullmatch(folded(name))
+    if "block" in table.places:
+        blocks = table.decoded("block")
+        if len(set(zip(blocks, cells, strict=True))) == len(set(blocks)):
+            return True
+    other = next((each for each in tables if each.person != table.person), table)
+    return (
+        other is not table
+        and name in other.header
+        and set(cells) == set(other.cells[other.header.index(name)])
+    )
 
 
 def _divides_further(people: Any, cells: Any, table: Table) -> bool:

@@ -86,7 +86,9 @@ def gather(tables: Sequence[Table], scheme: Scheme, restart: str, remarks: Remar
     for person in people:
         plain = code_of(unicodedata.normalize("NFKC", person.name).rstrip("."))
         if (first := spellings.setdefault(plain, person.name)) != person.name:
-            remarks.add("These are nearly one name, but count as two people", f"{first} and {person.name}")
+            remarks.add(
+                "These are nearly one name, but count as two people", f"{first} and {person.name}"
+            )
         _put_in_order(person, scheme)
         _mark_restarts(person, restart)
     return people

@@ -183,7 +183,9 @@ def gains_and_losses(person: Person) -> tuple[Any, Any]:
 def stimuli_of(person: Person, made: Any, kinds: Any = None) -> Any:
     """Each trial's stimulus, by number."""
     labels = person.columns.get("stimulus", np.full(len(person), "0", object))
-    if (blank := made & np.isin(each_cell(labels, code_of), ["", "nan", "na", "n/a", "null"])).any():
+    if (
+        blank := made & np.isin(each_cell(labels, code_of), ["", "nan", "na", "n/a", "null"])
+    ).any():
         raise Error(f"{person.cell('stimulus', blank)} is blank. Fill it in for every choice.")
     return options.number_stimuli(person, each_cell(labels, code_of), made, kinds)
 
