@@ -74,7 +74,9 @@ def test_a_large_model_is_shown_in_part_and_says_so():
 
 def test_an_agent_shows_its_beliefs_and_counts():
     agent = stepped(memory={"A": wv.memory.Accumulate(every="choice")})
-    assert {"room den 1", "bulb good 1", "lit 0 0 9 0"} <= set(rows(agent._repr_html_()))
+    assert {"room den (100.0%)", "bulb good (100.0%)", "lit 0 0 9 0"} <= set(
+        rows(agent._repr_html_())
+    )
     untold = wv.Agent(lamp().learning("A"), memory={"A": wv.memory.Truth()})
     assert "Truth" in untold._repr_html_()  # which could not be stepped
 

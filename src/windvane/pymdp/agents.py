@@ -1,6 +1,7 @@
 """An agent that does what a pymdp agent would."""
 
 import math
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,8 +13,9 @@ from windvane._settings import flag
 from windvane.agent import Agent
 from windvane.engine.config import rules_by_tables
 from windvane.engine.notices import warn
-from windvane.errors import Error, shown
+from windvane.errors import Error, match, shown
 from windvane.memory import Accumulate
+from windvane.memory.base import MOMENTS
 from windvane.model import Model
 from windvane.pymdp.fixed_point import FixedPoint
 from windvane.pymdp.labels import read_labels
@@ -80,9 +82,12 @@ def agent(
         "information_gain": float(source.use_states_info_gain),
         "novelty": float(source.use_param_info_gain and model._has_counts("AB")),
     }
-    every = every or ("choice" if source.learning_mode == "online" else "trial")
-    rules = _rules(source, model, options.pop("memory", None), "trial" if scheme_plans else every)
-    return Agent(model, memory=rules, **found | options)
+    every = ("choice" if source.learning_mode == "online" else "trial") if every is None else every
+    rules = _rules(source, model, options.pop("memory", None), match("every", every, MOMENTS))
+    with warnings.catch_warnings():
+        if getattr(found.get("inference"), "untaught", None):  # which the counts do not show
+            warnings.filterwarnings("ignore", ".* cannot be told apart")
+        return Agent(model, memory=rules, **found | options)
 
 
 def _model(source: Source, tables: dict[str, Any], policies: Any, labels: Any) -> Model:

@@ -61,7 +61,7 @@ def model(
     tables = {"A": A, "B": B, "C": C, "D": D, "pA": pA, "pB": pB, "pD": pD}
     return assemble(
         {name: arrays(table, name) for name, table in tables.items()},
-        None if E is None else numeric(_plain(E), "E"),
+        None if E is None else numeric(plain(E), "E"),
         read_labels(A, B),
         A_dependencies=A_dependencies,
         B_dependencies=B_dependencies,
@@ -136,13 +136,15 @@ def arrays(given: Any, name: str) -> list[Any] | None:
     if given is None:
         return None
     return [
-        None if each is None else numeric(_plain(each), f"{name}[{i}]")
+        None if each is None else numeric(plain(each), f"{name}[{i}]")
         for i, each in enumerate(items_of(given))
     ]
 
 
-def _plain(array: Any) -> Any:
-    return array.data if is_distribution(array) else array
+def plain(array: Any) -> Any:
+    """The numbers in a `Distribution` or in one of JAX's sparse arrays."""
+    array = array.data if is_distribution(array) else array
+    return array.todense() if type(array).__module__.startswith("jax.experimental") else array
 
 
 def _learned(name: str, given: Mapping[str, Any], grow_zeros: bool) -> Any:

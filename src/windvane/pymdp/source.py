@@ -10,7 +10,7 @@ import numpy as np
 from windvane._settings import count
 from windvane.engine.notices import warn
 from windvane.errors import Error, shown
-from windvane.pymdp.models import arrays
+from windvane.pymdp.models import arrays, plain
 
 # Every argument of pymdp's two agents. Tests hold these lists to the installed signatures.
 HONOURED = {
@@ -58,7 +58,9 @@ class Source:
         if self.legacy or value is None:
             return value
         if isinstance(value, list | tuple):
-            return [None if each is None else np.asarray(each)[self._member] for each in value]
+            return [
+                None if each is None else np.asarray(plain(each))[self._member] for each in value
+            ]
         return np.asarray(value)[self._member]
 
     def tables(self, name: str) -> Any:

@@ -64,7 +64,7 @@ def _draw_table(axes: Any, table: Table, action: int) -> None:
         axes.barh(range(len(first)), np.bincount(row, values, len(first)))
         axes.axvline(0, color=GREY, linewidth=0.8)
         axes.set(xlabel=measure, ylim=(len(first) - 0.5, -0.5))
-        axes.set_xlim(None if table.kind == "C" else (0, 1))
+        axes.set_xlim((0, 1) if table.kind != "C" else None if values.any() else (-1, 1))
     else:
         shape = (len(first), int(np.prod([len(axis) for axis in others])))
         picture = _picture(row, column, values, shape)
@@ -121,6 +121,7 @@ def beliefs_figure(agent: Agent, hindsight: bool) -> Figure:
         raise Error(
             "The agent has seen nothing in this trial. Plot after observe, before end_trial."
         )
+    hindsight |= agent.inference._passes_messages  # which revises the past, and keeps no other
     beliefs = agent.smoothed if hindsight else _filtered(agent, steps)
     first = builder.evidence.step - builder.evidence.row  # of a history that has wrapped
     events = _events(agent, steps) if steps <= MAX_LABELS // 2 else {}

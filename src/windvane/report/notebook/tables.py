@@ -100,7 +100,7 @@ def _level(agent: Agent) -> str:
     if agent._in_trial:
         rows = {
             factor.name: ", ".join(
-                f"{factor.labels[i]} {belief[i]:.3g}"
+                f"{factor.labels[i]} ({belief[i]:.1%})"
                 for i in np.argsort(-belief, kind="stable")[:6]
                 if belief[i] >= 5e-4
             )
