@@ -82,6 +82,21 @@ def test_a_rule_of_ones_own_is_asked_for_again(tmp_path):
     np.testing.assert_equal(loaded.counts, agent.counts)
 
 
+def test_a_rule_that_lives_with_its_converter_is_loaded(tmp_path):
+    model, rule = wv.worlds.ReversingBandit().model(), wv.spm.Forgetting(0.3)
+    wv.Agent(model, memory={"A": rule}).save(tmp_path / "agent.npz")
+    assert "Forgetting(omega=0.3" in repr(wv.Agent.load(tmp_path / "agent.npz"))
+
+
+def test_an_agent_that_could_not_be_loaded_is_not_saved(tmp_path):
+    class Mine(wv.planning.Policies):
+        kind = "mine"
+
+    with pytest.raises(wv.Error, match="Mine is not built in"):
+        wv.Agent(wv.worlds.TMaze().model(), Mine()).save(tmp_path / "agent.npz")
+    assert not list(tmp_path.iterdir())
+
+
 def test_saving_overwrites_only_when_asked(tmp_path):
     (path := tmp_path / "agent.npz").write_text("mine")
     with pytest.raises(wv.Error, match="already exists"):

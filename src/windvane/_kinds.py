@@ -32,8 +32,9 @@ def split_kind(data: Any, what: str) -> tuple[Any, dict[str, Any]]:
 def class_of(base: type[S], kind: Any, what: str) -> type[S]:
     """The class that a kind names."""
     family = kinds(base)
-    if str(kind).strip().lower().startswith("pymdp-"):  # these live with their converter
-        family = kinds(base, importlib.import_module("windvane.pymdp"))
+    tool, dash, _ = str(kind).strip().lower().partition("-")
+    if dash and tool in ("pymdp", "spm"):  # these live with their converter
+        family = kinds(base, importlib.import_module(f"windvane.{tool}"))
     if kind is None:
         raise Error(f"The {what} needs a kind: one of {', '.join(family)}.")
     return family[match(what, kind, family)]

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from windvane._files import PathLike, atomically, read_arrays
-from windvane._kinds import from_data, to_data
+from windvane._kinds import class_of, from_data, to_data
 from windvane._settings import Settings
 from windvane.core.builder import State
 from windvane.engine.config import Config, rules_by_tables
@@ -109,6 +109,13 @@ def _encoded(value: Any, arrays: dict[str, Any]) -> Any:
     if isinstance(value, Counts):
         return tagged("counts", value._options())
     if isinstance(value, Settings):
+        try:
+            class_of(Settings, value.kind, "part")
+        except Error:
+            raise Error(
+                f"{type(value).__name__} is not built in and a file holds no code, so this agent "
+                "could not be loaded again. Keep its `counts`, or use a built-in part."
+            ) from None
         return tagged("part", to_data(value))
     if is_sparse(value):
         entries = value.tocoo()
