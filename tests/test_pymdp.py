@@ -2,8 +2,10 @@
 
 import importlib.metadata
 import inspect
+import re
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -278,6 +280,37 @@ def test_what_pymdps_environments_return_is_an_outcome():
     for bad in 0.5, np.nan, np.inf, -1.0, np.ones(2):
         with pytest.raises(wv.Error, match="whole number"):
             agent.observe([bad])
+
+
+def test_an_environment_is_a_model_and_an_agents_own_arrays_are_not(Agent):
+    env = pytest.importorskip("pymdp.envs").TMaze()
+    model = wv.pymdp.model(env, C=[None, np.array([0.0, 3, -3]), None])
+    for ours, theirs in zip([*model.A, *model.B, *model.D], [*env.A, *env.B, *env.D], strict=True):
+        assert_allclose(ours, theirs)
+    for batch in 1, 2:
+        source = Agent([COUNTS / 4], [GO], batch_size=batch)
+        with pytest.raises(wv.Error, match="batch axis"):
+            wv.pymdp.model(source.A, source.B)
+    with pytest.raises(wv.Error, match=r"agent\(it\).model"):
+        wv.pymdp.model(source)
+    with pytest.raises(wv.Error, match="gamma is an argument of pymdp's"):
+        wv.pymdp.agent(source, 0, gamma=3)
+
+
+def test_a_source_may_hold_sparse_arrays(Agent):
+    sparse = pytest.importorskip("jax.experimental.sparse")
+    source = Agent([COUNTS / 4], [GO])
+    source.A[0] = sparse.BCOO.fromdense(source.A[0], n_batch=1)
+    assert_allclose(wv.pymdp.agent(source).model.A[0], COUNTS / 4)
+
+
+def test_the_manuals_examples_that_need_pymdp(Agent, capsys):
+    page, names = (Path(__file__).parents[1] / "docs/pymdp.md").read_text("utf-8"), {}
+    blocks = re.findall(r"-->\n```python\n(.*?)```\n\n```text\n(.*?)```", page, re.DOTALL)
+    assert len(blocks) == page.count("<!-- not run")
+    for code, shown in blocks:
+        exec(code, names)
+        assert capsys.readouterr().out.split() == shown.split()
 
 
 @pytest.mark.parametrize(("version", "grown"), [("1.0.4", 0.188235), ("1.0.5", 0), ("1.1.0", 0)])

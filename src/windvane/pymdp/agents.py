@@ -22,7 +22,7 @@ from windvane.pymdp.labels import read_labels
 from windvane.pymdp.logs import LEGACY_PAD
 from windvane.pymdp.models import assemble
 from windvane.pymdp.policies import Policies
-from windvane.pymdp.source import Source
+from windvane.pymdp.source import HONOURED, IDLE, REFUSED, Source
 
 ROLLOUT_WINDOW = 32  # the steps that `rollout` smooths, where there is no inference_horizon
 
@@ -56,6 +56,11 @@ def agent(
     options = {
         k: v for k, v in options.items() if v is not None or k not in ("memory", "inference")
     }
+    if theirs := sorted(options.keys() & (HONOURED | REFUSED | IDLE)):
+        raise Error(
+            f"{theirs[0]} is an argument of pymdp's agent, so set it there. The options here are "
+            "those of windvane.Agent, such as precision for gamma."
+        )
     source.check(options.keys())
     if legacy_novelty and "inference" in options:
         raise Error("With your own inference, write windvane.pymdp.FixedPoint(novelty='legacy').")

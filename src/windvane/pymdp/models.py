@@ -14,6 +14,7 @@ from windvane.pymdp.controls import Controls
 from windvane.pymdp.labels import is_distribution, items_of, read_labels
 
 Dependencies = Sequence[Sequence[int]] | None
+_OF_ENVIRONMENT = ("A", "B", "D", "A_dependencies", "B_dependencies")
 
 
 def model(
@@ -37,9 +38,9 @@ def model(
 ) -> Model:
     """A model from pymdp's lists, object arrays or single arrays, without a batch axis.
 
-    `Distribution`s bring their labels and dependencies, and the result of `compile_model` may be
-    given whole. Where counts `pA`, `pB` or `pD` are given they replace the probabilities, and are
-    learned.
+    The arguments are those of pymdp's `Agent`. `Distribution`s bring their labels and dependencies,
+    and the result of `compile_model`, or a `PymdpEnv`, may be given whole. Where counts `pA`, `pB`
+    or `pD` are given they replace the probabilities, and are learned.
 
     Args:
         legacy: Follow `pymdp.legacy`, in which a C with two axes is `[outcome, step]`. Otherwise it
@@ -51,6 +52,10 @@ def model(
             they can, unless `legacy` is set.
     """
     given = {name: value for name, value in locals().items() if value is not None}
+    if hasattr(A, "policies"):
+        raise Error("This is a pymdp agent. For its model, write windvane.pymdp.agent(it).model.")
+    if not isinstance(A, Mapping) and all(hasattr(A, name) for name in _OF_ENVIRONMENT):
+        A = {name: getattr(A, name) for name in _OF_ENVIRONMENT}
     if isinstance(A, Mapping) and "B" in A and not hasattr(A, "distributions"):
         del given["A"]
         return model(**{**A, **given})
@@ -59,8 +64,14 @@ def model(
     if any(goals is not None and np.ptp(goals) for goals in arrays(H, "H") or ()):
         warn("A model holds no goal states. To use H, plan with windvane.pymdp.Policies(goals=H).")
     tables = {"A": A, "B": B, "C": C, "D": D, "pA": pA, "pB": pB, "pD": pD}
+    tables = {name: arrays(table, name) for name, table in tables.items()}
+    if _has_batch_axis(tables):
+        raise Error(
+            "A and B start with a batch axis, as a pymdp agent's own do. Give one member's, such "
+            "as [a[0] for a in A], or give the agent to windvane.pymdp.agent."
+        )
     return assemble(
-        {name: arrays(table, name) for name, table in tables.items()},
+        tables,
         None if E is None else numeric(plain(E), "E"),
         read_labels(A, B),
         A_dependencies=A_dependencies,
@@ -145,6 +156,17 @@ def plain(array: Any) -> Any:
     """The numbers in a `Distribution` or in one of JAX's sparse arrays."""
     array = array.data if is_distribution(array) else array
     return array.todense() if type(array).__module__.startswith("jax.experimental") else array
+
+
+def _has_batch_axis(tables: Mapping[str, Any]) -> bool:
+    """Whether distributions lie along the second axis, and B's could not lie along the first."""
+    A, B = ([each for each in tables[name] or () if each is not None] for name in "AB")
+    return (
+        all(each.ndim > 2 and np.allclose(each.sum(axis=1), 1) for each in A + B)
+        and len({len(each) for each in A + B}) == 1
+        and any(len(each) not in each.shape[1:] or not np.allclose(each.sum(0), 1) for each in B)
+        and not (tables["pA"] or tables["pB"])
+    )
 
 
 def _learned(name: str, given: Mapping[str, Any], grow_zeros: bool) -> Any:

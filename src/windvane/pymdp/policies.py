@@ -21,8 +21,8 @@ from windvane.pymdp.sampling import sample_as_pymdp
 class Policies(Planner):
     """Score every policy afresh at each step, and choose an action as pymdp does.
 
-    Inductive planning adds ln(epsilon) to a policy's `utility` for each step
-    and factor, times the chance that it is not then one move nearer to a goal than it is now.
+    Inductive planning adds ln(epsilon) to a policy's `utility` for each step and factor, times the
+    chance that it is not then one move nearer to a goal than it is now.
 
     Args:
         horizon: `policy_len`. By default 1.
