@@ -14,7 +14,7 @@ from windvane.fit.group.sampling.algebra import (
 )
 from windvane.fit.group.sampling.chain import Chain, adapted, derive, stand_in, standardise
 
-_RATE = 0.35  # the acceptance that warming up aims for
+_RATE = 0.3  # the acceptance that warming up aims for
 
 
 @kernel

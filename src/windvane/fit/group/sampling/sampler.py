@@ -20,7 +20,7 @@ from windvane.fit.optimise.search import IMPOSSIBLE, distinct
 
 CHAINS = 4
 FIRST_DRAWS = 150  # of each chain, before convergence is first checked
-_WARM_UP = ((20, 4), (30, 6), (50, 10), (80, 20), (30, 0))  # iterations, and gradients among them
+_WARM_UP = ((25, 4), (40, 6), (60, 10), (100, 20), (50, 0))  # iterations, and gradients among them
 _JUMPS_AFTER = 2
 _JUMPS = ("jump_curvatures", "jump_pulls", "jump_heights")
 

@@ -10,8 +10,7 @@ from windvane.fit.group.sampling.group_moves import propose_group, settle_group
 from windvane.fit.group.sampling.person_moves import propose_people, settle_people
 from windvane.fit.group.steps import Arrays
 
-THINNING = 5  # iterations for each draw that is kept
-PERSON_MOVES = 2  # in an iteration, for one of the group
+THINNING = 8  # iterations for each draw that is kept
 _POSITION = ("effects", "spreads", "people")
 _STEP = 1e-4
 
@@ -40,10 +39,9 @@ def run_segment(
         keep[np.linspace(iterations - 1, iterations // 4, gradients or 0).astype(int)] = True
     for iteration, kept in enumerate(keep):
         chain.gain = 1.5 / np.sqrt(10 + iteration) if warming else 0.0
-        for _ in range(PERSON_MOVES):
-            propose_people(chain)
-            tried.likelihoods[:] = score(tried.people)
-            settle_people(chain)
+        propose_people(chain)
+        tried.likelihoods[:] = score(tried.people)
+        settle_people(chain)
         propose_group(chain)
         tried.likelihoods[:] = score(tried.people)
         settle_group(chain)
