@@ -156,3 +156,37 @@ def test_a_planted_effect_is_found_and_no_other(tmp_path):
     assert power.power[["alpha", "beta"]].sum() <= 0.25
     assert "Did you mean 'alpha'" in windvane(*command, "--effect", "alfa=1").stderr
     assert "Give --effect" in windvane(*command, "--studies", 4).stderr
+
+
+def win_stay(trial, cue, beta, bias):
+    choice = trial.choose(np.array([0.0, beta * cue[0] + bias]))
+    cue[0] = (2 * choice - 1) * (2 * trial.reward - 1)
+
+
+def test_the_posterior_agrees_with_numpyros():
+    pytest.importorskip("numpyro", reason="NumPyro is in the extra [benchmark]")
+    import jax
+
+    from benchmarks import groups, numpyro_peer
+
+    rng, names = np.random.default_rng(0), ["beta", "bias"]
+    people = wv.fit.simulate("reversal", "rw-sticky", 16, 40)
+    chose = np.array([own.actions[:, 0] for own in people.values()])
+    won = np.array([own.success for own in people.values()])
+    cue = np.pad(((2 * chose - 1) * (2 * won - 1))[:, :-1], ((0, 0), (1, 0)))
+    age = stats.zscore(rng.normal(size=16), ddof=1)
+    model = wv.fit.Rival(win_stay, dict.fromkeys(names, Parameter(-4, 4, spread=1)), {"cue": 0})
+    ages = pd.DataFrame({"age": age})
+    fits = estimate(people, model, covariates=ages, formula="age", holdout=0, **HIERARCHY)
+
+    def log_likelihood(x):
+        return jax.nn.log_sigmoid((2 * chose - 1) * (x[:, :1] * cue + x[:, 1:])).sum()
+
+    design = np.column_stack([np.ones(16), age])
+    theirs = numpyro_peer.sample(log_likelihood, model._space, design, 400, 200)[0]
+    drawn = fits.draws["model"]
+    for ours, peer in (drawn["effect"], theirs["effects"]), (drawn["spread"], theirs["spreads"]):
+        flat = ours.swapaxes(2, 3).reshape(*ours.shape[:2], -1), peer.reshape(4, 400, -1)
+        table = groups.agreement(*flat)
+        assert table.gap.abs().max() < 3.5
+        assert_allclose(table["windvane sd"], table["NumPyro sd"], rtol=0.15)
