@@ -1,14 +1,15 @@
-"""A small recurrent network, as a ceiling for how well any model can predict held-out choices.
+"""A small recurrent network, as a ceiling for the held-out scores of `benchmarks.people`.
 
-    python -m benchmarks.ceiling FILE_OR_FOLDER TASK [RESTART]
+    python -m benchmarks.ceiling FOLDER [SET ...]
 
 One gated recurrent unit serves everyone in a set. The sets are small, so it is also given fading
-traces of past choices and rewards, whose weights it sets. It is trained on the first four fifths
-of each person's trials, and scored on the rest: the choices that `windvane fit` holds out.
+traces of past choices and rewards, whose weights it sets. It is scored on the last fifth of the
+reported people's trials, and trained on all the rest.
 """
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -17,13 +18,13 @@ import numpy as np
 import pandas as pd
 from jax.example_libraries.optimizers import adam, clip_grads
 
-import windvane as wv
+from benchmarks.people import HELD_OUT, MOST, SETS, reported
 from windvane.fit.data.trials import AMOUNTS, Trials
 
 UNITS, BATCH, RATE, DECAY = 24, 16, 0.01, 1e-4
 CHECK_EVERY, PATIENCE, MOST_CHECKS = 25, 6, 60
 KEEPS = np.array([0.0, 0.5, 0.75, 0.9, 0.98])
-HOLDOUT, VALIDATION = 0.2, 0.12
+VALIDATION = 0.12
 
 
 def _traces(shown: Any, events: Any, fresh: Any, shape: tuple[int, int, int]) -> Any:
@@ -70,7 +71,7 @@ def _steps(trials: Trials) -> dict[str, Any]:
         "offered": every if trials.available is None else trials.available[trial, move],
         "action": action,
         "scored": trials.scored[trial, move],
-        "late": trial >= round((1 - HOLDOUT) * len(trials.actions)),
+        "late": trial >= round((1 - HELD_OUT) * len(trials.actions)),
     }
 
 
@@ -93,8 +94,8 @@ def _surprises(weights: Any, batch: Mapping[str, Any]) -> Any:
     return -jnp.take_along_axis(jax.nn.log_softmax(logits), batch["action"][..., None], 2)[..., 0]
 
 
-def held_out_nll(data: Mapping[str, Trials], seed: int = 0) -> pd.Series:
-    """By participant. A random share of the early choices is not trained on, and stops training."""
+def held_out_nll(data: Mapping[str, Trials], tested: Collection[str], seed: int = 0) -> pd.Series:
+    """By participant. A random share of the other choices is not trained on, and stops training."""
     people, rng = [_steps(trials) for trials in data.values()], np.random.default_rng(seed)
     length = max(len(own["action"]) for own in people)
 
@@ -102,12 +103,10 @@ def held_out_nll(data: Mapping[str, Trials], seed: int = 0) -> pd.Series:
         return np.pad(values, [(0, length - len(values))] + [(0, 0)] * (values.ndim - 1))
 
     table = {name: np.array([padded(own[name]) for own in people]) for name in people[0]}
+    table["late"] &= np.isin(list(data), list(tested))[:, None]
     early = table["scored"] & ~table["late"]
     checked = early & (rng.random(early.shape) < VALIDATION)
     table["trained"] = early & ~checked
-    seen = {
-        name: values[:, : np.flatnonzero(early.any(0))[-1] + 1] for name, values in table.items()
-    }
     width, options = table["inputs"].shape[2], table["offered"].shape[2]
     shapes = {"inputs": (width, 3 * UNITS), "state": (UNITS, 3 * UNITS), "out": (UNITS, options)}
     weights = {
@@ -138,17 +137,18 @@ def held_out_nll(data: Mapping[str, Trials], seed: int = 0) -> pd.Series:
     for check in range(MOST_CHECKS):
         for step in range(check * CHECK_EVERY, (check + 1) * CHECK_EVERY):
             some = rng.choice(len(people), min(BATCH, len(people)), replace=False)
-            state = learn(step, state, {name: values[some] for name, values in seen.items()})
+            state = learn(step, state, {name: values[some] for name, values in table.items()})
         surprises = np.asarray(score(current(state), table))
         scores.append(
             (surprises[checked].sum(), (surprises * (table["scored"] & table["late"])).sum(1))
         )
         if check - (best := int(np.argmin([each[0] for each in scores]))) >= PATIENCE:
             break
-    return pd.Series(scores[best][1], list(data), name="network")
+    return pd.Series(scores[best][1], list(data), name="network")[list(tested)]
 
 
 if __name__ == "__main__":
-    source, task, *restart = sys.argv[1:]
-    found = held_out_nll(wv.fit.read(source, task, restart=restart[0] if restart else None))
-    print(f"Held-out NLL of {len(found)} people: {found.sum():,.0f}")
+    for name in sys.argv[2:] or SETS:
+        data = SETS[name].read(Path(sys.argv[1]))
+        found = held_out_nll(dict(list(data.items())[:MOST]), reported(data))
+        print(f"| {name} | {found.sum():,.0f} |", flush=True)

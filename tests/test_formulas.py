@@ -111,3 +111,6 @@ def test_a_file_as_people_save_it_gives_the_same_design(tmp_path):
     TABLE.rename(columns={"participant": "code"}).to_csv(tmp_path / "codes.csv", index=False)
     for source in *tmp_path.iterdir(), TABLE.set_index("participant"):
         assert_allclose(design("group * age", source).loadings, design("group * age").loadings)
+    TABLE.astype(object).replace(40, "1,250").to_csv(tmp_path / "pay.csv", index=False)
+    with pytest.raises(wv.Error, match="1,250 may be thousands"):
+        design("age", tmp_path / "pay.csv")

@@ -95,6 +95,7 @@ def recover(
             are drawn from their priors. The other arguments are as in `estimate`.
         effect: Differences to plant between two halves of the participants, by parameter, in
             standard deviations between people. Each is tested as `method="hierarchical"` would.
+            With no `models`, only the first that has these parameters is used.
         studies: How many such studies to simulate. By default 20.
     """
     procedure, workers = Procedure(method, starts, 0.0, seed), Workers(threads, client)
@@ -134,6 +135,9 @@ def recover_with(
         studies = count(2, 10_000)("studies", USUAL_STUDIES if studies is None else studies)
         count(4)("For two groups, participants", participants)
         plan = Plan(task, participants, trials, checked_effect(effect, chosen), studies)
+        if models is None:  # studies are slow, so by default only one model has them
+            first = max(chosen, key=lambda name: len(plan.effect.keys() & chosen[name].parameters))
+            chosen = {first: chosen[first]}
     elif studies is not None:
         raise Error("--studies counts those with a planted effect. Give --effect too.")
     workers.announce("Simulating participants")

@@ -1,6 +1,8 @@
 """The values that a formula needs: from a table with a row for each person, or from the trials."""
 
 import os
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -21,6 +23,7 @@ from windvane.fit.reading import numbers_of
 
 _WHO = ("participant", "participantid", "subject", "subjectid", "subjid", "subj", "sub", "id")
 _FEW_CODES = 6
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,7 @@ def _sheet(source: Any, people: Collection[str], notes: list[str]) -> Sheet:
         if named or not any(folded(name) in _WHO for name in source.columns):
             source = source.reset_index(named or None)
         rows = enumerate(map(as_text, source.to_numpy(dtype=object, na_value=None).tolist()))
-        return Sheet("The covariates", "", as_text(source.columns), list(rows))
+        return Sheet("The covariates", "", as_text(source.columns), list(rows), typed=True)
     if not isinstance(source, str | os.PathLike):
         raise Error(f"covariates must be a file or a data frame, not {shown(source)}.")
     names = set(map(_plain, people))
@@ -194,7 +197,15 @@ def _from_sheet(
         own = set(trials.columns.get(twin, ())) if twin else set()
         if {code_of(cell) for cell in own if not _is_blank(cell)} - {code_of(row[at])}:
             raise Error(f"{where} differs from that column of the trials. Rename one of them.")
-        cells[name] = [row[at]]
+        cells[name] = [unicodedata.normalize("NFKC", row[at])]
+    for mark in "" if sheet.typed else ",.":
+        marked = [cell for (cell,) in cells.values() if mark in cell]
+        lone = mark == "," or len(marked) < len(cells) / 2
+        if marked and lone and all(map(_THOUSANDS.fullmatch, marked)):
+            raise Error(
+                f"{sheet.source}, column {column!r}: {marked[0]} may be thousands, or have three "
+                "decimals. Write thousands with no separator, or else add a 0 to the decimals."
+            )
     return cells
 
 

@@ -69,7 +69,7 @@ def sample(
         warm = joined((yield from advance(stage, iterations, gradients)))
         if gradients:
             tuning = tuning | _retuned(population, tuning, warm)
-        if stage == _JUMPS_AFTER:
+        if stage == _JUMPS_AFTER and watched is None:  # a short run would not repay them
             tuning = tuning | (yield from _jumps(population, tuning, warm, alone["modes"], seed))
     kept: list[list[Arrays]] = []
     drawn, wanted = 0, min(FIRST_DRAWS if watched is None else FIRST_DRAWS // 3, most_draws)
