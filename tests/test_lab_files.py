@@ -269,3 +269,45 @@ def test_what_a_workbook_hides_is_refused_or_mentioned(tmp_path):
     assert_holds(data)
     for told in "Hidden sheets were not read", "book/notes", "'choice' of book", "Merged cells":
         assert told in repr(data)
+
+
+@pytest.mark.parametrize("nothing", ["", "None", "null"])
+def test_a_blank_may_be_a_response_held_back_or_a_reward_that_did_not_come(tmp_path, nothing):
+    held = TWO.assign(stimulus=0, choice=TWO.choice.map({0: nothing, 1: "space"}))
+    assert_holds(following(saved(tmp_path, held), task="go-no-go"))
+    unpaid = saved(tmp_path, TWO.assign(outcome=TWO.outcome.map({0: nothing, 1: 1})))
+    for task in "reversal", "bandit":
+        assert_holds(following(unpaid, task=task))
+    missed = read(unpaid, "reversal", codes={"outcome": [0, 1]})
+    assert sum(own.choices for own in missed.values()) == sum(OUTCOMES)
+
+
+def test_psychopys_rows_for_other_routines_are_pointed_out(tmp_path):
+    table = TWO.assign(thisN=[*range(8)] * 2, rt=0.5)
+    path = saved(tmp_path, pd.concat([table[["participant"]][:1], table.astype(object)]))
+    assert_holds(read(path, "reversal", **advised(repr(read(path, "reversal")))))
+    assert_holds(following(path, columns={"trial": "thisN"}))
+
+
+def test_practice_is_pointed_out_whether_or_not_the_count_starts_again():
+    main = NUMBERED.assign(phase="main")
+    both = pd.concat([main[:3].assign(phase="Practice"), main])
+    assert_holds(following(both))
+    both = both.drop(columns="trial")
+    assert_holds(read(both, "reversal", **advised(repr(read(both, "reversal")))))
+
+
+@pytest.mark.parametrize(
+    ("choice", "outcome", "times"), [(0, 0, 12), ("timeout", 0, 1), (1, -999, 2)]
+)
+def test_a_mark_of_missed_trials_is_neither_an_option_nor_an_amount(choice, outcome, times):
+    marked = pd.DataFrame({"participant": "b", "choice": [choice] * times, "outcome": outcome})
+    data = following(pd.concat([TWO.assign(choice=TWO.choice + 1), marked]), task="bandit")
+    assert (data.world.options, data.world.low, data.world.high) == (("1", "2"), 0, 1)
+    assert [own.choices for own in data.values()] == [8, 8]
+
+
+@pytest.mark.parametrize(("first", "loss", "win"), [(1, -1, 1), (1, -25, 25), (0, 0, 1)])
+def test_hbayesdms_reversal_layout_is_told_from_a_plain_table_by_its_codes(first, loss, win):
+    table = TWO.assign(choice=TWO.choice + first, outcome=TWO.outcome.map({0: loss, 1: win}))
+    assert_holds(read(table.rename(columns={"participant": "subjID"}), "reversal"))

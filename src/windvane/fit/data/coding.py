@@ -3,7 +3,7 @@
 import functools
 import re
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +15,7 @@ from windvane.fit.data.sheets import folded
 Code = float | str
 BLANKS = frozenset({"", "nan", "na", "n/a", "#n/a", "<na>", "none", "null"})
 BINARY = (0.0, 1.0)
+BLANK = "@blank"  # among declared codes, any of those
 FILE, RESTARTS = "@file", "@restarts"  # columns that every table has
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?")
 
@@ -46,13 +47,18 @@ class Role:
 
 @dataclass(frozen=True)
 class Layout:
-    """A published format, known by having all the columns of one of its `marks`."""
+    """A published format, known by having all the columns of one of its `marks`.
+
+    If it is `by_codes`, plain tables have those columns too, so the cells must also have no other
+    codes than its own, and one of them below 0.
+    """
 
     name: str
     marks: tuple[tuple[str, ...], ...]
     columns: Mapping[str, str] = field(default_factory=dict)
     codes: Mapping[str, tuple[Code, ...]] = field(default_factory=dict)
     missing: tuple[Code, ...] = ()
+    by_codes: bool = False
 
 
 _PEOPLE = "participant participant_id subject subject_id subj subj_id subj_idx sub"
@@ -152,12 +158,11 @@ class Scheme:
             role = match("column with codes", key, [r for r in roles if roles[r].sizes])
             declared[role] = own = codes_of(given)
             sizes = roles[role].sizes
-            if len(set(own)) < len(own) or len(own) not in sizes or BLANKS & set(own):
+            if len(set(own)) < len(own) or len(own) not in sizes or "" in own:
                 many = " or ".join(map(str, sizes)) if len(sizes) < 3 else f"up to {sizes[-1]:,}"
                 more = f" {roles[role].otherwise}".rstrip() * (len(own) > sizes[-1])
-                raise Error(
-                    f"{role} needs {many} different codes, none blank, not {listed(own)}.{more}"
-                )
+                more += f" For an empty cell, write {BLANK}." * ("" in own)
+                raise Error(f"{role} needs {many} different codes, not {listed(own)}.{more}")
         return cls(roles, layouts, named, declared, missing, {str(k): v for k, v in where.items()})
 
     @property
@@ -165,11 +170,18 @@ class Scheme:
         """The role of the first choice."""
         return next(role for role, about in self.roles.items() if about.required is True)
 
-    def layout(self, header: list[str]) -> Layout:
-        """The published format that a header belongs to, or else a plain one."""
+    def layout(self, header: list[str], held: Callable[[str], set[Code]] | None = None) -> Layout:
+        """The published format of a table, or else a plain one. `held` gives a role's codes."""
         names = set(map(folded, header))
-        known = (x for x in self.layouts if any(names >= set(map(folded, m)) for m in x.marks))
-        return next(known, Layout("", ()))
+        for layout in self.layouts:
+            if not any(names >= set(map(folded, mark)) for mark in layout.marks):
+                continue
+            found = {role: held(role) for role in layout.codes} if held and layout.by_codes else {}
+            fits = all(own <= set(layout.codes[role]) for role, own in found.items())
+            signed = any(isinstance(c, float) and c < 0 for own in found.values() for c in own)
+            if not layout.by_codes or (fits and signed):
+                return layout
+        return Layout("", ())
 
     def places(self, header: list[str]) -> dict[str, list[int]]:
         """Where each role's columns are, for those that the header has."""

@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 
 from windvane.errors import Error
-from windvane.fit.data.coding import BLANKS, FILE, Scheme, code_of, option
+from windvane.fit.data.coding import BLANK, BLANKS, FILE, Scheme, code_of, in_order, listed, option
 from windvane.fit.data.sheets import folded
 from windvane.fit.data.table import Table, each_cell, is_blank
 
 _NAMES_PEOPLE = re.compile(r"[ps]?id|person|animal|rat|mouse|(participant|subj(ect)?)n.*")
 _MAY_NAME_PEOPLE = re.compile(r".*id|.*(partic|subj|name).*")  # only to choose among several
+_PRACTICE = re.compile(r"(prac(ti[cs]e)?|tutorial|demo|warm.?up)([^a-z].*)?")
+_OFTEN = 0.1  # of the trials, for blanks that may stand for something
 _SHORTEST = 2  # rows, in the usual stretch of one person
 _KINDS = 4  # the most values by which a column can mark the rows of trials
 
@@ -36,6 +38,73 @@ def check(tables: Sequence[Table], scheme: Scheme, remark: Callable[[str, str], 
         people = "" if "participant" in scheme.columns else _people(table, kept, tables)
         if screens or people:
             raise Error(f"{table.source} {' It also '.join(filter(None, [screens, people]))}")
+        _remark_on_rows(table, remark)
+    for role in dict.fromkeys(role for table in tables for role in table.places):
+        if scheme.roles[role].required and role not in scheme.codes:
+            _check_blanks(role, min(scheme.roles[role].sizes, default=0), tables, scheme)
+
+
+def _check_blanks(role: str, needed: int, tables: Sequence[Table], scheme: Scheme) -> None:
+    """Refuse a column that is a code short, and often blank in trials that lack nothing else.
+
+    So programs write a response that was held back, or a reward that did not come.
+    """
+    tables = [table for table in tables if role in table.places]
+    held = in_order(code for table in tables for code in table.held(role))
+    if needed not in (2, 3) or len(held) != needed - 1:
+        return
+    alone, whole = [], 0
+    for table in tables:
+        blanks = table.blanks()
+        rest = ~np.any([np.zeros_like(own := blanks.pop(role)), *blanks.values()], axis=0)
+        cells, whole = table.cells[table.places[role][0]], whole + rest.sum()
+        alone += [(table, at, code_of(cells[at])) for at in np.flatnonzero(own & rest)]
+    if len(alone) > max(_OFTEN * whole, 2):
+        (table, at, first), spelt = alone[0], {code for *_, code in alone}
+        codes = [*held[:-1], first if first and len(spelt) == 1 else BLANK, held[-1]]
+        raise Error(
+            f"{table.cell(role, table.rows[at])} is {first or 'blank'}, as in {len(alone):,} "
+            f"trials, and the others hold only {listed(held)}. If that is a code too, declare "
+            f"them, {scheme.roles[role].order}: {option('codes', role, listed(codes))}. If those "
+            f"trials were missed, declare the {needed} true codes in the same way."
+        )
+
+
+def _remark_on_rows(table: Table, remark: Callable[[str, str], None]) -> None:
+    """Point out practice, and rows with no choice that a count of the trials passes over."""
+    columns = {table.header[at]: table.cells[at] for at in table.unused if at not in table.settled}
+    columns.pop("", None)
+    for name, cells in columns.items():
+        if practice := practice_in(cells):
+            advice = option("where", f"{name}!", practice)
+            remark(f"Rows whose {name!r} is {practice} are fitted too, unless you add {advice}", "")
+    empty = table.incomplete()
+    for name, cells in columns.items() if empty.any() else ():
+        if (blank := is_blank(cells)).any() and empty[blank].all() and _counts(cells[~blank]):
+            advice = option("where", f"{name}!", listed(in_order(map(code_of, cells[blank]))))
+            text = f"Rows with no {name!r} count as missed trials."
+            remark(f"{text} If they are other screens, add {advice}", "")
+            break
+
+
+def practice_in(cells: Any) -> str:
+    """Those of a column's few values that name a practice run, with commas, unless all do."""
+    values = pd.unique(cells)
+    named = [v for v in values if _PRACTICE.fullmatch(v.casefold())] if len(values) < 20 else []
+    return ",".join(named) if len(named) < len(values) else ""
+
+
+def _counts(cells: Any) -> bool:
+    """Whether a column goes up by 1 in each row, but for where it starts again."""
+    numbers = _numbers(cells)
+    ups = np.diff(numbers) == 1
+    return bool(ups.sum() > len(ups) / 2 and (numbers[1:][~ups] == numbers[0]).all())
+
+
+def _numbers(cells: Any) -> Any:
+    return each_cell(
+        cells, lambda c: code if isinstance(code := code_of(c), float) else np.nan, float
+    )
 
 
 def _screens(table: Table, remark: Callable[[str, str], None]) -> tuple[str, Any]:
@@ -161,9 +230,7 @@ def _divides_further(people: Any, cells: Any, table: Table) -> bool:
 
 def counter_starts_again(cells: Any) -> bool:
     """Whether a column counts up from some number, and goes back to it."""
-    numbers = each_cell(
-        cells, lambda c: code if isinstance(code := code_of(c), float) else np.nan, float
-    )
+    numbers = _numbers(cells)
     steps = np.diff(numbers)
     back = steps < 0
     return bool(

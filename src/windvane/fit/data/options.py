@@ -15,6 +15,7 @@ from windvane.fit.data.people import Person
 
 MAX_OPTIONS, MAX_STIMULI = 256, 256
 _RARE = 0.2  # of an even share of the choices
+_STREAK = 7  # choices of one option that all pay the same, which chance might bring
 _LISTED = re.compile(r"[^\s,;|/+\[\](){}'\"]+")
 
 
@@ -44,16 +45,19 @@ def options_of(
             f"but there must be from 2 to {MAX_OPTIONS} options. Name the right column with "
             "--column choice=NAME, or list the options with --codes choice=A,B"
         )
+    paid = pd.Series(amount[made]).groupby(positions(chosen[made], codes)).nunique()
+    constant = [codes[int(at)] for at in paid.index[paid == 1]]
     for code in [code for code in codes if code not in offered] if len(codes) > 2 else ():
         rest = [other for other in codes if other != code]
-        constant = np.ptp(amount[made][chosen[made] == code]) == 0
-        rare = 1 < counts[code] < _RARE * made.sum() / len(codes)
+        rare = counts[code] < _RARE * made.sum() / len(codes)
+        idle = code in constant and counts[code] > (1 if rare else _STREAK)
+        alone = rare or (len(constant) == 1 and code in (codes[0], codes[-1]))
         apart = _in_a_row(rest) and not _in_a_row(codes)
-        if (constant and rare) or apart:
+        if (idle and alone) or (rare and isinstance(code, str)) or apart:
             raise Error(
                 f"{first_with(people, 'choice', code)}: {listed([code])} is unlike the other "
                 f"choices, {listed(rest)}. If it marks a missed trial, say so with --missing "
-                f"{quoted([code])}; if not, list all the options, as in "
+                f"{quoted([code])}; if it is a slip, mend it; if not, list all the options, as in "
                 + option("codes", "choice", listed(codes))
             )
     return codes

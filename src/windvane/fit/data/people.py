@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from windvane.errors import Error, shown
-from windvane.fit.data.coding import FILE, RESTARTS, Scheme, code_of, listed, option
-from windvane.fit.data.doubts import counter_starts_again
-from windvane.fit.data.table import Table, each_cell
+from windvane.fit.data.coding import FILE, RESTARTS, Scheme, code_of, in_order, listed, option
+from windvane.fit.data.doubts import counter_starts_again, practice_in
+from windvane.fit.data.table import Table, each_cell, is_blank
 
 _NAMES_SHOWN = 5
 _PARTS = ("session", "block")
@@ -104,7 +104,7 @@ def _split(table: Table, remarks: Remarks) -> list[Person]:
     names = columns.pop("participant", np.full(len(table.rows), table.person, object))
     if (names == "").any():
         at = table.cell("participant", table.rows[names == ""][0])
-        raise Error(f"{at} is blank. Fill it in on every row.")
+        raise _blank(at, table, "participant")
     if table.parts and "participant" not in table.places:
         remarks.add("Sessions or runs were told by the names of files, and joined", table.person)
     others = {table.title(place): table.cells[place] for place in table.unused}
@@ -122,6 +122,17 @@ def _split(table: Table, remarks: Remarks) -> list[Person]:
         )
         for name, at in sorted(groups.items(), key=lambda group: group[1][:1].tolist())
     ]
+
+
+def _blank(at: str, table: Table, role: str) -> Error:
+    """The error for a blank that is needed. Rows are not dropped if that would lose a trial."""
+    cells = table.cells[place := table.places[role][0]]
+    blank, advice = is_blank(cells), "Fill it in on every row"
+    if blank.any() and table.incomplete()[blank].all():
+        spelt = listed(in_order(map(code_of, cells[blank])))
+        drop = option("where", f"{table.header[place]}!", spelt)
+        return Error(f"{at} is blank. {advice} or, if such rows are no trials, add {drop}")
+    return Error(f"{at} is blank. {advice}.")
 
 
 def _joined(pieces: list[Person]) -> Person:
@@ -197,9 +208,8 @@ def _put_in_order(person: Person, scheme: Scheme) -> None:
         _remark_on_counters(person, parts)
     else:
         if np.isnan(trial).any():
-            raise Error(
-                f"{person.cell('trial', np.isnan(trial))} is blank. Fill it in on every row."
-            )
+            at = int(np.argmax(np.isnan(trial)))
+            raise _blank(person.cell("trial", at), person.tables[at], "trial")
         for depth in range(len(parts) + 1):
             keys = np.column_stack([*parts[:depth], trial])
             if not (again := pd.DataFrame(keys).duplicated().to_numpy()).any():
@@ -240,6 +250,11 @@ def _repeated(person: Person, keys: Any, again: Any) -> Error:
             f"{start} Give one row per trial: remove any copy, or keep the rows of choices with "
             "--where COLUMN=VALUE."
         )
+    for title, cells in person.others.items():
+        if practice := practice_in(cells):
+            drop = option("where", f"{title}!", practice)
+            start += f" To leave out the practice, add {drop}."
+            break
     name = telling[0] if telling else RESTARTS
     what = f"each value of {name!r}" if telling else "each fresh count"
     return Error(

@@ -10,6 +10,7 @@ import pandas as pd
 
 from windvane.errors import Error, shown
 from windvane.fit.data.coding import (
+    BLANK,
     BLANKS,
     FILE,
     RESTARTS,
@@ -60,7 +61,8 @@ class Table:
             if any(row[self.width :]):
                 raise Error(
                     f"{sheet.source}, row {number} has more cells than the header's {self.width}. "
-                    "If numbers have decimal commas, separate the cells by semicolons."
+                    "If numbers have decimal commas, separate the cells by semicolons. If rows "
+                    "start with their names, as R writes them, start the header with one too."
                 )
         named = {FILE: sheet.name, RESTARTS: "1", **self.parts}
         self.header = [*sheet.header, *named]
@@ -73,8 +75,9 @@ class Table:
         self.cells, self.rows = grid.T, np.array([number for number, _ in sheet.rows], np.int64)
         self._choose_rows()
         self.left_out = len(sheet.rows) - len(self.rows)
-        self.layout, self.places = scheme.layout(sheet.header), scheme.places(self.header)
+        self.places, self.missing = scheme.places(self.header), scheme.missing
         self._place_parts()
+        self.layout = scheme.layout(sheet.header, lambda role: set(self.held(role)))
         self.missing = tuple(dict.fromkeys([*scheme.missing, *self.layout.missing]))
         given = {**self.layout.codes, **scheme.codes}
         self.codes = {r: c for r in self.places if (c := given.get(r, scheme.roles[r].codes))}
@@ -146,7 +149,7 @@ class Table:
             raise Error(
                 f"In {self.source}, {listed(both)} would mean both a missed trial and a "
                 f"{scheme.choice}. Declare the other codes too: --codes {scheme.choice}="
-                f"{listed(self._held(scheme.choice)[:_SHOWN])}"
+                f"{listed(self.held(scheme.choice)[:_SHOWN])}"
             )
 
     @property
@@ -189,10 +192,19 @@ class Table:
         name = self.header[self.places[role][0] if place is None else place]
         return f"{self.source}, row {row}, column {name!r}"
 
+    def blanks(self) -> dict[str, Any]:
+        """For each role that a trial must have, the rows that lack it."""
+
+        def lacking(role: str) -> Any:
+            codes = self.codes.get(role, ())
+            blank = () if BLANK in codes else BLANKS - set(codes)
+            return each_cell(self.cells[self.places[role][0]], lambda c: code_of(c) in blank, bool)
+
+        return {role: lacking(role) for role in self.places if self._scheme.roles[role].required}
+
     def incomplete(self) -> Any:
         """The rows that lack something which a trial must have."""
-        needed = [own[0] for r, own in self.places.items() if self._scheme.roles[r].required]
-        return np.any([is_blank(self.cells[place]) for place in needed], axis=0)
+        return np.any(list(self.blanks().values()), axis=0)
 
     def decoded(self, role: str) -> Any:
         """A role's column, or for `several` that are not text, its columns `[row, column]`."""
@@ -220,6 +232,8 @@ class Table:
 
         def decode(cell: str) -> Any:
             code = code_of(cell)
+            if codes and code in BLANKS and code not in codes and BLANK in codes:
+                code = BLANK
             if codes and code in codes:
                 return code if is_label else codes.index(code)
             if code in BLANKS or code in missing:
@@ -231,12 +245,13 @@ class Table:
 
         return each_cell(cells, decode, object if is_label else float)
 
-    def _held(self, role: str) -> list[Code]:
-        held = set(map(code_of, pd.unique(self.cells[self.places[role][0]])))
+    def held(self, role: str) -> list[Code]:
+        """The codes in a role's column, but for those of missed trials."""
+        held = {code_of(c) for at in self.places.get(role, [])[:1] for c in set(self.cells[at])}
         return in_order(held - BLANKS - set(self.missing))
 
     def _remedy(self, role: str, code: Code) -> str:
-        about, held = self._scheme.roles[role], self._held(role)
+        about, held = self._scheme.roles[role], self.held(role)
         missed = f"If it marks a missed trial, say so with --missing {quoted([code])}"
         unread = f"leave the column unread with --column {role}="
         declare = f"If the codes are {listed(held)}, declare them, {about.order}: " + option(
@@ -254,7 +269,9 @@ class Table:
             return f"is not a number. Mend it. {missed}"
         start = f"is not among the codes {listed(self.codes[role])}."
         if len(held) in about.sizes and not set(self.codes[role][:2]) <= set(held):
-            return f"{start} {f'{about.otherwise} ' * (len(held) > 2)}{declare}. {missed}"
+            return f"{start} {f'{about.otherwise} ' * (len(held) > 2)}{declare}" + f". {missed}" * (
+                len(held) > 2 or any(own in self.codes[role] for own in held)
+            )
         if about.required:
             holds = f"The column holds {listed(held[:_SHOWN])}{',...' * (len(held) > _SHOWN)}."
             rest = "and declare the rest, if need be, with --codes."

@@ -20,6 +20,7 @@ from windvane.worlds.recorded import Records, Resampled
 
 Models = dict[str, Callable[[], ChoiceModel]]  # what builds each, by name
 RESTARTS = ("never", "block", "session")
+_FAR = 8
 _POOL = 2_000  # of everyone's trials, which stand in for those that a participant never had
 
 
@@ -105,6 +106,7 @@ class Task:
         seen = np.concatenate([own[kept] for own, kept in zip(amounts, made, strict=True)])
         spanned = seen.min(initial=np.inf), seen.max(initial=-np.inf)
         low, high = self.outcome_range or usual or spanned
+        stray = np.nan if self.outcome_range or usual else _stray(seen)
         if not low < high:
             raise Error(
                 f"{next(p for p in people if len(p)).cell(role, 0)} and those under it never "
@@ -112,6 +114,12 @@ class Task:
                 "Give the worst and the best that there could be: --outcome-range 0,1"
             )
         for person, own, kept in zip(people, amounts, made, strict=True):
+            if (at := kept & (own == stray)).any():
+                raise Error(
+                    f"{person.cell(role, at)}: {stray:g} is far from all other outcomes, which "
+                    f"would count as nearly the same. If it marks a missed trial, say so with "
+                    f"--missing {stray:g}; if not, give the range: --outcome-range {low:g},{high:g}"
+                )
             if (outside := kept & ((own < low) | (own > high))).any():
                 raise Error(
                     f"{person.cell(role, outside)}: {own[outside][0]:g} is outside the outcome "
@@ -183,6 +191,15 @@ class Task:
         """One simulated participant."""
         world, like = self.schedule(trials, seed, episode)
         return model.play(world, x, like, seed=seed, episode=episode, conditions=conditions)
+
+
+def _stray(amounts: Floats) -> float:
+    """A rare amount that lies many times the others' range beyond them, or else NaN."""
+    values, counts = np.unique(amounts, return_counts=True)
+    for end, rest in ((0, values[1:]), (-1, values[:-1])) if len(values) > 2 else ():
+        if counts[end] < len(amounts) / 5 and np.ptp(values) > _FAR * np.ptp(rest):
+            return float(values[end])
+    return np.nan
 
 
 def _records(trials: Trials) -> Records:

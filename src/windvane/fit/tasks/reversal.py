@@ -74,12 +74,21 @@ _REITER = Layout(
     columns={"choice": "A", "outcome": "R", "better": "S"},
     codes={"choice": (1.0, 2.0), "outcome": (-1.0, 1.0), "better": (1.0, 2.0)},
 )
+_HBAYESDM = [
+    Layout(
+        "hBayesDM",
+        (("subjID", "choice", "outcome"),),
+        codes={"choice": (1.0, 2.0), "outcome": (-amount, amount)},
+        by_codes=True,
+    )
+    for amount in (1.0, 25.0)
+]
 
 
 class ReversalTask(Task):
-    """The published layout is that of Marković, Reiter and Kiebel (2019)."""
+    """The published layouts are those of Marković, Reiter and Kiebel (2019), and of hBayesDM."""
 
-    roles, layouts = _ROLES, (_REITER,)
+    roles, layouts = _ROLES, (_REITER, *_HBAYESDM)
     usual_models = (
         "active-inference", "no-forgetting", "no-habits", "hidden-state", "recency",
         "dual-rw-trace", "fading-trace",
