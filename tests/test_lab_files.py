@@ -311,3 +311,13 @@ def test_a_mark_of_missed_trials_is_neither_an_option_nor_an_amount(choice, outc
 def test_hbayesdms_reversal_layout_is_told_from_a_plain_table_by_its_codes(first, loss, win):
     table = TWO.assign(choice=TWO.choice + first, outcome=TWO.outcome.map({0: loss, 1: win}))
     assert_holds(read(table.rename(columns={"participant": "subjID"}), "reversal"))
+
+
+def test_an_accent_is_the_same_however_it_is_stored():
+    data = read(TWO.assign(participant=["Zo\u00eb", "Zoe\u0308"] * 4 + ["b"] * 8), "reversal")
+    assert_holds(data)
+
+
+def test_advised_codes_leave_a_known_word_in_its_place():
+    table = pd.DataFrame({"tone": "low", "response": ["zuo", "right"], "result": "food"})
+    assert advised(refusal(table, "levers")) == {"codes": {"response": ["zuo", "right"]}}

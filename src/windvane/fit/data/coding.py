@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -78,7 +79,7 @@ FLAGS = {
 
 @functools.lru_cache(maxsize=4096)
 def _code(text: str) -> Code:
-    text = text.strip().casefold().replace("\u2212", "-")
+    text = normalize("NFC", text).strip().casefold().replace("\u2212", "-")
     if _NUMBER.fullmatch(text):
         return float(text.replace(",", "."))
     return {"false": 0.0, "true": 1.0}.get(text, text)

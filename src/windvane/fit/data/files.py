@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from windvane.errors import Error
+from windvane.fit.data.sheets import as_text
 
 ENDINGS = (".csv", ".tsv", ".dat", ".xlsx")  # of the files that are taken from a folder
 _BIDS = re.compile(r"sub-[a-z0-9]+(_[a-z]+-[a-z0-9+]+)+(_[a-z]+)?", re.IGNORECASE)
@@ -27,7 +28,7 @@ def list_files(paths: Sequence[Any], remark: Callable[[str, str], None]) -> dict
     names = [file.stem for file in files]
     if len(set(names)) < len(names) or not all(about_name(name)[0] for name in names):
         names = [f"{place.parent.name}/{place.stem}" for place in places]
-    return dict(zip(files, names, strict=True))
+    return dict(zip(files, as_text(names), strict=True))
 
 
 def _inside(folder: Path, remark: Callable[[str, str], None]) -> list[Path]:

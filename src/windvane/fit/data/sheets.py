@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from windvane._files import read_text
 from windvane.errors import Error
@@ -43,12 +44,12 @@ class Sheet:
 
 def folded(text: Any) -> str:
     """A column's name without its case, spaces or underscores."""
-    return "".join(c for c in str(text).casefold() if c not in " _-\t\xa0")
+    return "".join(c for c in normalize("NFC", str(text)).casefold() if c not in " _-\t\xa0")
 
 
 def as_text(row: Iterable[Any]) -> list[str]:
-    """Cells without their outer spaces."""
-    return ["" if cell is None else str(cell).strip() for cell in row]
+    """Cells without their outer spaces, and with accents written in one way."""
+    return ["" if cell is None else normalize("NFC", str(cell).strip()) for cell in row]
 
 
 def find_header(rows: Iterable[Sequence[Any]], rate: Rating) -> tuple[tuple[float, int], int]:

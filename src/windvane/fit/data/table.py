@@ -255,7 +255,7 @@ class Table:
         missed = f"If it marks a missed trial, say so with --missing {quoted([code])}"
         unread = f"leave the column unread with --column {role}="
         declare = f"If the codes are {listed(held)}, declare them, {about.order}: " + option(
-            "codes", role, listed(sorted(held, key=lambda c: not _LESSER.match(str(c))))
+            "codes", role, listed(_likely_order(held, self.codes.get(role, ())))
         )
         if role not in self.codes:
             if len(held) in about.sizes and all(isinstance(each, str) for each in held):
@@ -289,6 +289,16 @@ class Table:
                     f"{at}: {marked[0]} may be thousands, or have three decimals. Write thousands "
                     "with no separator, or else add a 0 to the decimals."
                 )
+
+
+def _likely_order(held: list[Code], usual: tuple[Code, ...]) -> list[Code]:
+    """Words that are among the usual codes keep their places."""
+    kept = {code for code in held if isinstance(code, str) and code in usual[: len(held)]}
+    rest = sorted((c for c in held if c not in kept), key=lambda c: not _LESSER.match(str(c)))
+    for place, code in enumerate(usual):
+        if code in kept:
+            rest.insert(place, code)
+    return rest
 
 
 def wanted_codes(values: Any) -> tuple[Code, ...]:
