@@ -14,6 +14,9 @@ import pytest
 import typer
 from studies import windvane
 
+import windvane as wv
+from windvane._kinds import kinds
+from windvane._settings import Settings
 from windvane.cli import app
 
 ROOT = Path(__file__).parents[1]
@@ -62,9 +65,8 @@ def test_every_link_leads_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
 
 
-def test_the_reference_lists_every_public_name():
+def test_every_kind_is_as_the_reference_says():
     reference = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
-    pinned = (ROOT / "tests/surface.txt").read_text()
-    names = {re.split(r"[.$ ]", line.partition("(")[0])[-1] for line in pinned.splitlines()}
-    names |= set(re.findall(r"--[\w-]+", pinned))
-    assert [n for n in sorted(names) if not re.search(rf"(?<!\w){n}\b", reference, re.I)] == []
+    for kind, built in kinds(Settings, wv.pymdp, wv.spm).items():
+        usual = re.sub(r"(?<=.)(?=[A-Z][a-z])", "-", built.__name__).lower()
+        assert kind == usual or f".{built.__name__}` | `{kind}` |" in reference

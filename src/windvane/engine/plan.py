@@ -28,6 +28,8 @@ class Plan:
     Attributes:
         policies: `[policy, step, factor]`.
         probabilities: `[policy]`, before any sharpening by action precision.
+        expected_free_energy: `[policy]`: G, which is a cost.
+        utility, information_gain, novelty, risk, ambiguity: `[policy]`: its terms, as above.
         action_probabilities: `[joint action]`, from which the next action is drawn.
         free_energy: `[policy]`: F, under message passing. None under a filter.
     """

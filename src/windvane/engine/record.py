@@ -31,7 +31,8 @@ class Record:
             An outcome that was soft, or not seen, is -1.
         joint_actions: The actions as single numbers, the last factor counting fastest.
         action_probabilities: `[..., joint action]`: what each action was drawn from.
-        surprise: -ln P(outcomes | the past). `ruled_out`: whether that probability was 0.
+        surprise: -ln P(outcomes | the past).
+        ruled_out: Whether that probability was 0.
         diagnostics: What the memory rules report, by name.
         beliefs: With "beliefs": per factor, `[..., state]`.
         plans: With "plans": `probabilities` and `expected_free_energy` as `[..., policy]`.

@@ -1,4 +1,10 @@
-"""Memory rules: how experience changes a table's counts."""
+"""Memory rules: how experience changes a table's counts.
+
+Most add experience x to the counts b, times a learning `rate`, `every` "trial", "step" or "choice".
+After a trial, x comes from smoothed beliefs; after a step, from filtered ones. D, and habits over
+policies, always wait for the end of the trial. "choice" is "step", but the agent plans first: it
+chooses with the counts that it had before the step's outcome.
+"""
 
 from windvane.memory.changepoint.rules import Adaptive, ChangePoint, Contexts
 from windvane.memory.changepoint.surprise import Surprise

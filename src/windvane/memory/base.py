@@ -77,12 +77,7 @@ class Rule(Settings, ABC):
 
 @dataclass(frozen=True)
 class LearningRule(Rule):
-    """A rule that adds experience x, times a learning `rate`, `every` trial, step or choice.
-
-    After a trial, x comes from smoothed beliefs; after a step, from filtered ones. D, and habits
-    over policies, always wait for the end of the trial. "choice" is "step", but the agent plans
-    first: it chooses with the counts that it had before the step's outcome.
-    """
+    """A rule that adds experience x, times a learning `rate`, `every` trial, step or choice."""
 
     _adds_experience = True
     _: KW_ONLY

@@ -38,7 +38,7 @@ def model(
 ) -> Model:
     """A model from pymdp's lists, object arrays or single arrays, without a batch axis.
 
-    The arguments are those of pymdp's `Agent`. `Distribution`s bring their labels and dependencies,
+    The arguments are those of pymdp's agent. `Distribution`s bring their labels and dependencies,
     and the result of `compile_model`, or a `PymdpEnv`, may be given whole. Where counts `pA`, `pB`
     or `pD` are given they replace the probabilities, and are learned.
 

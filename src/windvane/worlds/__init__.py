@@ -1,4 +1,9 @@
-"""Worlds for agents to act in. A world never sees the agent, only its actions."""
+"""Worlds for agents to act in. A world never sees the agent, only its actions.
+
+Each but `Custom` has a `model()` to start from. Most change every `period` trials, with a `timing`
+that is "periodic", "random" or "gradual", or at the trials in `change_at`. An agent's outcomes and
+actions meet a world's by position, so the same labels in another order are refused.
+"""
 
 from windvane.worlds.arrays import ArrayWorld
 from windvane.worlds.bandits import DriftingBandit, ReversingBandit
