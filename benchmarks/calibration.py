@@ -1,5 +1,6 @@
-"""Whether a group model's uncertainty can be trusted.
+"""Whether intervals can be trusted: one person's, and a group model's.
 
+python -m benchmarks.calibration person [--task NAME] [--model NAME] [--method ml|map] ...
 python -m benchmarks.calibration ranks [--model NAME] [--formula TEXT] [--runs N] ...
 python -m benchmarks.calibration halves FOLDER_OF_GAMBLING_DATA [--runs N]
 """
@@ -71,15 +72,26 @@ def halves(data: Any, name: str, seed: int, draws: int) -> Any:
     return (drawn[..., len(model.parameters) :] < 0).mean(axis=(0, 1))
 
 
+def person(task: str, name: str, people: int, trials: int, method: str) -> None:
+    """Simulate people from the priors, refit each alone, and count the intervals that cover."""
+    found = wv.fit.recover(task, name, people, trials, method=method).parameters
+    covers = found.set_index("parameter")["coverage"]
+    print(f"{task}, {name}, {method}: {covers.mean():.1%} cover", covers.round(3).to_dict())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("check", choices=["ranks", "halves"])
+    parser.add_argument("check", choices=["person", "ranks", "halves"])
     parser.add_argument("folder", nargs="?", type=Path)
-    given = {"task": "reversal", "model": "", "formula": "group + age", "people": 30}
-    for name, default in (given | {"trials": 100, "runs": 100, "draws": 2000}).items():
+    given = {"task": "reversal", "model": "", "formula": "group + age", "method": "ml"}
+    counts = {"people": 30, "trials": 200, "runs": 100, "draws": 2000}
+    for name, default in (given | counts).items():
         parser.add_argument(f"--{name}", type=type(default), default=default)
     asked, found = parser.parse_args(), []
     warnings.simplefilter("ignore")
+    if asked.check == "person":
+        person(asked.task, asked.model or "rw-sticky", asked.people, asked.trials, asked.method)
+        return
     data = gambling_controls(asked.folder) if asked.check == "halves" else None
     for seed in range(asked.runs):
         if data:

@@ -200,7 +200,7 @@ def _from_sheet(
         cells[name] = [unicodedata.normalize("NFKC", row[at])]
     for mark in "" if sheet.typed else ",.":
         marked = [cell for (cell,) in cells.values() if mark in cell]
-        lone = mark == "," or len(marked) < len(cells) / 2
+        lone = mark == "," or len(marked) < len(cells)  # points in every cell only change the unit
         if marked and lone and all(map(_THOUSANDS.fullmatch, marked)):
             raise Error(
                 f"{sheet.source}, column {column!r}: {marked[0]} may be thousands, or have three "
