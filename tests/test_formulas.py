@@ -85,6 +85,7 @@ def test_a_formula_never_runs_code(formula, tmp_path, monkeypatch):
         ("age +", TABLE, "cannot be read"),
         ("age", None, "give --covariates"),
         (None, TABLE, "--formula 'group"),
+        (None, TABLE.rename(columns={"age": "BDI score"}), "group . `BDI score`"),
     ],
 )
 def test_what_cannot_be_answered_is_named(formula, table, said):
@@ -98,6 +99,10 @@ def test_what_was_assumed_is_said():
     notes = " ".join(question_of("group + site", table, PEOPLE).notes)
     for said in "'99', missing from the trials", "taken as one", "has 'anxous'", "write C(site)":
         assert said in notes
+    assert not question_of("age + I(age^2)", TABLE, PEOPLE).notes
+    for code in -99, 999:
+        (note,) = question_of("age", TABLE.replace(25, code), PEOPLE).notes
+        assert f"age is {code} for participant '03'" in note
     with pytest.raises(wv.Error, match="need --method hierarchical"):
         wv.fit.estimate(wv.fit.simulate("reversal", "rw-sticky", 3, 5), "rw-sticky", formula="age")
 
@@ -113,4 +118,7 @@ def test_a_file_as_people_save_it_gives_the_same_design(tmp_path):
         assert_allclose(design("group * age", source).loadings, design("group * age").loadings)
     TABLE.astype(object).replace(40, "1,250").to_csv(tmp_path / "pay.csv", index=False)
     with pytest.raises(wv.Error, match="1,250 may be thousands"):
+        design("age", tmp_path / "pay.csv")
+    TABLE.assign(age=[900, *[f"{n}.200" for n in range(1, 8)]]).to_csv(tmp_path / "pay.csv")
+    with pytest.raises(wv.Error, match="1.200 may be thousands"):
         design("age", tmp_path / "pay.csv")

@@ -1,5 +1,6 @@
 """The commands that fit models to people's choices, and test whether fits can be trusted."""
 
+import functools
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -109,9 +110,10 @@ def fit(
         outcome_range=None if outcome_range is None else outcome_range.split(","),
     )
     print(data, flush=True)
+    say = functools.cache(lambda note: console.remark(f"Warning: {note}"))  # each once
     with console.workers(threads, scheduler) as workers:
         fits = fit_people(
-            data, model or None, procedure, workers, folder, overwrite, covariates, formula
+            data, model or None, procedure, workers, folder, overwrite, covariates, formula, say
         )
         _report(folder, workers)
     for row in fits.table[fits.table["error"] != ""].drop_duplicates("participant").itertuples():
@@ -124,7 +126,7 @@ def fit(
         print()
     console.show_results(folder)
     for note in fits.notes:
-        console.remark(f"Warning: {note}")
+        say(note)
 
 
 def recover(

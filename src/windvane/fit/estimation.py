@@ -1,6 +1,7 @@
 """Fitting models to participants, from the data to the tables."""
 
 import contextlib
+import functools
 import hashlib
 import re
 import warnings
@@ -106,10 +107,15 @@ def estimate(
         client: A `distributed.Client`, to run on its cluster instead.
     """
     procedure, workers = Procedure(method, starts, holdout, seed, draws), Workers(threads, client)
-    fits = fit_people(data, models, procedure, workers, out, overwrite, covariates, formula)
-    for note in fits.notes:
+
+    @functools.cache  # so each is said once
+    def say(note: str) -> None:
         # Programs that make a ModelWarning an error could always run empirical Bayes.
-        warnings.warn(note, UserWarning if note == APART else ModelWarning, stacklevel=2)
+        warnings.warn(note, UserWarning if note == APART else ModelWarning, stacklevel=3)
+
+    fits = fit_people(data, models, procedure, workers, out, overwrite, covariates, formula, say)
+    for note in fits.notes:
+        say(note)
     return fits
 
 
@@ -120,10 +126,11 @@ def fit_people(
     workers: Workers,
     out: PathLike | None,
     overwrite: bool,
-    covariates: Any = None,
-    formula: str | None = None,
+    covariates: Any,
+    formula: str | None,
+    say: Callable[[str], None],
 ) -> Fits:
-    """The work of `estimate`, for workers that may show their progress."""
+    """The work of `estimate`. `say` hears what was assumed of the covariates before it starts."""
     task = data._task if isinstance(data, Data) else None
     chosen = chosen_models(models, task)
     tables.parameter_columns(chosen)
@@ -133,6 +140,8 @@ def fit_people(
     files = ["fits.csv", "comparison.csv", "regressors.csv"]
     more: dict[str, Any] = {}
     if question:
+        for note in question.notes:
+            say(note)
         files += ["effects.csv", "spreads.csv", *_posterior_files(chosen).values(), "posterior.nc"]
         values = hashlib.sha256(repr(question.values).encode()).hexdigest()
         more = {"formula": formula, "covariates": values}

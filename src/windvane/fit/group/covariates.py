@@ -51,9 +51,8 @@ def question_of(
     key = _key_column(sheet, people) if sheet else None
     listed = [name for at, name in enumerate(sheet.header) if name and at != key] if sheet else []
     if sheet and formula is None:
-        raise Error(
-            f"Say how to use the covariates, such as --formula {shown(' + '.join(listed[:2]))}."
-        )
+        example = " + ".join(name if name.isidentifier() else f"`{name}`" for name in listed[:2])
+        raise Error(f"Say how to use the covariates, such as --formula {shown(example)}.")
     in_trials = dict.fromkeys(name for own in people.values() for name in (*own.columns, "trial"))
     known = {folded(name): name for name in (*in_trials, *listed)}
     try:
@@ -160,7 +159,7 @@ def _rows(
         raise Error(
             f"{sheet.source} is missing {_few(absent)}, who made choices."
             + f" It has {_few(strangers)}, who made none." * bool(strangers)
-            + " Add them under the names that the trials use, or leave them out of the trials."
+            + " Add them under the names that the trials use, or leave them out with --where."
         )
     if strangers:
         notes.append(f"{sheet.source} has {_few(strangers)}, missing from the trials and left out.")
@@ -186,7 +185,7 @@ def _from_sheet(
         if _is_blank(row[at]):
             raise Error(
                 f"{where} is blank, for participant {shown(name)}. Fill it in, or leave that "
-                "person out of the trials."
+                "person out with --where."
             )
         for again, other in later:
             if code_of(other[at]) != code_of(row[at]):
@@ -255,4 +254,17 @@ def _meanings(
     codes_like = not words and 2 < len(holders) <= _FEW_CODES and all(c % 1 == 0 for c in holders)
     if codes_like and not named and folded(column) not in ("session", "block"):
         notes.append(f"{column} was taken as a quantity. If it names groups, write C({column}).")
+    elif not words and not named and (stray := _stray(list(holders))) is not None:
+        notes.append(
+            f"{column} is {label(stray)} for {_few(holders[stray])}, far from all the others, and "
+            "sways its effect. If that stands for a missing value, fill it in or leave them out."
+        )
     return meaning
+
+
+def _stray(values: list[float]) -> float | None:
+    """A value that is farther from the rest than their whole range, as -99 or 999 would be."""
+    low, *rest, high = sorted(values) if len(values) > _FEW_CODES else [0.0] * 3
+    if high - rest[-1] > rest[-1] - low:
+        return high
+    return low if rest[0] - low > high - rest[0] else None

@@ -14,8 +14,11 @@ from windvane.errors import Error, match, shown
 MAX_LENGTH, MAX_TERMS = 1000, 64
 _NAME = r"(?:`([^`]+)`|([^\W\d][\w.]*))"
 _CATEGORY = re.compile(rf"C\({_NAME}(?:, *(?:'([^']*)'|\"([^\"]*)\"|(-?[\d.]+)))?\)")
-_POWER = re.compile(rf"I\({_NAME} *\*\* *([2-4])\)")
-_FORMS = 'It takes columns joined by + : and *, C(column), C(column, "reference") and I(column**2).'
+_POWER = re.compile(rf"I\({_NAME} *(?:\*\*|\^) *([2-4])\)")
+_FORMS = (
+    'It takes columns joined by + : and *, C(column), C(column, "reference") and I(column**2). '
+    "Put `a name with spaces` in backticks, and make anything else a column of its own."
+)
 
 
 @dataclass(frozen=True)
