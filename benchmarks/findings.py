@@ -1,6 +1,6 @@
 """Three published findings, asked again of the same people.
 
-    python -m benchmarks.findings FOLDER_OF_DATA_SETS [SET ...]
+    python -m benchmarks.findings FOLDER_OF_DATA_SETS [DRAWS [SET ...]]
 
 Each set is a folder with trials.csv and participants.csv. Reports go to results/findings.
 """
@@ -19,15 +19,14 @@ QUESTIONS = {
 }
 
 
-def main(folder: str, *sets: str) -> None:
+def main(folder: str, draws: str = "2000", *sets: str) -> None:
     warnings.simplefilter("ignore")  # the notes are printed
     for name in sets or QUESTIONS:
         task, restart, model, formula = QUESTIONS[name]
         data = wv.fit.read(Path(folder, name, "trials.csv"), task, restart=restart)
         people, out = Path(folder, name, "participants.csv"), Path("results", "findings", name)
-        fits = wv.fit.estimate(
-            data, model, method="hierarchical", covariates=people, formula=formula, out=out
-        )
+        options = {"covariates": people, "formula": formula, "draws": int(draws), "holdout": 0}
+        fits = wv.fit.estimate(data, model, method="hierarchical", starts=4, out=out, **options)
         wv.report.write(out)
         shown = ["parameter", "term", "mean", "low", "high", "natural", "r_hat", "ess"]
         print(name, fits.effects[shown].round(3).to_string(), *fits.notes, sep="\n", flush=True)

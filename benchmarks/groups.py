@@ -49,9 +49,9 @@ def speed(folder: Path, draws: int) -> None:
         amounts[person, : len(own.actions)] = np.subtract(*map(own.extras.get, AMOUNTS))
     space, orl = chosen_models("orl", data)["orl"]._space, numpyro_peer.orl(choices, amounts)
     weights = np.char.endswith(space.names, "weight")  # the data say most about these
-    for label, centred in ("non-centred", False), ("with the weights centred", weights):
+    for label, centred in ("with the weights centred", weights), ("non-centred", False):
         found, _, theirs = numpyro_peer.sample(
-            orl, space, np.ones((len(data), 1)), draws, 300, centred=centred
+            orl, space, np.ones((len(data), 1)), draws, 200, centred=centred
         )
         both = np.concatenate([found["effects"][:, :, 0], found["spreads"]], axis=2)
         table = agreement(ours, both).set_axis(space.names + [f"sd {n}" for n in space.names])

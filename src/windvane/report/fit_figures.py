@@ -12,7 +12,7 @@ from windvane.report.style import COLOURS, GREY, legend, line, panels, styled
 
 _ACROSS = 4
 _STAGE = "tenth of the way through"
-_AXES = {  # by measure: across, and up
+AXES = {  # by measure: across, and up
     "reward": (_STAGE, "mean reward"),
     "switch": (_STAGE, "share of choices changed"),
     "good decks": (_STAGE, "share from the good decks"),
@@ -79,7 +79,7 @@ def behaviour(table: pd.DataFrame) -> Figure:
         if not curve:
             labels = [textwrap.fill(label, 9) for label in means.index]
             panel.set_xticks(places + 0.25, labels)
-        panel.set(xlabel=_AXES[measure][0], ylabel=_AXES[measure][1])
+        panel.set(xlabel=AXES[measure][0], ylabel=AXES[measure][1])
     legend(figure, axes)
     return figure
 

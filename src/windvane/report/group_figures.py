@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from windvane.report.fit_figures import AXES
 from windvane.report.style import COLOURS, GREY, legend, line, panels, styled
 
 _ACROSS = 3
@@ -14,7 +15,7 @@ def forest(effects: pd.DataFrame, model: str) -> Figure:
     """A panel for each term, with a row for each parameter."""
     by_term = effects[effects["term"] != "Intercept"].groupby("term", sort=False)
     names, rows = effects["parameter"].unique(), -(-len(by_term) // _ACROSS)
-    columns = min(len(by_term), _ACROSS)
+    columns = -(-len(by_term) // rows)
     figure, axes = panels(rows, columns, 1.1 + 0.25 * len(names), 3 + 2 * columns, sharey=True)
     for panel, (term, own) in zip(axes.flat, by_term, strict=False):
         panel.axvline(0, color=GREY, linewidth=0.6)
@@ -59,7 +60,7 @@ def behaviour(table: pd.DataFrame, members: pd.DataFrame, model: str) -> Figure:
         if not curve:
             tilt = 30 if len(measures) > 1 and max(map(len, conditions)) > 5 else 0
             panel.set_xticks(places, conditions, rotation=tilt, ha="right" if tilt else "center")
-        panel.set(title=measure)
+        panel.set(xlabel=AXES[measure][0], ylabel=AXES[measure][1])
         panel.margins(x=0.05 if curve else 0.25)
     for unused in axes.flat[len(measures) :]:
         unused.set_visible(False)

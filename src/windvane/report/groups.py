@@ -24,6 +24,11 @@ def blocks(results: Results) -> list[Block]:
     units = effects.drop_duplicates("term")
     if len(units) > 1:
         found.append(" ".join(f"{row.term}: {row.unit}." for row in units.itertuples()))
+    if any(":" in term for term in units["term"]):
+        found.append(
+            "A term that is also in an interaction is the effect at the other's reference level, "
+            "or at its mean. The interaction is how that effect changes away from there."
+        )
     for number, model in enumerate(order):
         own = effects[effects["model"] == model]
         if len(units) > 1:

@@ -149,7 +149,7 @@ def _code(factor: Factor, cells: pd.DataFrame) -> _Coded:
     reference = match(f"level of {name}:", factor.reference or usual, levels)
     levels.sort(key=lambda level: level != reference)
     codes = pd.Categorical([levels.index(label(value)) for value in values], range(len(levels)))
-    return _Coded(name, codes, levels, f"{name} against {reference}", within)
+    return _Coded(name, codes, levels, f"against {reference}", within)
 
 
 def label(value: float | str) -> str:
@@ -207,9 +207,12 @@ def _matrix(
                 f"{o.name}[{o.levels[int(level)]}]" if o.levels else o.name for o, _, level in parts
             )
         )
-        units.append(
-            " by ".join(own.unit for own, against, _ in parts if against or not own.levels)
-        )
+        changes = [
+            f"{o.name} {o.levels[int(level)]} {o.unit}" if o.levels else o.unit
+            for o, against, level in parts
+            if against or not o.levels
+        ]
+        units.append(", by ".join(changes))
     return matrix.to_numpy(float), names, units
 
 

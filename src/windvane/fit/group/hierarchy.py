@@ -130,7 +130,8 @@ def _unconverged(found: Found) -> list[str]:
             f"The chains of {name} have not converged for {', '.join(own['parameter'].unique())}: "
             f"after {draws:,} draws each, R-hat is up to {own['r_hat'].max():.3f} (at most "
             f"{MAX_R_HAT} is wanted) and the effective size down to {own['ess'].min():.0f} (at "
-            f"least {MIN_ESS}). Do not report these. Try --draws {max(4 * draws, USUAL_DRAWS)}."
+            f"least {MIN_ESS}). Do not report these. Repeat with --overwrite and "
+            f"--draws {max(4 * draws, USUAL_DRAWS)}."
         )
     return notes
 
