@@ -90,7 +90,7 @@ def _rounded(array: Any) -> Any:
 def _episode(simulation: Simulation) -> dict[str, Any] | None:
     """Episode 0, as far as it fits, in the form that the viewer reads."""
     runtime, model = simulation.agent._runtime, simulation.agent.model
-    learned = [table for table in runtime.builder.tables if table.counts]
+    learned = [t for level in runtime.levels[::-1] for t in level.builder.tables if t.counts]
     sizes = [
         len(t.prior) if t.counts and t.counts.effects is not None else math.prod(t.shape)
         for t in learned
@@ -106,8 +106,9 @@ def _episode(simulation: Simulation) -> dict[str, Any] | None:
     shortened, phases = _shortened(simulation, trials)
     run = shortened.run(0, 1, record=parts)
     assert run.record is not None
-    counts = run.record.counts or {}
-    tables = [a for kind in counts.values() for a in (kind if isinstance(kind, list) else [kind])]
+    records = _from_the_lowest(run.record)
+    counts = [kind for record in records for kind in (record.counts or {}).values()]
+    tables = [a for kind in counts for a in (kind if isinstance(kind, list) else [kind])]
     tables = [array[0] for array in tables if array is not None]
     worlds = list({id(phase.world): phase.world for phase in phases}.values())
     return {
@@ -124,6 +125,11 @@ def _episode(simulation: Simulation) -> dict[str, Any] | None:
             for trial, phase in enumerate(phases)
         ],
     }
+
+
+def _from_the_lowest(record: Any) -> list[Any]:
+    """The record of each level."""
+    return [record, *_from_the_lowest(record.upper)] if record else []
 
 
 def _level_axes(level: Any) -> dict[str, Any]:
@@ -146,17 +152,14 @@ def _table_axes(table: Any, shape: tuple[int, ...]) -> dict[str, Any]:
 def _trial(run: Run, trial: int, phase: Phase, tables: list[Any]) -> dict[str, Any]:
     record = run.record
     assert record is not None
-    moves, levels, upper = int((record.joint_actions[0, trial] >= 0).sum()), [], record.upper
-    while upper:
-        levels.append(_level_trial(upper, trial, moves))
-        upper = upper.upper
+    moves = int((record.joint_actions[0, trial] >= 0).sum())
     row = run.trials.iloc[trial].drop(["episode", "trial", "phase", "repeat"])
     return {
         "phase": phase.name,
         "measures": dict(zip(row.index, _rounded(row), strict=True)),
         "states": record.states[0, trial, : moves + 1].tolist(),
         **_level_trial(record, trial, moves),
-        "levels": levels,
+        "levels": [_level_trial(upper, trial, moves) for upper in _from_the_lowest(record)[1:]],
         "counts": [_rounded(table[trial, 0].ravel()) for table in tables],
     }
 

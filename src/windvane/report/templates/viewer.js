@@ -96,19 +96,19 @@
       table([name, ""], trial.beliefs[step][f].map(([state, share]) => [labels[state], bar(share)])));
   }
 
-  // One stretch for each step of a level, as long as the moves of the world that it lasted.
+  // One stretch for each step of a level: the action that it took, or else the state that it came to believe.
   function drawLine(level, trial, name, now, offset) {
-    const line = make("div", make("small", name));
+    const line = make("div", make("small", name)), acts = level.actions.length > 1, last = trial.taken.length;
+    const own = (step) => (level === episode ? step : trial.steps[acts ? Math.min(step + 1, last) : step]);
     line.className = "line";
     trial.outcomes.forEach((_, step) => {
-      if (!step || level === episode || trial.steps[step] !== trial.steps[step - 1]) {
-        const action = level.actions.length > 1 && level.actions[trial.taken[level === episode ? step : step - 1]];
-        const [state] = trial.beliefs[step][0].reduce((a, b) => (b[1] > a[1] ? b : a), [0, 0]);
-        const stretch = make("div", action || level.factors[0].labels[state]);
-        stretch.title = stretch.textContent;
-        stretch.addEventListener("click", () => { part("time").value = offset + step; show(); });
-        line.append(stretch);
+      if (!step || own(step) !== own(step - 1)) {
+        line.append(make("div"));
+        line.lastChild.addEventListener("click", () => { part("time").value = offset + step; show(); });
       }
+      const [state] = trial.beliefs[step][0].reduce((a, b) => (b[1] > a[1] ? b : a), [0, 0]);
+      const label = acts ? level.actions[trial.taken[step]] : level.factors[0].labels[state];
+      if (label) line.lastChild.textContent = line.lastChild.title = label;
       line.lastChild.style.flexGrow = Number(line.lastChild.style.flexGrow) + 1;
       if (step === now) line.lastChild.className = "now";
     });
