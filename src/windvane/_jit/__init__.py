@@ -1,4 +1,4 @@
-"""Everything that knows about Numba: compiler options, the disk cache, structs and vectors."""
+"""Compiled code: structs and vectors, the compiler, and the disk cache."""
 
 from windvane._jit.arrays import (
     Bytes,
@@ -14,7 +14,8 @@ from windvane._jit.arrays import (
     as_indices,
     offsets,
 )
-from windvane._jit.compiler import Part, call, entry, inline, kernel, long_part, part
+from windvane._jit.compiler import Part, call, entry, long_part, part
+from windvane._jit.helpers import inline, kernel
 from windvane._jit.struct import Cell, Read, Struct
 
 __all__ = [

@@ -1,22 +1,37 @@
 """Array annotations that both mypy and the compiler read. The digit is the number of axes."""
 
-from typing import Annotated
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
-from numba import types
 from numpy.typing import ArrayLike, NDArray
 
-Floats = Annotated[NDArray[np.float64], types.float64[::1]]
-Floats2 = Annotated[NDArray[np.float64], types.float64[:, ::1]]
-Floats3 = Annotated[NDArray[np.float64], types.float64[:, :, ::1]]
-Floats4 = Annotated[NDArray[np.float64], types.float64[:, :, :, ::1]]
-Ints = Annotated[NDArray[np.int64], types.int64[::1]]
-Ints2 = Annotated[NDArray[np.int64], types.int64[:, ::1]]
-Ints3 = Annotated[NDArray[np.int64], types.int64[:, :, ::1]]
-Bytes = Annotated[NDArray[np.uint8], types.uint8[::1]]
+
+class Kind(NamedTuple):
+    """The type of a field or an argument: a number or a struct, or a contiguous array of those."""
+
+    item: Any
+    axes: int = 0
+    read_only: bool = False
+
+
+Floats = Annotated[NDArray[np.float64], Kind(np.float64, 1)]
+Floats2 = Annotated[NDArray[np.float64], Kind(np.float64, 2)]
+Floats3 = Annotated[NDArray[np.float64], Kind(np.float64, 3)]
+Floats4 = Annotated[NDArray[np.float64], Kind(np.float64, 4)]
+Ints = Annotated[NDArray[np.int64], Kind(np.int64, 1)]
+Ints2 = Annotated[NDArray[np.int64], Kind(np.int64, 2)]
+Ints3 = Annotated[NDArray[np.int64], Kind(np.int64, 3)]
+Bytes = Annotated[NDArray[np.uint8], Kind(np.uint8, 1)]
 # Unsigned, so that the compiler drops its test for negative indices.
-Indices = Annotated[NDArray[np.uint32], types.uint32[::1]]
-Indices2 = Annotated[NDArray[np.uint32], types.uint32[:, ::1]]
+Indices = Annotated[NDArray[np.uint32], Kind(np.uint32, 1)]
+Indices2 = Annotated[NDArray[np.uint32], Kind(np.uint32, 2)]
+
+
+def address_of(array: NDArray[Any], kind: Kind, name: str) -> int:
+    """Where an array's items start, if compiled code can take it for that kind."""
+    if array.ndim != kind.axes or array.dtype != kind.item or not array.flags.c_contiguous:
+        raise TypeError(f"{name} must be contiguous {kind.item.__name__} with {kind.axes} axes")
+    return array.__array_interface__["data"][0]
 
 
 def as_indices(values: ArrayLike) -> Indices:

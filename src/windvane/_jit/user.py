@@ -1,6 +1,5 @@
 """Users' plain functions as parts: compiled where possible, and otherwise called back."""
 
-import contextlib
 import ctypes
 import dis
 import functools
@@ -9,28 +8,25 @@ import re
 import warnings
 import weakref
 from collections.abc import Callable, Collection, Mapping
-from typing import Any
-
-import numba
-from numba.core import event
-from numba.core.compiler import Flags
-from numba.core.targetconfig import ConfigStack
+from typing import Any, TypeVar
 
 from windvane._jit.compiler import (
     InterpretedCodeError,
     Part,
-    PartFunction,
     before_entry,
     call,
+    compiling,
     interpreted,
+    is_rehearsal,
     part,
     require_compiler,
-    tuned_for,
 )
 from windvane._jit.frozen import Frozen
 from windvane._jit.struct import Struct
 from windvane.errors import Error, ModelWarning, shown, unknown
 
+F = TypeVar("F", bound=Callable[..., Any])
+_METHODS: list[tuple[type[Struct], str, Callable[..., Any]]] = []
 # Numba's calling convention: a status from (result, exception, own, shared).
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 4)
 
@@ -60,39 +56,14 @@ def arguments_of(function: Any, offered: Collection[str]) -> tuple[list[str], di
     return list(parameters), others
 
 
-def checked(function: Callable[..., Any]) -> Any:
-    """A user's plain function for compiled code to call, with its indices checked.
+def compiled_method(struct: type[Struct], name: str) -> Callable[[F], F]:
+    """Have a function stand in for a struct's method, where a user's compiled function calls it."""
 
-    Numba functions of theirs that it calls are compiled as they would be without windvane.
-    """
-    require_compiler()
-    dispatcher = numba.njit(function, boundscheck=True, error_model="numpy")
-    compile_signature = dispatcher.compile
+    def note(function: F) -> F:
+        _METHODS.append((struct, name, function))
+        return function
 
-    def compile_apart(signature: Any) -> Any:
-        with tuned_for(short_loops=False), event.install_listener("numba:compile", _Boundary()):
-            return compile_signature(signature)
-
-    dispatcher.compile = compile_apart
-    return dispatcher
-
-
-class _Boundary(event.Listener):
-    """Numba hands a caller's options down to its callees. This stops that at the user's own."""
-
-    def __init__(self) -> None:
-        self._open: list[contextlib.ExitStack] = []
-
-    def on_start(self, started: Any) -> None:
-        self._open.append(contextlib.ExitStack())
-        package = str(started.data["dispatcher"].py_func.__module__).partition(".")[0]
-        if len(self._open) == 2 and package not in ("numba", "windvane"):
-            usual = Flags()
-            usual.nrt = True
-            self._open[-1].enter_context(ConfigStack().enter(usual))
-
-    def on_end(self, _: Any) -> None:
-        self._open.pop().close()
+    return note
 
 
 class UserFunction:
@@ -114,13 +85,10 @@ class UserFunction:
         arguments = ", ".join(f"{name}={source}" for name, source in sources.items())
         self._call = (arguments, finish, structs)
 
-    @classmethod
-    def of(cls, *arguments: Any) -> "UserFunction":
-        """As the constructor."""
-        return cls(*arguments)
-
     def bind(self, own: Struct, shared: Struct) -> Part:
         """The part for one pair of structs. It always sees the present values of its globals."""
+        if is_rehearsal():
+            return Part.of(0, own)
         if not self._refused:
             version = _version(Frozen(self._function), self._call)
             if bound := version.bind(own):
@@ -149,7 +117,7 @@ class UserFunction:
 
         pointer = _CALLBACK(run)
         callback.python = Part.of(ctypes.cast(pointer, ctypes.c_void_p).value or 0, own, pointer)
-        return _call_back.bind(callback)
+        return _call_back.bind(callback, at_once=True)  # a `_Watch` copies its address
 
 
 class _Version:
@@ -158,19 +126,10 @@ class _Version:
     def __init__(self, frozen: Frozen, how_called: Any) -> None:
         self._frozen = frozen
         self._watch: Callable[[], _Watch | None] = lambda: None
-        adapter = _adapter(checked(frozen.function), *how_called)
-        self._compiled: PartFunction | None = PartFunction(adapter, allocates=True)
+        self._compiled = _compile(frozen.function, *how_called)
 
     def bind(self, own: Struct) -> Part | None:
-        if self._compiled:
-            try:
-                return self._compiled.bind(own)
-            except Exception as failure:  # Numba's refusals have no common base class
-                self._compiled = None
-                name, reason = self._frozen.function.__name__, _reason(failure)
-                message = f"{name} runs uncompiled, and so more slowly: {reason}"
-                warnings.warn(message, ModelWarning, stacklevel=3)
-        return None
+        return Part.of(self._compiled[0], own, self._compiled) if self._compiled else None
 
     def watch(self, bound: Part, substitute: Callable[[], Part]) -> None:
         """Turn `bound` into `substitute()` if the values change while it is in use."""
@@ -198,6 +157,22 @@ class _Watch:
 
 
 _version = functools.lru_cache(maxsize=64)(_Version)
+
+
+def _compile(function: Any, arguments: str, finish: Any, structs: Any) -> tuple[int, Any] | None:
+    require_compiler()
+    with compiling():
+        from windvane._jit.backend import users
+
+        for method in _METHODS:
+            users.add_method(*method)
+        try:
+            adapter = _adapter(users.checked(function), arguments, users.jitable(finish), structs)
+            return users.compile_adapter(adapter)
+        except Exception as failure:  # Numba's refusals have no common base class
+            message = f"{function.__name__} runs uncompiled, and so more slowly: {_reason(failure)}"
+    warnings.warn(message, ModelWarning, stacklevel=4)
+    return None
 
 
 def _adapter(function: Callable[..., Any], arguments: str, finish: Any, structs: Any) -> Any:

@@ -1,14 +1,12 @@
 """Random streams: SplitMix64 (Steele, Lea and Flood, 2014), whose whole state is one word."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba.extending import overload_method
 
 from windvane._jit import Floats, Struct, entry, inline, kernel
-from windvane._jit.struct import StructType
+from windvane._jit.user import compiled_method
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _FIRST = np.uint64(0xBF58476D1CE4E5B9)
@@ -75,6 +73,6 @@ def _uniform_from_python(stream: Stream) -> float:
     return uniform(stream)
 
 
-@overload_method(StructType, "random", strict=False)
-def _random_method(stream: Any) -> Callable[..., float] | None:
-    return (lambda stream: uniform(stream)) if stream == Stream._numba_type_ else None
+@compiled_method(Stream, "random")
+def _random_method(stream: Stream) -> float:
+    return uniform(stream)

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
 from windvane._jit import Floats, Floats2, Ints, Part, Struct, call, part
 from windvane._jit.user import UserFunction, arguments_of
@@ -170,7 +169,6 @@ def _scale_and_run(own: _Own, memory: Memory) -> None:
     call(own.update, memory)
 
 
-@register_jitable
 def _keep(returned: Any, own: _Own, memory: Memory) -> None:
     counts = memory.counts
     if returned is not None:

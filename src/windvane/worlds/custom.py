@@ -5,7 +5,6 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
 from windvane._jit import Floats, Ints, Part, Struct, call, part
 from windvane._jit.user import UserFunction, arguments_of
@@ -122,7 +121,6 @@ def _begin(own: _Own, port: Port) -> None:
     call(own.start, port)
 
 
-@register_jitable
 def _show(outcomes: Any, own: _Own, port: Port) -> None:
     if outcomes is None or len(outcomes) != len(own.sizes):
         raise Error(_BAD_OUTCOMES)

@@ -1,11 +1,9 @@
 """The loop that takes a rival through trials, in which it scores choices or makes its own."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba.extending import overload_method
 
 from windvane._jit import (
     Floats,
@@ -21,7 +19,7 @@ from windvane._jit import (
     inline,
     kernel,
 )  # fmt: skip
-from windvane._jit.struct import StructType
+from windvane._jit.user import compiled_method
 from windvane._maths import Stream, copy, draw, peak, softmax, total
 from windvane.engine.drivers.playing import Play, begin_trial, make_move
 from windvane.errors import Error
@@ -138,16 +136,13 @@ def _choose_from_python(trial: Trial) -> int:
     return choose(trial)
 
 
-@overload_method(StructType, "choose", strict=False)
-def _choose_method(trial: Any, logits: Any) -> Callable[..., int] | None:
-    def method(trial: Trial, logits: Any) -> int:
-        if len(logits) != trial.options:
-            raise Error(_LOGITS)
-        for option in range(trial.options):
-            trial.logits[option] = logits[option]
-        return choose(trial)
-
-    return method if trial == Trial._numba_type_ else None
+@compiled_method(Trial, "choose")
+def _choose_method(trial: Trial, logits: Any) -> int:
+    if len(logits) != trial.options:
+        raise Error(_LOGITS)
+    for option in range(trial.options):
+        trial.logits[option] = logits[option]
+    return choose(trial)
 
 
 class Runner(Struct):

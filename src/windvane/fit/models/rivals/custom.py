@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
 from windvane._jit import Floats, Floats3, Ints, Part, Struct, call, part
 from windvane._jit.user import UserFunction, arguments_of
@@ -114,7 +113,6 @@ class _Own(Struct):
     state: Floats3  # [name, stimulus, option]
 
 
-@register_jitable
 def _finish(_: Any, own: _Own, trial: Trial) -> None:
     pass
 

@@ -1,0 +1,1 @@
+"""All that imports Numba. It turns functions into machine code."""

@@ -1,0 +1,67 @@
+"""From an entry or a part to machine code."""
+
+import contextlib
+import gc
+import hashlib
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from llvmlite import binding
+from numba.core.compiler_lock import global_compiler_lock
+
+from windvane._jit.backend.functions import lowered
+from windvane._jit.backend.structs import numba_type
+from windvane._jit.machine import Target
+from windvane._jit.struct import kind_of
+
+
+def signature_of(function: Callable[..., Any]) -> Any:
+    """Numba's signature for a function's annotations."""
+    *arguments, returned = (
+        numba_type(kind_of(a)) for a in inspect.get_annotations(function).values()
+    )
+    return returned(*arguments)
+
+
+def machine_code(
+    function: Callable[..., Any], targets: Sequence[Target], *, long_loops: bool
+) -> list[bytes]:
+    """The function for each of some processors, in the form that `machine.load` takes."""
+    signature = signature_of(function)
+    with global_compiler_lock, _collector_paused():
+        result = lowered(function, signature.args, signature.return_type, False)
+        result.library._ensure_finalized()
+        whole = result.library._final_module
+        return [
+            _finished(whole.clone(), result.fndesc.llvm_func_name, target, long_loops)
+            for target in targets
+        ]
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The compiler makes millions of objects, and frees few."""
+    running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if running:
+            gc.enable()
+
+
+def _finished(module: Any, name: str, target: Target, long_loops: bool) -> bytes:
+    """Most loops run a handful of times, and the tests that pick a vector path would cost more."""
+    for value in (*module.functions, *module.global_variables):
+        if not value.is_declaration and value.name != name:
+            value.linkage = "internal"
+    machine, options = target.machine(), binding.create_pipeline_tuning_options(speed_level=3)
+    options.loop_vectorization = options.loop_unrolling = options.loop_interleaving = long_loops
+    options.slp_vectorization = False
+    builder = binding.create_pass_builder(machine, options)
+    builder.getModulePassManager().run(module, builder)
+    symbol = f"windvane_{hashlib.sha256(module.as_bitcode()).hexdigest()[:24]}"
+    module.get_function(name).name = symbol
+    needed = [f.name for f in module.functions if f.is_declaration and f.name.startswith("numba_")]
+    return f"{symbol}\n{' '.join(needed)}\n".encode() + machine.emit_object(module)
