@@ -14,7 +14,7 @@ from windvane._jit.arrays import (
     as_indices,
     offsets,
 )
-from windvane._jit.compiler import Part, call, entry, long_part, part
+from windvane._jit.compiler import Part, call, entry, in_lockstep, long_part, part
 from windvane._jit.helpers import inline, kernel
 from windvane._jit.struct import Cell, Read, Struct
 
@@ -36,6 +36,7 @@ __all__ = [
     "as_indices",
     "call",
     "entry",
+    "in_lockstep",
     "inline",
     "kernel",
     "long_part",

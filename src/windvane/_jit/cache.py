@@ -60,9 +60,9 @@ def source_stamp(path: str) -> str:
 class Entries:
     """The files of one function. It is stamped now: its source may change before it is compiled."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], name: str) -> None:
         self._source = Path(function.__code__.co_filename)
-        self._name = re.sub("[<>]", "", f"{function.__module__}.{function.__qualname__}")
+        self._name = re.sub("[<>]", "", name.replace(":", "."))
         self._stamp = source_stamp(str(self._source)) if self._source.is_file() else None
 
     def load(self, target: Target, *, shipped: bool = False) -> bytes | None:

@@ -17,7 +17,7 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast
 
 from windvane._jit import machine
 from windvane._jit.cache import Entries
@@ -48,11 +48,15 @@ class Part(Struct):
     function: int
     own: int
 
+    if TYPE_CHECKING:
+        _owners: tuple[Any, ...]
+        _twin: Any
+
     @classmethod
     def of(cls, function: int, own: Struct, keep_alive: object = None) -> "Part":
         """A part from an address, which stays valid as long as `keep_alive` does."""
         made = cls(function=function, own=own.address)
-        made.__dict__["_owners"] = (own, keep_alive)
+        made.__dict__.update(_owners=(own, keep_alive), _twin=None)
         return made
 
 
@@ -64,9 +68,12 @@ def call(bound: Part, shared: Any) -> None:
 class Unit:
     """A function that becomes one piece of machine code."""
 
-    def __init__(self, function: Callable[..., Any], *, long_loops: bool = False) -> None:
-        self.function, self.long_loops, self.entries = function, long_loops, Entries(function)
-        self.name, self.address = f"{function.__module__}:{function.__qualname__}", 0
+    def __init__(
+        self, function: Callable[..., Any], *, long_loops: bool = False, lockstep: bool = False
+    ) -> None:
+        self.function, self.long_loops, self.lockstep = function, long_loops, lockstep
+        self.name = f"{function.__module__}:{function.__qualname__}{'.lockstep' * lockstep}"
+        self.entries, self.address = Entries(function, self.name), 0
         if self.name.startswith("windvane.") and "<" not in self.name:
             UNITS[self.name] = self
 
@@ -84,7 +91,7 @@ class Unit:
         """Compile it, keep it and load it."""
         from windvane._jit.backend.units import machine_code
 
-        (code,) = machine_code(self.function, [machine.host()], long_loops=self.long_loops)
+        (code,) = machine_code(self, [machine.host()])
         self.entries.save(machine.host(), code)
         self.address = machine.load(code)
 
@@ -92,18 +99,21 @@ class Unit:
 class PartFunction(Unit):
     """What `@part` makes of a function."""
 
+    twin: Unit | None = None  # the same in lockstep
+
     def bind(self, own: Struct, *, at_once: bool = False) -> Part:
         """The part that runs this function with `own` as its first argument.
 
         Those of ours that are still to be compiled wait for the next entry, to be done together.
         """
         bound = Part.of(0, own)
+        bound.__dict__["_twin"] = self.twin
         if not _rehearsing.get():
             if not self.load():
                 with _lock:
                     _waiting.append((self, bound))
                 if at_once or self.name not in UNITS:
-                    _compile_waiting()
+                    when_compiled()
             bound.function = bound.function or self.address
         return bound
 
@@ -118,20 +128,31 @@ def long_part(function: Callable[[Any, Any], None]) -> PartFunction:
     return PartFunction(function, long_loops=True)
 
 
+def in_lockstep(made: PartFunction) -> PartFunction:
+    """Let a part run in `lockstep` too. It must have no lanes of its own."""
+    made.twin = Unit(made.function, lockstep=True)
+    return made
+
+
 def entry(function: Callable[P, R]) -> Callable[P, R]:
     """Compile a function that Python calls, with positional arguments of the annotated types."""
-    unit = Unit(function)
-    *kinds, returned = map(kind_of, inspect.get_annotations(function).values())
-    compiled = functools.cache(lambda: machine.caller(unit.address, kinds, returned.item))
+    return cast(Callable[P, R], functools.wraps(function)(runner(Unit(function))))
 
-    @functools.wraps(function)
+
+def runner(unit: Unit) -> Callable[..., Any]:
+    """A Python function that runs a unit."""
+    *kinds, returned = map(kind_of, inspect.get_annotations(unit.function).values())
+    compiled = functools.cache(
+        lambda: machine.caller(unit.address, kinds, returned.item, unit.lockstep)
+    )
+
     def run(*arguments: Any) -> Any:
         if before_entry:
             for reference in before_entry.copy():
                 if check := reference():
                     check()
         if not unit.load() or _waiting:
-            _compile_waiting(unit)
+            when_compiled(unit)
         try:
             return compiled()(*arguments)
         except InterpretedCodeError:
@@ -141,10 +162,11 @@ def entry(function: Callable[P, R]) -> Callable[P, R]:
                 "A rule or world of yours used an index that is out of bounds."
             ) from failure
 
-    return cast(Callable[P, R], run)
+    return run
 
 
-def _compile_waiting(*others: Unit) -> None:
+def when_compiled(*others: Unit) -> None:
+    """Return once these units, and every part that has been bound, can be run."""
     from windvane._jit.workers import compile_all
 
     with _lock:

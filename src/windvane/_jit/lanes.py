@@ -3,6 +3,9 @@
 An array whose last axis has length `WIDTH` is read and written a row at a time with `load` and
 `store`. Lanes add, subtract, multiply and divide, with each other and with floats. The compiler
 splits them over whatever vector registers the processor has. No index here is bounds-checked.
+
+`where_positive` and the two `any` tests take floats too. They let code that may run in `lockstep`
+do without a branch on which its lanes would differ.
 """
 
 import math
@@ -65,33 +68,38 @@ def any_positive(lanes: Lanes) -> Any:
 
 
 @builtin
+def any_nonzero(lanes: Lanes) -> Any:
+    """Whether some lane is not zero."""
+
+
+@builtin
+def per_row(array: Any) -> Any:
+    """How many of an array's items make a row: `WIDTH`, or in lockstep one."""
+
+
+@builtin
 def exp(x: Lanes) -> Lanes:
     """For lanes up to 709, to a relative 1e-15. Below -708 it gives zero."""
 
 
 @builtin
+def log(x: Lanes) -> Lanes:
+    """The logarithm, to 1e-15. Zero gives about -709."""
+
+
+@builtin
 def _exponent(x: Lanes) -> Lanes:
-    """k, as in `log`."""
+    """k, where x = 2^k m and m is in [1/sqrt 2, sqrt 2)."""
 
 
 @builtin
 def _ratio(x: Lanes) -> Lanes:
-    """r = (m - 1) / (m + 1), as in `log`."""
+    """r = (m - 1) / (m + 1), so that ln x = k ln 2 + 2 artanh r."""
 
 
 @builtin
 def _series(square: Lanes) -> Lanes:
     """2 artanh(r) / r, from r^2."""
-
-
-@inline
-def log(x: Lanes) -> Lanes:
-    """The logarithm, to 1e-15. Zero gives about -709.
-
-    With x = 2^k m and m in [1/sqrt 2, sqrt 2), ln x = k ln 2 + 2 artanh((m - 1) / (m + 1)).
-    """
-    ratio = _ratio(x)
-    return ratio * _series(ratio * ratio) + _exponent(x) * math.log(2.0)
 
 
 @inline

@@ -2,9 +2,10 @@
 
 import ctypes
 import functools
+import math
 import os
 import pickle
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from llvmlite import binding
@@ -20,6 +21,10 @@ LEVELS = {
 }
 _C_TYPES: dict[Any, Any] = {int: ctypes.c_int64, float: ctypes.c_double, bool: ctypes.c_bool}
 _RETURNED, _RETURNED_NONE = 0, -2  # Numba's statuses
+
+
+class DivergedError(Exception):
+    """Lanes that run in lockstep came to a branch, and would have gone different ways."""
 
 
 class Target(NamedTuple):
@@ -111,10 +116,11 @@ class _Failure(ctypes.Structure):
         return kind(*arguments or ())
 
 
-def caller(address: int, kinds: Sequence[Kind], returned: Any) -> Callable[..., Any]:
+def caller(address: int, kinds: Sequence[Kind], returned: Any, lockstep: bool) -> Any:
     """A Python function that runs compiled code without the GIL, by Numba's calling convention.
 
     That is: a status from (result, exception, arguments), with an array spelt out field by field.
+    In `lockstep`, an array has a last axis of lanes, which compiled code takes for one item.
     """
     spelt: list[list[Any]] = [
         [ctypes.c_int64] * (5 + 2 * k.axes) if k.axes else [_C_TYPES.get(k.item, ctypes.c_int64)]
@@ -129,8 +135,10 @@ def caller(address: int, kinds: Sequence[Kind], returned: Any) -> Callable[..., 
         out = room()
         for kind, value in zip(kinds, arguments, strict=True):
             if kind.axes:
-                words += (0, 0, value.size, value.itemsize, address_of(value, kind, "An argument"))
-                words += value.shape + value.strides
+                start = address_of(value, kind._replace(axes=kind.axes + lockstep), "An argument")
+                shape, item = value.shape[: kind.axes], value.strides[kind.axes - 1]
+                words += (0, 0, math.prod(shape), item if lockstep else value.itemsize, start)
+                words += shape + value.strides[: kind.axes]
             else:
                 words.append(value if kind.item in SCALARS else value.address)
         if function(out, ctypes.addressof(out) + 8, *words) not in (_RETURNED, _RETURNED_NONE):

@@ -21,7 +21,7 @@ def main() -> None:
     shutil.rmtree(cache.SHIPPED, ignore_errors=True)
     targets = [machine.Target(machine.host().triple, level) for level in machine.LEVELS]
     for unit in UNITS.values():
-        codes = machine_code(unit.function, targets, long_loops=unit.long_loops)
+        codes = machine_code(unit, targets)
         for target, code in zip(targets, codes, strict=True):
             unit.entries.save(target, code, shipped=True)
     size = sum(file.stat().st_size for file in cache.SHIPPED.iterdir())

@@ -15,7 +15,8 @@ from typing import Annotated, Any, ClassVar, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from windvane._jit.arrays import Floats, Kind, address_of
+from windvane._jit.arrays import Bytes, Floats, Kind, address_of
+from windvane._jit.helpers import builtin
 
 T = TypeVar("T")
 Read = Annotated[T, "read only"]
@@ -65,9 +66,9 @@ class Struct:
             cls._size += 1 + kind.axes
 
     def __init__(self, **fields: Any) -> None:
-        words = np.zeros(max(self._size, 1), np.int64)
-        address = words.__array_interface__["data"][0]
-        self.__dict__.update(_words=words, _reals=words.view(np.float64), address=address)
+        reals = np.zeros(max(self._size, 1))
+        address = reals.__array_interface__["data"][0]
+        self.__dict__.update(_words=reals.view(np.int64), _reals=reals, address=address)
         for name, value in fields.items():
             setattr(self, name, value)
 
@@ -105,3 +106,8 @@ class Cell(Struct):
     """A handle on some floats, so that a struct can hold a list of arrays."""
 
     values: Floats
+
+
+@builtin
+def copy_bytes(target: Bytes, source: Bytes) -> None:
+    """target[:] = source[:len(target)]."""

@@ -26,7 +26,7 @@ from windvane._jit.struct import Struct
 from windvane.errors import Error, ModelWarning, shown, unknown
 
 F = TypeVar("F", bound=Callable[..., Any])
-_METHODS: list[tuple[type[Struct], str, Callable[..., Any]]] = []
+_METHODS: list[tuple[Any, str, Any]] = []  # a struct, a name and a function
 # Numba's calling convention: a status from (result, exception, own, shared).
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 4)
 

@@ -1,7 +1,7 @@
 """Small compiled helpers: special functions, vector operations and random streams."""
 
 from windvane._maths.random import Stream, draw, normal, reseed, uniform
-from windvane._maths.special import EPSILON, TINY, digamma, safe_log
+from windvane._maths.special import EPSILON, TINY, digamma, exp_of_gap, safe_log
 from windvane._maths.vectors import copy, dot, fill, normalise, peak, softmax, take_logs, total
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "digamma",
     "dot",
     "draw",
+    "exp_of_gap",
     "fill",
     "normal",
     "normalise",

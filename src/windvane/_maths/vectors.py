@@ -6,7 +6,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from windvane._jit import Floats, inline, kernel
-from windvane._jit.lanes import WIDTH, exp, load, log, splat, store, where_positive
+from windvane._jit.lanes import exp, load, log, per_row, splat, store, where_positive
 
 
 @inline
@@ -37,7 +37,7 @@ def peak(values: Floats) -> float:
     """The maximum, or minus infinity of no values."""
     result = -math.inf
     for i in range(len(values)):
-        result = values[i] if values[i] > result else result
+        result = max(result, values[i])
     return result
 
 
@@ -63,10 +63,10 @@ def normalise(values: Floats) -> float:
 @kernel
 def take_logs(target: Floats, source: Floats) -> None:
     """target[:] = ln source, and minus infinity for zero. Both are contiguous, and may be one."""
-    for row in range(len(target) // WIDTH):
+    for row in range(len(target) // per_row(target)):
         values = load(source, row)
         store(target, row, where_positive(values, log(values), splat(-math.inf)))
-    for i in range(len(target) // WIDTH * WIDTH, len(target)):
+    for i in range(len(target) - len(target) % per_row(target), len(target)):
         target[i] = math.log(source[i]) if source[i] > 0.0 else -math.inf
 
 
@@ -74,8 +74,8 @@ def take_logs(target: Floats, source: Floats) -> None:
 def softmax(values: Floats) -> float:
     """Replace contiguous values by their softmax, and return their log-sum-exp."""
     top = peak(values)
-    for row in range(len(values) // WIDTH):
+    for row in range(len(values) // per_row(values)):
         store(values, row, exp(load(values, row) - top))
-    for i in range(len(values) // WIDTH * WIDTH, len(values)):
+    for i in range(len(values) - len(values) % per_row(values), len(values)):
         values[i] = math.exp(values[i] - top)
     return top + math.log(normalise(values))

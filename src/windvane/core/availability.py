@@ -4,7 +4,7 @@ Under a belief, an action is allowed if that is more probable than not. Where no
 likeliest ones are, so that there is always something to do.
 """
 
-from windvane._jit import Floats, inline, kernel, part
+from windvane._jit import Floats, in_lockstep, inline, kernel, part
 from windvane._maths import fill, peak
 from windvane.core.choice import TIE
 from windvane.core.state import Decision, StateMap, case_weight
@@ -29,6 +29,7 @@ def weigh_allowed(decision: Decision, belief: Floats, chances: Floats) -> None:
             chances[action] += weight * allows[states.column[case], action]
 
 
+@in_lockstep
 @part
 def find_available(_: StateMap, decision: Decision) -> None:
     """Fill `available`, for a model whose states bar some actions."""

@@ -4,7 +4,7 @@ import math
 
 from windvane._jit import Floats, inline, kernel
 from windvane._jit.lanes import WIDTH, exp, largest, load, maximum, splat, store, total
-from windvane._maths import copy, fill, peak, safe_log
+from windvane._maths import copy, exp_of_gap, fill, peak, safe_log
 from windvane.core.state import Decision, at_step
 from windvane.core.tables import E
 
@@ -153,7 +153,7 @@ def form_action_probabilities(decision: Decision) -> None:
         else:
             score[action] = sharpen(score[action] - top, precision) if top > -math.inf else 0.0
             choices += 1
-        probability[action] = 1.0 if score[action] == 0.0 else math.exp(score[action])
+        probability[action] = exp_of_gap(score[action])
         mass += probability[action]
     decision.normaliser = mass
     scale, floor = (1.0 - lapse) / mass, lapse / choices

@@ -16,6 +16,7 @@ from windvane._jit import (
     kernel,
     offsets,
 )
+from windvane._jit.lanes import any_nonzero, any_positive, where_positive
 from windvane._maths import EPSILON, TINY, digamma, safe_log, softmax
 from windvane.model import Model, Table
 from windvane.model.table import FIXED
@@ -222,7 +223,9 @@ def _find_entropy(tables: Tables, table: int) -> None:
         for entry in range(tables.start[column], end):
             pooled += tables.value[entry]
             if _ends_row(tables, entry, end):
-                entropy -= pooled * math.log(pooled) if 0.0 < pooled < 1.0 else 0.0
+                unsure = pooled * (1.0 - pooled)
+                if any_positive(unsure):
+                    entropy -= where_positive(unsure, pooled * math.log(pooled), 0.0)
                 pooled = 0.0
         tables.entropy[column] = entropy
 
@@ -241,7 +244,7 @@ def _find_novelty(tables: Tables, table: int) -> None:
         moved = False  # one step's experience leaves most columns as they were
         for entry in range(first, end):
             count = effective_count(tables, table, tables.slot[entry])
-            mass, moved = mass + count, moved | (count != tables.gain_count[entry])
+            mass, moved = mass + count, moved | any_nonzero(count - tables.gain_count[entry])
             tables.gain_count[entry] = count
         if not moved:
             continue

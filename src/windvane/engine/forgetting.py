@@ -10,7 +10,7 @@ from windvane.core.tables import FREE
 from windvane.engine.build import Runtime
 from windvane.engine.levels.runtime import LevelsRuntime
 from windvane.engine.memories import slots_of
-from windvane.engine.snapshot import Snapshot, take_snapshot
+from windvane.engine.snapshot import Snapshot, snapshot_of
 from windvane.errors import Error, shown
 from windvane.model.ties import read_ties, tied_slots
 
@@ -35,9 +35,7 @@ def forgetting(runtime: Runtime | LevelsRuntime, forgotten: Forgotten) -> Snapsh
     if isinstance(runtime, LevelsRuntime):
         shares = zip(runtime.levels, runtime.config.by_level(forgotten), strict=True)
     pairs = [pair for level, own in shares for item in own.items() for pair in _fresh(level, *item)]
-    snapshot = take_snapshot([np.zeros(0), *(live for live, _ in pairs)], [])
-    snapshot.saved[:] = take_snapshot([np.zeros(0), *(fresh for _, fresh in pairs)], []).saved
-    return snapshot
+    return snapshot_of(pairs)
 
 
 def _fresh(runtime: Runtime, name: str, ties: tuple[int, ...] | None) -> list[tuple[Any, Any]]:

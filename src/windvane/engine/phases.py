@@ -82,6 +82,7 @@ class EpisodeBuilder:
         """The episode in compiled form, for one thread. `shared` holds fields for all threads."""
         runtimes = self._build_runtimes()
         snapshots = {config: runtime.snapshot() for config, runtime in runtimes.items()}
+        assert len({tuple(len(r.live) for r in s.regions) for s in snapshots.values()}) == 1
         ports = [world._interface.open_port() for world in self._worlds]
         parts = [world._build(port) for world, port in zip(self._worlds, ports, strict=True)]
         built = {}
@@ -118,7 +119,6 @@ class EpisodeBuilder:
             )
         return Episode(
             phases=[built[phase] for phase in self._phases],
-            handover=np.zeros_like(next(iter(snapshots.values())).saved),
             steps=self._moves + 1,
             **shared,
         )

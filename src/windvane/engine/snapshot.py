@@ -7,35 +7,46 @@ import numpy as np
 from numpy.typing import NDArray
 
 from windvane._jit import Bytes, Struct, inline
-from windvane._maths import copy
+from windvane._jit.struct import copy_bytes
 
 
 class _Region(Struct):
     live: Bytes
-
-
-class Snapshot(Struct):
-    """Some of an agent's memory, and a copy of it."""
-
-    regions: list[_Region]
     saved: Bytes
 
 
+class Snapshot(Struct):
+    """Some of an agent's memory, and what is to be put back there."""
+
+    regions: list[_Region]
+
+
+def snapshot_of(pairs: Iterable[tuple[NDArray[Any], Any]]) -> Snapshot:
+    """A snapshot that gives each of some contiguous arrays the values beside it."""
+    regions = []
+    for array, values in pairs:
+        # The copy's memory is of the same kind as the array's, so that both get lanes or neither.
+        owner = array.base if isinstance(array.base, np.ndarray) else array
+        saved = np.zeros(array.nbytes // owner.itemsize, owner.dtype)
+        saved.view(array.dtype).reshape(array.shape)[...] = values
+        regions.append(_Region(live=array.reshape(-1).view(np.uint8), saved=saved.view(np.uint8)))
+    return Snapshot(regions=[region for region in regions if len(region.live)])
+
+
 def take_snapshot(kept: Iterable[NDArray[Any]], cleared: Iterable[NDArray[Any]]) -> Snapshot:
-    """A snapshot that restores some contiguous arrays as they are now, and others to zero."""
-    own, others = ([a.reshape(-1).view(np.uint8) for a in arrays] for arrays in (kept, cleared))
-    saved = np.concatenate([*own, *map(np.zeros_like, others)])
-    return Snapshot(regions=[_Region(live=view) for view in own + others], saved=saved)
+    """A snapshot that restores some arrays as they are now, and others to zero."""
+    return snapshot_of([*((array, array) for array in kept), *((array, 0) for array in cleared)])
 
 
 @inline
-def transfer(snapshot: Snapshot, buffer: Bytes, to_agent: bool) -> None:
-    """Copy the state from a buffer laid out like `snapshot.saved`, or to one."""
-    start = 0
+def restore(snapshot: Snapshot) -> None:
+    """Put it back."""
     for i in range(len(snapshot.regions)):
-        live = snapshot.regions[i].live
-        if to_agent:
-            copy(live, buffer[start:])
-        else:
-            copy(buffer[start : start + len(live)], live)
-        start += len(live)
+        copy_bytes(snapshot.regions[i].live, snapshot.regions[i].saved)
+
+
+@inline
+def hand_over(source: Snapshot, target: Snapshot) -> None:
+    """Give one agent the present state of another that is laid out alike."""
+    for i in range(len(target.regions)):
+        copy_bytes(target.regions[i].live, source.regions[i].live)

@@ -4,7 +4,19 @@ A driver writes into the `Evidence` and gives some commands, which are carried o
 below. A trial is BEGIN, OBSERVE, then DECIDE, ACT and OBSERVE for each move, and last END.
 """
 
-from windvane._jit import Cell, Floats, Indices, Part, Read, Struct, call, inline, kernel, part
+from windvane._jit import (
+    Cell,
+    Floats,
+    Indices,
+    Part,
+    Read,
+    Struct,
+    call,
+    in_lockstep,
+    inline,
+    kernel,
+    part,
+)
 from windvane._maths import Stream, copy, draw, fill
 from windvane.core import (
     BY_STEP,
@@ -93,6 +105,7 @@ class Core(Struct):
     has_carried: bool
 
 
+@in_lockstep
 @part
 def step(core: Core, evidence: Evidence) -> None:
     """Carry out `evidence.commands`."""

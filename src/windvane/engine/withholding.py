@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from windvane._jit import Floats, Indices, Part, Read, Struct, part
+from windvane._jit import Floats, Indices, Part, Read, Struct, in_lockstep, part
 from windvane._maths import copy
 from windvane.core import Builder, Evidence, Learning, Memory, Tables
 from windvane.core.tables import refresh
@@ -41,12 +41,14 @@ def withhold(
     return changes, releases
 
 
+@in_lockstep
 @part
 def _note(own: _Withheld, _: Memory) -> None:
     if not own.evidence.commands & END:  # after which there is no choice to wait for
         copy(own.change, own.counts)
 
 
+@in_lockstep
 @part
 def _undo(own: _Withheld, _: Memory) -> None:
     for slot in range(0 if own.evidence.commands & END else len(own.counts)):
@@ -54,6 +56,7 @@ def _undo(own: _Withheld, _: Memory) -> None:
         own.change[slot], own.counts[slot] = own.counts[slot] - before, before
 
 
+@in_lockstep
 @part
 def _release(own: _Withheld, _: Learning) -> None:
     for slot in range(len(own.counts)):

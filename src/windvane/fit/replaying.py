@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from windvane._jit import Cell, Floats2, Floats3, Ints
+from windvane._jit.lockstep import Batches
 from windvane.agent import Agent
 from windvane.core.builder import afford
 from windvane.engine import notices
@@ -113,6 +114,9 @@ class Replayer:
             barred=np.full(2, -1),
             recording=Recording(),
         )
+        self._batches = Batches(
+            run_replay, self._loop, [self._loop.trouble_totals, self._loop.barred]
+        )
         runtime.handle.evidence.recorded = play is None
         runtime.handle.evidence.has_offer = trials.available is not None
         sizes = [len(modality) for modality in agent.model.modalities]
@@ -128,10 +132,11 @@ class Replayer:
 
         With one condition, its axis may be left out.
         """
-        loop, scores = self._loop, np.zeros((len(values), *self._shape))
+        loop = self._loop
         loop.agent.evidence.wants_surprise = loop.recording.active or self._reads_surprise
         values = values[:, None] if values.ndim == 2 else values
-        run_replay(loop, np.ascontiguousarray(values, np.float64), scores)
+        alone = loop.recording.active or loop.playing
+        scores = (self._batches.singly if alone else self._batches)(values, self._shape)
         if loop.barred[0] >= 0:
             trial, move = loop.barred.tolist()
             loop.barred[:] = -1

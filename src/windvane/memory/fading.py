@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from windvane._jit import Struct, part
+from windvane._jit import Struct, in_lockstep, part
 from windvane._settings import FRACTION, NON_NEGATIVE, setting
 from windvane.core import Builder, Memory
 from windvane.memory.base import Hooks, LearningRule
@@ -58,6 +58,7 @@ class _Fading(Struct):
     keep: float
 
 
+@in_lockstep
 @part
 def _forget(rule: _Fading, memory: Memory) -> None:
     counts, keep, bound, rate = memory.counts, 1.0 - rule.forget, rule.lower_bound, rule.rate
@@ -65,6 +66,7 @@ def _forget(rule: _Fading, memory: Memory) -> None:
         counts[i] = max(keep * counts[i], min(counts[i], bound)) + rate * memory.experience[i]
 
 
+@in_lockstep
 @part
 def _decay(rule: _Fading, memory: Memory) -> None:
     counts, prior, keep, rate = memory.counts, memory.prior, rule.keep, rule.rate

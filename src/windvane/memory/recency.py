@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from windvane._jit import Struct, part
+from windvane._jit import Struct, in_lockstep, part
 from windvane._settings import FRACTION, setting
 from windvane.core import Builder, Memory
 from windvane.memory.base import Hooks, LearningRule
@@ -34,6 +34,7 @@ class _Recency(Struct):
     overwrite: float
 
 
+@in_lockstep
 @part
 def _update(rule: _Recency, memory: Memory) -> None:
     counts, prior, experience = memory.counts, memory.prior, memory.experience

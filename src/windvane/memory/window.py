@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from windvane._jit import Floats, Floats2, Struct, long_part
+from windvane._jit import Floats, Floats2, Struct, in_lockstep, long_part
 from windvane._maths import copy
 from windvane._settings import count, one_of, setting
 from windvane.core import Builder, Memory
@@ -46,6 +46,7 @@ class _Window(Struct):
     history: Floats2  # [update modulo size, slot]
 
 
+@in_lockstep
 @long_part
 def _update(window: _Window, memory: Memory) -> None:
     counts, size = memory.counts, len(window.weights)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from windvane._jit import Read, part
+from windvane._jit import Read, in_lockstep, part
 from windvane._settings import FRACTION, count, flag, setting
 from windvane.core import Builder, Decision, PolicyList, Tables, moves_left
 from windvane.core.choice import weigh_actions
@@ -80,12 +80,14 @@ class Backward(Planner):
             builder.tune("planner", build_kept(builder, thrift, self.across_trials), self)
 
 
+@in_lockstep
 @part
 def _prepare(own: Recursion, _: Read[Tables]) -> None:
     if own.soft or own.revision != own.joint.revision:
         own.known = 0
 
 
+@in_lockstep
 @part
 def _plan(own: Recursion, decision: Decision) -> None:
     joint, step = own.joint, decision.evidence.step

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from windvane._jit import Part, as_indices, part
+from windvane._jit import Part, as_indices, in_lockstep, part
 from windvane._settings import Settings
 from windvane.core import Builder, Learning, PolicyList
 from windvane.core.tables import E, first_entry
@@ -41,6 +41,7 @@ def plan_over_actions(builder: Builder, plan: Part) -> None:
         builder.after_action.append(_reinforce_action.bind(builder.learning))
 
 
+@in_lockstep
 @part
 def _reinforce_action(_: Learning, learning: Learning) -> None:
     tables, evidence = learning.tables, learning.evidence

@@ -144,7 +144,7 @@ def back_up(own: Recursion, decision: Decision, state: int, to_go: int, time: in
         for action in range(joint.actions):
             if allows(joint, decision.tables, state, action):
                 cost = _move_cost(own, state * joint.actions + action, later)
-                value = cost if cost < value else value
+                value = min(value, cost)
     utility = joint.utility[min(time, len(joint.utility) - 1), state]
     novelty = decision.parameters.novelty * joint.state_novelty[state]
     own.onward[to_go, state] = own.discount * value - utility - novelty

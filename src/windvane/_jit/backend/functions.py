@@ -16,7 +16,7 @@ from numba.core.registry import cpu_target
 from numba.core.typed_passes import NativeLowering
 from numba.core.typing.templates import AbstractTemplate
 
-from windvane._jit.backend import lanes, structs
+from windvane._jit.backend import lanes, lockstep, structs  # noqa: F401 (lockstep registers itself)
 from windvane._jit.backend.lowering import Lowering
 from windvane._jit.helpers import Helper
 

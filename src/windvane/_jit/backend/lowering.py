@@ -10,8 +10,10 @@ from numba import types
 from numba.core import cgutils, ir, ir_utils
 from numba.core.lowering import Lower
 
+from windvane._jit.backend.lanes import larger, smaller
 from windvane._jit.backend.structs import array_of
 
+_EXTREMES: dict[Any, Any] = {max: larger, min: smaller}  # as Python has them, NaN included
 _DATA, _SHAPE = 4, 5  # among an array's members
 
 
@@ -42,11 +44,15 @@ class Lowering(Lower):
         return self.builder.store(self._as(value, kind.dtype), found[0])
 
     def lower_expr(self, result: Any, expr: Any) -> Any:
-        """Lengths and ranges."""
+        """Lengths, extremes and ranges."""
         builder = self.builder
         if expr.op == "call" and len(expr.args) == 1 and self._is_array(expr.args[0]):
             if getattr(self.typeof(expr.func.name), "typing_key", None) is len:
                 return builder.extract_value(self.loadvar(expr.args[0].name), [_SHAPE, 0])
+        elif expr.op == "call" and len(expr.args) == 2 and result == types.float64:
+            choose = _EXTREMES.get(getattr(self.typeof(expr.func.name), "typing_key", None))
+            if choose:
+                return choose(builder, *(self._as(each, result) for each in reversed(expr.args)))
         elif expr.op == "getiter" and isinstance(result, types.RangeIteratorType):
             start, stop, step = cgutils.unpack_tuple(builder, self.loadvar(expr.value.name), 3)
             builder.store(start, position := cgutils.alloca_once(builder, start.type))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -17,6 +18,8 @@ from numba.extending import (
 )
 
 from windvane._jit.arrays import Kind
+from windvane._jit.backend.lanes import LANES
+from windvane._jit.lanes import WIDTH
 from windvane._jit.struct import SCALARS, is_struct
 
 WORD = ir.IntType(64)
@@ -24,16 +27,22 @@ _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean, None: t
 
 
 class StructType(types.Type):
-    """One class of struct, which may be read only."""
+    """One class of struct, which may be read only. In lockstep, each of its words has lanes."""
 
-    def __init__(self, struct: Any, read_only: bool) -> None:
-        self.struct, self.read_only = struct, read_only
-        super().__init__(f"{struct.__module__}.{struct.__qualname__}{' (read only)' * read_only}")
+    def __init__(self, struct: Any, read_only: bool, lockstep: bool) -> None:
+        self.struct, self.read_only, self.lockstep = struct, read_only, lockstep
+        notes = " (read only)" * read_only + " (lockstep)" * lockstep
+        super().__init__(f"{struct.__module__}.{struct.__qualname__}{notes}")
 
     @property
     def key(self) -> Any:
         """What tells it from other types."""
-        return self.struct, self.read_only
+        return self.struct, self.read_only, self.lockstep
+
+    def word(self, builder: Any, pointer: Any, word: int, kind: Any = WORD) -> Any:
+        """A pointer to one of its words."""
+        place = builder.gep(pointer, [WORD(word * (WIDTH if self.lockstep else 1))])
+        return builder.bitcast(place, kind.as_pointer())
 
     def field(self, name: str) -> tuple[int, Kind]:
         """A field's first word and its kind."""
@@ -41,10 +50,12 @@ class StructType(types.Type):
         return word, kind._replace(read_only=kind.read_only or self.read_only)
 
 
-def numba_type(kind: Kind) -> Any:
+def numba_type(kind: Kind, lockstep: bool) -> Any:
     """The Numba type of a kind."""
     if is_struct(kind):
-        item = StructType(kind.item, kind.read_only)
+        item = StructType(kind.item, kind.read_only, lockstep)
+    elif lockstep and kind.item in (float, np.float64):
+        item = LANES
     else:
         item = _SCALARS.get(kind.item) or numba.from_dtype(kind.item)
     return types.Array(item, kind.axes, "C", readonly=kind.read_only) if kind.axes else item
@@ -67,14 +78,15 @@ class _Fields(AttributeTemplate):
     key = StructType
 
     def generic_resolve(self, struct: StructType, name: str) -> Any:
-        return numba_type(struct.field(name)[1]) if name in struct.struct._layout else None
+        known = name in struct.struct._layout
+        return numba_type(struct.field(name)[1], struct.lockstep) if known else None
 
 
-def _word_reader(builder: Any, pointer: Any) -> Callable[[int, Any], Any]:
+def _word_reader(builder: Any, struct: StructType, pointer: Any) -> Callable[[int, Any], Any]:
     """Reads addresses and shapes, which no kernel changes, so that loops need read them once."""
 
     def read(word: int, kind: Any) -> Any:
-        value = builder.load(builder.bitcast(builder.gep(pointer, [WORD(word)]), kind.as_pointer()))
+        value = builder.load(struct.word(builder, pointer, word, kind))
         value.set_metadata("invariant.load", builder.module.add_metadata([]))
         if kind == WORD:
             value.set_metadata("range", builder.module.add_metadata([WORD(0), WORD(2**48)]))
@@ -86,13 +98,12 @@ def _word_reader(builder: Any, pointer: Any) -> Callable[[int, Any], Any]:
 @lower_getattr_generic(StructType)
 def _get(context: Any, builder: Any, struct: StructType, pointer: Any, name: str) -> Any:
     word, field = struct.field(name)
-    kind, read = numba_type(field), _word_reader(builder, pointer)
+    kind, read = numba_type(field, struct.lockstep), _word_reader(builder, struct, pointer)
     if field.item in SCALARS:
-        value = builder.load(builder.gep(pointer, [WORD(word)]))
+        held = context.get_value_type(kind) if field.item is float else WORD
+        value = builder.load(struct.word(builder, pointer, word, held))
         value.set_metadata("tbaa", alias_tag(builder.module, f".{name}"))
-        if kind == types.boolean:
-            return builder.icmp_signed("!=", value, WORD(0))
-        return builder.bitcast(value, context.get_value_type(kind))
+        return builder.icmp_signed("!=", value, WORD(0)) if field.item is bool else value
     if not field.axes:
         return read(word, WORD.as_pointer())
     data = read(word, context.get_data_type(kind.dtype).as_pointer())
@@ -119,9 +130,10 @@ def _set(context: Any, builder: Any, signature: Any, arguments: Any, name: str) 
     word, field = struct.field(name)
     if struct.read_only or field.item not in SCALARS:
         raise TypeError(f"Compiled code cannot assign to {name} of {struct.name}")
-    value = context.cast(builder, arguments[1], signature.args[1], kind := numba_type(field))
-    value = builder.zext(value, WORD) if kind == types.boolean else builder.bitcast(value, WORD)
-    stored = builder.store(value, builder.gep(arguments[0], [WORD(word)]))
+    kind = numba_type(field, struct.lockstep)
+    value = context.cast(builder, arguments[1], signature.args[1], kind)
+    value = builder.zext(value, WORD) if field.item is bool else value
+    stored = builder.store(value, struct.word(builder, arguments[0], word, value.type))
     stored.set_metadata("tbaa", alias_tag(builder.module, f".{name}"))
 
 
@@ -130,7 +142,7 @@ def call(bound: Any, shared: Any) -> Any:
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         convention = context.call_conv
-        address, own = (builder.load(builder.gep(arguments[0], [WORD(i)])) for i in (0, 1))
+        address, own = (builder.load(bound.word(builder, arguments[0], i)) for i in (0, 1))
         prototype = convention.get_function_type(types.none, (shared, shared))
         status, _ = convention.call_function(
             builder,
@@ -144,3 +156,14 @@ def call(bound: Any, shared: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(bound, shared), generate
+
+
+def copy_bytes(target: Any, source: Any) -> Any:
+    """The code of `struct.copy_bytes`."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        to, start = (context.make_array(target)(context, builder, each) for each in arguments)
+        cgutils.raw_memmove(builder, to.data, start.data, to.nitems, 1)
+        return context.get_dummy_value()
+
+    return types.none(target, source), generate

@@ -12,29 +12,28 @@ from numba.core.compiler_lock import global_compiler_lock
 
 from windvane._jit.backend.functions import lowered
 from windvane._jit.backend.structs import numba_type
+from windvane._jit.compiler import Unit
 from windvane._jit.machine import Target
 from windvane._jit.struct import kind_of
 
 
-def signature_of(function: Callable[..., Any]) -> Any:
+def signature_of(function: Callable[..., Any], lockstep: bool = False) -> Any:
     """Numba's signature for a function's annotations."""
     *arguments, returned = (
-        numba_type(kind_of(a)) for a in inspect.get_annotations(function).values()
+        numba_type(kind_of(a), lockstep) for a in inspect.get_annotations(function).values()
     )
     return returned(*arguments)
 
 
-def machine_code(
-    function: Callable[..., Any], targets: Sequence[Target], *, long_loops: bool
-) -> list[bytes]:
-    """The function for each of some processors, in the form that `machine.load` takes."""
-    signature = signature_of(function)
+def machine_code(unit: Unit, targets: Sequence[Target]) -> list[bytes]:
+    """A unit for each of some processors, in the form that `machine.load` takes."""
+    signature = signature_of(unit.function, unit.lockstep)
     with global_compiler_lock, _collector_paused():
-        result = lowered(function, signature.args, signature.return_type, False)
+        result = lowered(unit.function, signature.args, signature.return_type, False)
         result.library._ensure_finalized()
         whole = result.library._final_module
         return [
-            _finished(whole.clone(), result.fndesc.llvm_func_name, target, long_loops)
+            _finished(whole.clone(), result.fndesc.llvm_func_name, target, unit.long_loops)
             for target in targets
         ]
 

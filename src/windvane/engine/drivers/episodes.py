@@ -1,7 +1,6 @@
 """The trial loop of a simulation: the world gives the outcomes, and actions are drawn."""
 
 from windvane._jit import (
-    Bytes,
     Cell,
     Floats,
     Floats2,
@@ -18,7 +17,7 @@ from windvane._jit import (
 from windvane._maths import copy, fill, reseed
 from windvane.core import Evidence
 from windvane.engine.drivers.recording import Recording, take_step
-from windvane.engine.snapshot import Snapshot, transfer
+from windvane.engine.snapshot import Snapshot, hand_over, restore
 from windvane.engine.step import REFRESH, SLEEP, Handle, advance
 from windvane.errors import Error
 from windvane.worlds.base import Port
@@ -57,7 +56,6 @@ class Episode(Struct):
     """The phases of an episode, for one thread."""
 
     phases: list[CompiledPhase]
-    handover: Bytes  # carries what was learned from one phase's agent to the next
     seed: int
     first_episode: int  # the one in row 0 of the results
     trials: int  # in an episode
@@ -81,16 +79,15 @@ def run_episodes(loop: Episode, first: int, end: int) -> None:
         for i in range(len(phases)):
             phase = phases[i]
             if i == 0:
-                transfer(phase.snapshot, phase.snapshot.saved, True)
+                restore(phase.snapshot)
                 reseed(phase.agent.stream, loop.seed, episode, AGENT_STREAM)
                 advance(phase.agent, REFRESH)
             elif phase.agent_number != phases[i - 1].agent_number:
-                transfer(phases[i - 1].snapshot, loop.handover, False)
-                transfer(phase.snapshot, loop.handover, True)
+                hand_over(phases[i - 1].snapshot, phase.snapshot)
                 phase.agent.stream.position = phases[i - 1].agent.stream.position
                 advance(phase.agent, REFRESH)
-            if len(phase.forgetting.saved):
-                transfer(phase.forgetting, phase.forgetting.saved, True)
+            if len(phase.forgetting.regions):
+                restore(phase.forgetting)
                 advance(phase.agent, REFRESH)
             phase.agent.evidence.learn = phase.learning
             for _ in range(phase.trials):

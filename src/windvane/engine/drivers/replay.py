@@ -9,15 +9,15 @@ from windvane._jit import (
     Ints2,
     Ints3,
     Struct,
-    entry,
     inline,
 )
+from windvane._jit.lockstep import BatchEntry
 from windvane._maths import copy
 from windvane.core.choice import is_barred, log_probability
 from windvane.engine.drivers.playing import Play, begin_trial, make_move
 from windvane.engine.drivers.recording import Recording, take_step
 from windvane.engine.parameters import Target, assign
-from windvane.engine.snapshot import Snapshot, transfer
+from windvane.engine.snapshot import Snapshot, restore
 from windvane.engine.step import REFRESH, Handle, advance
 
 
@@ -48,7 +48,7 @@ class ReplayLoop(Struct):
     grades_end: int  # where the weights of the world's graded modality end
 
 
-@entry
+@BatchEntry
 def run_replay(loop: ReplayLoop, values: Floats3, scores: Floats3) -> None:
     """For `values[batch, condition, name]`, put ln P(action) into `scores[batch, trial, move]`."""
     trials, moves = loop.actions.shape
@@ -67,7 +67,7 @@ def run_replay(loop: ReplayLoop, values: Floats3, scores: Floats3) -> None:
 @inline
 def _set_parameters(loop: ReplayLoop, values: Floats2, condition: int, afresh: bool) -> None:
     if afresh:
-        transfer(loop.snapshot, loop.snapshot.saved, True)
+        restore(loop.snapshot)
     assign(loop.targets, values[condition], afresh)
     advance(loop.agent, REFRESH)
 

@@ -19,8 +19,9 @@ from windvane._jit import (
     inline,
     kernel,
 )  # fmt: skip
+from windvane._jit.lockstep import BatchEntry
 from windvane._jit.user import compiled_method
-from windvane._maths import Stream, copy, draw, peak, softmax, total
+from windvane._maths import Stream, copy, draw, exp_of_gap, peak, softmax, total
 from windvane.engine.drivers.playing import Play, begin_trial, make_move
 from windvane.errors import Error
 
@@ -108,7 +109,7 @@ def choose(trial: Trial) -> int:
     elif not history.forced[t, move]:
         top, mass = peak(logits), 0.0
         for logit in logits:
-            mass += 1.0 if logit == top else math.exp(logit - top)
+            mass += exp_of_gap(logit - top)
         history.scores[t * history.actions.shape[1] + move] = logits[action] - top - math.log(mass)
     trial.move += 1
     _look(trial)
@@ -182,7 +183,7 @@ def _run_once(runner: Runner, settings: Floats2) -> None:
         trial.first = False
 
 
-@entry
+@BatchEntry
 def run_trials(runner: Runner, settings: Floats3, scores: Floats2) -> None:
     """Fill in `scores[batch, choice]`, for `settings[batch, condition, setting]`."""
     for batch in range(len(settings)):

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from windvane._jit import Floats, Read, Struct, inline, kernel, part
+from windvane._jit import Floats, Read, Struct, in_lockstep, inline, kernel, part
+from windvane._jit.lanes import any_nonzero
 from windvane._maths import copy, normalise
 from windvane.core import BY_STEP, Belief, Builder, Learning, PolicyList
 from windvane.core.outcomes import credit_outcome, credit_row, outcome_likelihood, teaches
@@ -65,6 +66,7 @@ def _likelihood(joint: Joint, belief: Belief, state: int) -> float:
     return product
 
 
+@in_lockstep
 @part
 def _infer(own: _Filter, belief: Belief) -> None:
     joint, evidence, predicted = own.joint, belief.evidence, own.predicted
@@ -86,7 +88,7 @@ def _infer(own: _Filter, belief: Belief) -> None:
     belief.restarted[row] = mass == 0.0
     if mass == 0.0:
         _trust_senses(own, belief)
-    elif mass == 1.0:
+    elif not any_nonzero(mass - 1.0):
         belief.surprise = 0.0
     else:
         belief.surprise = -math.log(mass) if evidence.wants_surprise else 0.0
@@ -106,11 +108,13 @@ def _trust_senses(own: _Filter, belief: Belief) -> None:
     belief.surprise = RULED_OUT_SURPRISE
 
 
+@in_lockstep
 @part
 def _summarise(own: _Filter, belief: Belief) -> None:
     marginalise(own.joint, belief.history[belief.evidence.row], belief.marginals)
 
 
+@in_lockstep
 @part
 def _smooth(own: _Filter, learning: Learning) -> None:
     """Walk back through the history, or through its last move, adding up expected counts."""

@@ -19,6 +19,7 @@ from windvane._jit import (
     Read,
     Struct,
     as_indices,
+    in_lockstep,
     inline,
     kernel,
     offsets,
@@ -186,6 +187,7 @@ def _add_up(sums: Floats, columns: Indices2, values: Floats) -> None:
         sums[i] = result
 
 
+@in_lockstep
 @part
 def _prepare(joint: Joint, tables: Read[Tables]) -> None:
     if tables.changed & (1 << B):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from windvane._jit import Floats, Floats2, Part, Struct, inline, kernel
+from windvane._jit.lanes import where_positive
 from windvane._maths import dot, fill
 from windvane.memory.changepoint.hypotheses import Hypotheses
 
@@ -68,6 +69,6 @@ def reweigh(filter: ChangeFilter, drift: float) -> float:
         for h in range(len(shares)):
             weight = (1.0 - drift) * weights[hazard, h] + drift * shares[h] / len(weights)
             weight *= likelihood[h] / evidence
-            weights[hazard, h] = weight if weight > SMALLEST else 0.0
+            weights[hazard, h] = where_positive(weight - SMALLEST, weight, 0.0)
     sum_shares(filter)
     return evidence

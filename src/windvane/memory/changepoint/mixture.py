@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from windvane._jit import Struct, call, inline, long_part
+from windvane._jit import Struct, call, in_lockstep, inline, long_part
+from windvane._jit.lanes import where_positive
 from windvane._maths import dot, total
 from windvane.core import Memory
 from windvane.core.builder import afford
@@ -110,9 +111,10 @@ def _report(own: _Mixture) -> None:
             weight = filter.credence * total(filter.weights[hazard])
             own.mean_hazard += weight * filter.hazards[hazard]
     if own.recalls:
-        shares = own.recalling.shares
+        shares, top = own.recalling.shares, 0.0
         for regime in range(len(shares)):
-            own.regime = regime if shares[regime] > shares[int(own.regime)] else own.regime
+            own.regime = where_positive(shares[regime] - top, regime, own.regime)
+            top = max(top, shares[regime])
 
 
 @inline
@@ -126,6 +128,7 @@ def _allow_change(own: _Mixture, memory: Memory) -> None:
         sum_shares(filter)
 
 
+@in_lockstep
 @long_part
 def _update(own: _Mixture, memory: Memory) -> None:
     hypotheses, filters = own.hypotheses, own.filters

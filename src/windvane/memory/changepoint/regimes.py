@@ -6,7 +6,8 @@ the same regime are merged, as in an interacting multiple model filter (Blom and
 
 import numpy as np
 
-from windvane._jit import Floats, Floats2, Floats3, Struct, inline, kernel, long_part
+from windvane._jit import Floats, Floats2, Floats3, Struct, in_lockstep, inline, kernel, long_part
+from windvane._jit.lanes import where_positive
 from windvane._maths import copy, fill, normalise
 from windvane.core import Memory
 from windvane.memory.changepoint.filter import ChangeFilter
@@ -129,9 +130,10 @@ def _mix(regimes: Regimes, held: Floats3) -> None:
         for new in range(used):
             for i in range(width):
                 value = regimes.mixed[new, i]
-                held[new, regime, i] = value if value > 1e-30 else 0.0
+                held[new, regime, i] = where_positive(value - 1e-30, value, 0.0)
 
 
+@in_lockstep
 @long_part
 def _switch(regimes: Regimes, memory: Memory) -> None:
     filter, library = regimes.filter, regimes.library

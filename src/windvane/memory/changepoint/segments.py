@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from windvane._jit import Floats, Ints, Struct, inline, part
+from windvane._jit import Floats, Ints, Struct, in_lockstep, inline, part
 from windvane._maths import fill, total
 from windvane.core import Memory
 from windvane.memory.changepoint.filter import ChangeFilter
@@ -68,6 +68,7 @@ def _make_room(segments: Segments) -> int:
     return int(freed)
 
 
+@in_lockstep
 @part
 def _branch(segments: Segments, memory: Memory) -> None:
     """Move each hazard's share of the weight to a hypothesis that starts afresh."""

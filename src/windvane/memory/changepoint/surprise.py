@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from windvane._jit import Struct, part
+from windvane._jit import Struct, in_lockstep, part
 from windvane._settings import setting
 from windvane.core import Builder, Memory
 from windvane.memory.base import Hooks, LearningRule
@@ -41,6 +41,7 @@ class _Surprise(Struct):
     hypotheses: Hypotheses  # the counts, and the prior
 
 
+@in_lockstep
 @part
 def _update(own: _Surprise, memory: Memory) -> None:
     counts, hypotheses = memory.counts, own.hypotheses

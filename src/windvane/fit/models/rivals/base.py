@@ -9,6 +9,7 @@ import numpy as np
 
 from windvane._jit import Floats, Floats2, Floats3, Ints, Part, Struct
 from windvane._jit.compiler import PartFunction
+from windvane._jit.lockstep import Batches
 from windvane._maths import Stream
 from windvane.errors import Error
 from windvane.fit.data.choices import Choices
@@ -84,14 +85,13 @@ class TrialModel(ChoiceModel):
 
     def _open(self, trials: Trials, conditions: Ints, **more: Any) -> Callable[[Floats3], Floats3]:
         """The function of `settings[batch, condition, setting]` that runs through the trials."""
-        runner, shape = self._runner(trials, conditions, **more), trials.actions.shape
-
-        def run(settings: Floats3) -> Floats3:
-            scores = np.empty((len(settings), math.prod(shape)))
-            run_trials(runner, np.ascontiguousarray(settings), scores)
-            return scores.reshape(len(settings), *shape)
-
-        return run
+        batches, shape = (
+            Batches(run_trials, self._runner(trials, conditions, **more)),
+            trials.actions.shape,
+        )
+        return lambda settings: batches(settings, (math.prod(shape),)).reshape(
+            len(settings), *shape
+        )
 
     def _score(self, trials: Trials, conditions: Ints) -> Callable[[Floats3], Floats3]:
         return self._open(trials, conditions)

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from windvane._jit import Floats2, Floats3, Ints2, Struct, inline, part
+from windvane._jit import Floats2, Floats3, Ints2, Struct, in_lockstep, inline, part
 from windvane._jit.compiler import PartFunction
 from windvane._maths import fill
 from windvane.fit.models.parameters import Parameter
@@ -70,6 +70,7 @@ def fill_rows(table: Floats2, value: float) -> None:
         fill(table[row], value)
 
 
+@in_lockstep
 @part
 def _step(own: _Fading, trial: Trial) -> None:
     for move in range(len(own.values) * trial.first):

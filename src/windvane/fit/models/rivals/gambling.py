@@ -22,7 +22,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from windvane._jit import Floats, Struct, inline, part
+from windvane._jit import Floats, Struct, in_lockstep, inline, part
 from windvane._jit.compiler import PartFunction
 from windvane._maths import fill
 from windvane.fit.models.parameters import Link, Parameter
@@ -101,6 +101,7 @@ def _felt(amount: float, shape: float) -> float:
     return float((amount / UNIT) ** shape) if amount > 0.0 else 0.0
 
 
+@in_lockstep
 @part
 def _pvl_delta(own: _Decks, trial: Trial) -> None:
     _start(own, trial)
@@ -113,6 +114,7 @@ def _pvl_delta(own: _Decks, trial: Trial) -> None:
     own.values[deck] += own.alpha * (own.second[deck] - own.values[deck])
 
 
+@in_lockstep
 @part
 def _orl(own: _Decks, trial: Trial) -> None:
     _start(own, trial)
@@ -135,6 +137,7 @@ def _orl(own: _Decks, trial: Trial) -> None:
         perseverance[deck] *= own.keep
 
 
+@in_lockstep
 @part
 def _vse(own: _Decks, trial: Trial) -> None:
     _start(own, trial)

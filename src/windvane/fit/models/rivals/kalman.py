@@ -18,8 +18,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from scipy.optimize import minimize
 
-from windvane._jit import Floats, Floats2, Ints2, Struct, entry, inline, part
+from windvane._jit import Floats, Floats2, Ints2, Struct, entry, in_lockstep, inline, part
 from windvane._jit.compiler import PartFunction
+from windvane._jit.lanes import where_positive
 from windvane.fit.data.trials import NONE, Trials
 from windvane.fit.models.parameters import Parameter
 from windvane.fit.models.rivals.base import BuiltIn
@@ -135,11 +136,12 @@ def _surprise(own: _Filter, table: Ints2, rewards: Floats) -> float:
 
 @inline
 def _log_phi(z: float) -> float:
-    if z < -30.0:  # the tail's leading term, where erfc would underflow
-        return -z * z / 2 - math.log(-z * math.sqrt(2 * math.pi))
-    return math.log(math.erfc(-z / math.sqrt(2.0)) / 2)
+    far = max(-z, 30.0)  # beyond which erfc would underflow, so the tail's leading term is used
+    tail = -far * far / 2 - math.log(far * math.sqrt(2 * math.pi))
+    return float(where_positive(-30.0 - z, tail, math.log(math.erfc(-z / math.sqrt(2.0)) / 2)))
 
 
+@in_lockstep
 @part
 def _step(own: _Filter, trial: Trial) -> None:
     if trial.first:

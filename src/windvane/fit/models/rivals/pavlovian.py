@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from windvane._jit import Floats2, Struct, part
+from windvane._jit import Floats2, Struct, in_lockstep, part
 from windvane._jit.compiler import PartFunction
 from windvane._maths import softmax
 from windvane.fit.models.parameters import Parameter
@@ -50,6 +50,7 @@ def _make(stimuli: int, options: int) -> tuple[PartFunction, Struct]:
     return _step, _Learner(values=values, worth=worth)
 
 
+@in_lockstep
 @part
 def _step(own: _Learner, trial: Trial) -> None:
     if trial.first:

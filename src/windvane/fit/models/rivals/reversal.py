@@ -16,7 +16,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from windvane._jit import Floats, Struct, inline, part
+from windvane._jit import Floats, Struct, in_lockstep, inline, part
 from windvane._jit.compiler import PartFunction
 from windvane._maths import fill
 from windvane.fit.models.parameters import Link, Parameter
@@ -86,6 +86,7 @@ def _reinforce(values: Floats, option: int, reward: float, rate: float, other_ra
     values[1 - option] += other_rate * (-reward - values[1 - option])
 
 
+@in_lockstep
 @part
 def _step(own: _Learner, trial: Trial) -> None:
     values, traces = own.values, own.traces

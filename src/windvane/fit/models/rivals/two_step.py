@@ -25,7 +25,7 @@ from typing import Any
 
 import numpy as np
 
-from windvane._jit import Floats, Floats2, Struct, inline, part
+from windvane._jit import Floats, Floats2, Struct, in_lockstep, inline, part
 from windvane._jit.compiler import PartFunction
 from windvane.fit.models.parameters import Parameter
 from windvane.fit.models.rivals.base import RATE, BuiltIn
@@ -113,6 +113,7 @@ def _planned(second: Floats2, common: float, option: int) -> float:
     return float(common * max(usual[0], usual[1]) + (1.0 - common) * max(other[0], other[1]))
 
 
+@in_lockstep
 @part
 def _step(own: _Hybrid, trial: Trial) -> None:
     first, second, traces, logits = own.first, own.second, own.traces, trial.logits
@@ -172,6 +173,7 @@ def _make_fading(stimuli: int, options: int) -> tuple[PartFunction, Struct]:
     return _fading_step, _Fading(values=values, traces=traces, planned=np.zeros(2))
 
 
+@in_lockstep
 @part
 def _fading_step(own: _Fading, trial: Trial) -> None:
     values, traces, logits = own.values, own.traces, trial.logits

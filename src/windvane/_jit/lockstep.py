@@ -1,0 +1,194 @@
+"""Running a loop for eight parameter vectors at once, one in each lane, from the same source.
+
+In a replay all the vectors meet the same outcomes and actions, so only the floats differ. The loop
+and its parts are compiled a second time with lanes for floats, and work on a `Twin` of their
+structs. Where the lanes would take different branches, those vectors are run one by one.
+"""
+
+import bisect
+import ctypes
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from windvane._jit.compiler import Part, Unit, entry, runner, when_compiled
+from windvane._jit.lanes import WIDTH, aligned_zeros
+from windvane._jit.machine import DivergedError
+from windvane._jit.struct import Struct, is_struct
+
+MOST_BYTES = 2**22  # of a twin. A larger one would lose in the cache what it gains in the lanes.
+_PATIENCE = 8  # bundles that may diverge, beyond those that did not
+
+
+def _structs_under(root: Struct) -> list[Struct]:
+    found, waiting = {}, [root]
+    while waiting:
+        if (struct := waiting.pop()).address not in found:
+            found[struct.address] = struct
+            waiting += struct._owners[:1] if isinstance(struct, Part) else []
+            for name, (_, kind) in struct._layout.items():
+                if is_struct(kind) and name in struct.__dict__:
+                    waiting += getattr(struct, name) if kind.axes else [getattr(struct, name)]
+    return list(found.values())
+
+
+def _arrays_of(struct: Struct) -> dict[str, NDArray[Any]]:
+    held = struct.__dict__
+    return {
+        name: held[f"_{name}_addresses" if is_struct(kind) else name]
+        for name, (_, kind) in struct._layout.items()
+        if kind.axes and name in held
+    }
+
+
+def _start(array: NDArray[Any]) -> int:
+    return array.__array_interface__["data"][0]
+
+
+def _spread(array: NDArray[Any]) -> int:
+    """How many times as long it is in a twin. That goes by whether its memory is that of floats."""
+    owner = array.base if isinstance(array.base, np.ndarray) else array
+    return WIDTH if np.float64 in (owner.dtype, array.dtype) else 1
+
+
+class Twin:
+    """A copy of some structs and their arrays, in which each float and each field has lanes.
+
+    Arrays that share memory still do.
+    """
+
+    def __init__(self, structs: Sequence[Struct]) -> None:
+        self._structs, self._spans = structs, list[list[int]]()  # start, end, spread
+        arrays = [a for each in structs for a in (each._reals, *_arrays_of(each).values())]
+        for start, size, spread in sorted((_start(a), a.nbytes, _spread(a)) for a in arrays):
+            if self._spans and start < self._spans[-1][1]:
+                self._spans[-1][1] = max(self._spans[-1][1], start + size)
+            elif size:
+                self._spans.append([start, start + size, spread])
+        self._starts = [start for start, _, _ in self._spans]
+        lines = [-((start - end) * spread // 64) for start, end, spread in self._spans]
+        self._places = (64 * np.cumsum([0, *lines])).tolist()
+        self.size: int = self._places[-1]
+
+    def fill(self) -> None:
+        """Make the copy."""
+        self.memory = aligned_zeros(self.size // 8).view(np.uint8)
+        self._base = _start(self.memory)
+        for (start, end, spread), place in zip(self._spans, self._places, strict=False):
+            source = np.frombuffer(ctypes.string_at(start, end - start), np.uint8)
+            source = source.view(np.int64).repeat(spread).view(np.uint8) if spread > 1 else source
+            self.memory[place : place + len(source)] = source
+        for struct in self._structs:
+            self._relink(struct)
+
+    def address(self, original: int) -> int:
+        """Where something is in the copy."""
+        span = bisect.bisect(self._starts, original) - 1
+        return (
+            self._base + self._places[span] + (original - self._starts[span]) * self._spans[span][2]
+        )
+
+    def view(self, array: NDArray[Any]) -> NDArray[Any]:
+        """An array's copy, as `[item, lane]`."""
+        place, spread = self.address(_start(array)) - self._base, _spread(array)
+        return (
+            self.memory[place : place + array.nbytes * spread].view(array.dtype).reshape(-1, spread)
+        )
+
+    def _relink(self, struct: Struct) -> None:
+        words, arrays = self.view(struct._words)[:, 0], _arrays_of(struct)
+        if isinstance(struct, Part):
+            words[:] = struct._twin.address, self.address(struct.own)
+        for name, (word, kind) in struct._layout.items():
+            if name in arrays and arrays[name].size:
+                words[word] = self.address(_start(array := arrays[name]))
+                if is_struct(kind):
+                    self.view(array)[:, 0] = [self.address(each) for each in array.tolist()]
+                elif kind.item is np.uint8:
+                    words[word + 1] *= _spread(array)
+                elif kind.item is not np.float64 and _spread(array) > 1:
+                    raise TypeError(f"{name} is a view of floats, so it must be floats or bytes")
+            elif is_struct(kind) and not kind.axes and words[word]:
+                words[word] = self.address(int(words[word]))
+
+
+class BatchEntry:
+    """An entry `f(loop, values, scores)` that fills a row of scores for each row of values.
+
+    It must start afresh for each row, and take them in order.
+    """
+
+    def __init__(self, function: Callable[[Any, Any, Any], None]) -> None:
+        self.singly, self.unit = entry(function), Unit(function, lockstep=True)
+        self.together = runner(self.unit)
+
+
+class Batches:
+    """One loop, which goes over to lanes at its first batch that fills them, if all its parts can.
+
+    The results are those of single runs, to rounding.
+
+    Args:
+        tallies: Arrays of the loop's that are only ever raised. What any lane leaves is taken over.
+    """
+
+    def __init__(self, run: BatchEntry, loop: Struct, tallies: Sequence[NDArray[Any]] = ()) -> None:
+        self._run, self._loop, self._tallies = run, loop, [t for t in tallies if t.size]
+        self._twin: Twin | None = None
+        self._credit = _PATIENCE
+
+    def __call__(self, values: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+        """The scores `[batch, *shape]`."""
+        if self._credit > 0 and not self._twin and len(values) >= WIDTH:
+            self._make_twin()
+        if self._credit <= 0 or not self._twin or len(values) < 2:
+            return self.singly(values, shape)
+        bundles = -(-len(values) // WIDTH)
+        lanes = np.minimum(np.arange(bundles * WIDTH), len(values) - 1).reshape(-1, WIDTH)
+        given = aligned_zeros(bundles, *values.shape[1:], WIDTH)
+        found = aligned_zeros(bundles, *shape, WIDTH)
+        given[:], done = np.moveaxis(values[lanes], 1, -1), 0
+        by_lane = np.moveaxis(found, -1, 1)
+        while (done := self._until_diverged(given, found, done)) < bundles:
+            by_lane[done] = self.singly(values[lanes[done]], shape)
+            done += 1
+        return by_lane.reshape(-1, *shape)[: len(values)]
+
+    def singly(self, values: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+        """The same, without lanes."""
+        scores = np.zeros((len(values), *shape))
+        self._run.singly(self._loop, np.ascontiguousarray(values, np.float64), scores)
+        return scores
+
+    def _make_twin(self) -> None:
+        structs = _structs_under(self._loop)
+        parts = [struct for struct in structs if isinstance(struct, Part)]
+        if not all(part._twin for part in parts) or (twin := Twin(structs)).size > MOST_BYTES:
+            self._credit = 0
+            return
+        when_compiled(self._run.unit, *(part._twin for part in parts))
+        twin.fill()
+        self._twin, self._fresh, self.address = (
+            twin,
+            twin.memory.copy(),
+            twin.address(self._loop.address),
+        )
+        self._copies = [twin.view(tally) for tally in self._tallies]
+
+    def _until_diverged(self, given: NDArray[Any], found: NDArray[Any], first: int) -> int:
+        """Fill in bundles from `first` on, and return the first that was not finished."""
+        assert self._twin
+        end, diverged = len(given), False
+        try:
+            self._run.together(self, given[first:], found[first:])
+        except DivergedError:
+            begun = found[first:].reshape(end - first, -1).any(axis=1)
+            end, diverged = first + int(np.flatnonzero(begun).max(initial=0)), True
+        for tally, copy in zip(self._tallies, self._copies, strict=True):
+            np.maximum(tally, copy.max(axis=1), out=tally)
+        if diverged:
+            self._twin.memory[:] = self._fresh
+        self._credit += end - first - diverged
+        return end
