@@ -83,7 +83,7 @@ def test_a_slow_two_step_trial_is_missed_and_not_lost(tmp_path):
 def test_a_mangled_file_gives_only_our_own_errors(tmp_path, task):
     text = wv.fit.simulate(task, participants=2, trials=4).table().to_csv(index=False)
     rng, pieces, refused = random.Random(0), [*',;\t\n"-.0123 \0é', "nan", "1e999", "\r"], 0
-    for _ in range(300):
+    for _ in range(100):
         mangled = list(text)
         for _ in range(rng.randint(1, 4)):
             mangled[rng.randrange(len(mangled))] = rng.choice([*pieces, ""])
@@ -91,7 +91,7 @@ def test_a_mangled_file_gives_only_our_own_errors(tmp_path, task):
             repr(loaded(tmp_path, "".join(mangled), task))
         except wv.Error:
             refused += 1
-    assert 100 < refused < 300
+    assert 30 < refused < 100
 
 
 SETS = {

@@ -110,14 +110,15 @@ def _troubles(fits: pd.DataFrame) -> list[Block]:
     flags = {
         "fitted": ~failed,
         "not converged": ~fits["converged"] & ~failed,
-        "with a parameter at a bound": fits["at_bound"] != "",
+        "at a bound": fits["at_bound"] != "",
         "on a ridge": fits["ridge"] != "",
     }
     blocks: list[Block] = [
         Table(
             pd.DataFrame(flags).groupby(fits["model"], sort=False).sum().reset_index(),
-            "Participants. On a ridge, a parameter has no effect, or one that others can mimic. "
-            "A prior (--method map) steadies such estimates, and `windvane recover` tests them.",
+            "Participants, by whether any parameter is so. On a ridge, one has no effect, or one "
+            "that others can mimic. A prior (--method map) steadies such estimates, and the "
+            "command windvane recover tests them.",
         )
     ]
     if failed.any():

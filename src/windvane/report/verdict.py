@@ -12,7 +12,7 @@ _WHY = {
     "the evidence": "the evidence depends on the priors",
     "held-out choices": "held-out choices are only the last trials, so they are noisier, and "
     "they test whether behaviour stays the same",
-    "the count of people": "a sum can be carried by a few people, and a count cannot",
+    "frequency in the population": "a sum can be carried by a few people, and a frequency cannot",
     "left-out people": "left-out people are judged on all their trials, early learning included",
 }
 
@@ -49,7 +49,7 @@ def _best(comparison: pd.DataFrame, fits: pd.DataFrame) -> str:
         favours["held-out choices"] = table["held_out_nll"].idxmin()
     if "elpd" not in table:
         favours |= {"BIC": table["bic"].idxmin(), "the evidence": table["log_evidence"].idxmax()}
-    favours["the count of people"] = table["frequency"].idxmax()
+    favours["frequency in the population"] = table["frequency"].idxmax()
     if len(set(favours.values())) == 1:
         return f"{text} The other criteria agree."
     sides = pd.Series(list(favours), list(favours.values())).groupby(level=0, sort=False).agg(list)

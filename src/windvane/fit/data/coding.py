@@ -211,8 +211,18 @@ class Scheme:
             if about.required and not have & {r, about.required}
         ]
 
+    @functools.cached_property
+    def _names(self) -> set[str]:
+        """All that a column with a role could be called."""
+        given = [self.columns, *(layout.columns for layout in self.layouts)]
+        names = [name for columns in given for name in columns.values()]
+        names += [name for about in self.roles.values() for name in about.names]
+        return {folded(part) for name in names for part in (name, *name.split(","))}
+
     def rate(self, header: list[str]) -> float:
         """The share of the required columns that a row names."""
+        if self._names.isdisjoint(map(folded, header)):  # as most rows are, which is quick to see
+            return 0.0
         needed = {role for role, about in self.roles.items() if about.required}
         found = self.places(header).keys()
         return (len(needed) - len(self.lacking(found))) / len(needed)

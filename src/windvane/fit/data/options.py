@@ -21,7 +21,8 @@ _LISTED = re.compile(r"[^\s,;|/+\[\](){}'\"]+")
 
 def positions(labels: Any, codes: Sequence[Code]) -> Any:
     """Where each label comes among the codes, with NaN for one that does not."""
-    return pd.Series(labels, dtype=object).map({c: i for i, c in enumerate(codes)}).to_numpy(float)
+    places = {code: place for place, code in enumerate(codes)}
+    return np.array([places.get(label, np.nan) for label in labels], float)
 
 
 def first_with(people: Sequence[Person], role: str, code: Code) -> str:

@@ -172,6 +172,8 @@ def _joined(pieces: list[Person]) -> Person:
 
 def _ranks(person: Person, role: str, scheme: Scheme) -> Any:
     """Sessions or blocks in their declared order, or by number, or else as they first come."""
+    if role not in scheme.codes and len(set(person.columns[role])) == 1:
+        return np.zeros(len(person), np.int64)
     labels = pd.Series(person.columns[role]).where(person.columns[role] != "").ffill().fillna("")
     index, distinct = pd.factorize(labels)
     keys: list[Any] = [

@@ -16,6 +16,7 @@ from windvane.errors import Error
 MAX_BYTES = 256 * 2**20
 MAX_ROWS = 2_000_000
 _SEPARATORS = ",;\t|"
+_NO_SPACES = str.maketrans("", "", " _-\t\xa0")
 _HEADER_WITHIN = 30  # rows
 Rating = Callable[[list[str]], float]  # how like the wanted header a row is
 Rows = list[tuple[int, list[str]]]  # with their numbers, as a spreadsheet shows them
@@ -44,7 +45,7 @@ class Sheet:
 
 def folded(text: Any) -> str:
     """A column's name without its case, spaces or underscores."""
-    return "".join(c for c in normalize("NFC", str(text)).casefold() if c not in " _-\t\xa0")
+    return normalize("NFC", str(text)).casefold().translate(_NO_SPACES)
 
 
 def as_text(row: Iterable[Any]) -> list[str]:
