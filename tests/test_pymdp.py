@@ -255,6 +255,21 @@ def test_every_planner_and_lapses_know_which_actions_exist(Agent):
         wv.pymdp.model(**arguments, num_controls=[3])
 
 
+def test_a_shared_control_holds_with_policies_of_ones_own(Agent):
+    def converted(*actions):
+        source = Agent(
+            [EYE] * 2, [GO] * 2, A_dependencies=[[0], [1]], B_action_dependencies=[[0], [0]],
+            num_controls=[2], policies=np.array(actions)[:, None],
+        )  # fmt: skip
+        agent = wv.pymdp.agent(source, lapse=0.2)
+        agent.observe([0, 0])
+        return agent.plan().action_probabilities
+
+    assert_allclose(converted([1, 1], [0, 0]), [0.1, 0, 0, 0.9])
+    with pytest.warns(wv.ModelWarning, match="B_action_dependencies does not fit"):
+        assert_allclose(converted([1, 0], [0, 0]), [0.05, 0.05, 0.85, 0.05])
+
+
 def test_a_compiled_model_keeps_its_labels_by_every_route(Agent, rooms):
     by_name = [rooms[kind] for kind in "ABCD"]
     models = [wv.pymdp.model(rooms), wv.pymdp.model(**rooms), wv.pymdp.model(*by_name)]
@@ -361,6 +376,7 @@ def test_what_has_no_counterpart_is_refused_by_name(Agent, LegacyAgent):
         "inference_algo 'MMP'": LegacyAgent(EYE, GO, inference_algo="MMP"),
         "sophisticated": LegacyAgent(EYE, GO, sophisticated=True),
         "sampling_mode": Agent([EYE], [GO], sampling_mode="joint"),
+        "learning_mode": Agent([EYE], [GO], learning_mode="Online"),
         "batch of 4": SimpleNamespace(A=[], B=[], policies=[], gamma=1, batch_size=4),
         "Expected a pymdp agent": [EYE],
     }
@@ -372,7 +388,7 @@ def test_what_has_no_counterpart_is_refused_by_name(Agent, LegacyAgent):
         wv.pymdp.agent(refused["inference_algo 'mmp'"], inference=scheme)
     with pytest.raises(wv.Error, match="scores the policies itself"):
         wv.Agent(wv.pymdp.model(EYE, GO), wv.pymdp.Policies(), inference=wv.inference.Variational())
-    for name in IDLE:
+    for name in *IDLE, "learn_B":
         with pytest.warns(wv.ModelWarning, match=f"{name} has no effect"):
             wv.pymdp.agent(Agent([EYE], [GO], **{name: True}))
 

@@ -103,6 +103,7 @@ def _model(source: Source, tables: dict[str, Any], policies: Any, labels: Any) -
     parents = "factor_list" if source.legacy else "dependencies"
     # pymdp's policies may move factors that control_fac_idx leaves out.
     moved = {*source.control_fac_idx, *np.flatnonzero(policies.any(axis=(0, 1))).tolist()}
+    action_dependencies, num_controls = source.controls(policies)
     return assemble(
         tables,
         habits / habits.sum() if np.ptp(habits) else None,
@@ -110,8 +111,8 @@ def _model(source: Source, tables: dict[str, Any], policies: Any, labels: Any) -
         A_dependencies=getattr(source, f"A_{parents}"),
         B_dependencies=getattr(source, f"B_{parents}"),
         controlled=sorted(moved) or None,
-        action_dependencies=source.B_action_dependencies if source.action_maps else None,
-        num_controls=source.num_controls_multi if source.action_maps else None,
+        action_dependencies=action_dependencies,
+        num_controls=num_controls,
         legacy=source.legacy,
         grow_zeros=source.before_1_0_5,
     )

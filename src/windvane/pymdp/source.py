@@ -1,6 +1,7 @@
 """One pymdp agent, or one member of a batch, as plain values."""
 
 import importlib.metadata
+import math
 import re
 from collections.abc import Set
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 from windvane._settings import count
 from windvane.engine.notices import warn
 from windvane.errors import Error, shown
+from windvane.pymdp.controls import Controls
 from windvane.pymdp.models import arrays, plain
 
 # Every argument of pymdp's two agents. Tests hold these lists to the installed signatures.
@@ -72,6 +74,27 @@ class Source:
         """Whether it plans inductively."""
         return self.H is not None if self.legacy else bool(self.use_inductive)
 
+    def controls(self, policies: Any) -> tuple[Any, Any]:
+        """`B_action_dependencies` and `num_controls`, or two Nones if each factor has its own.
+
+        With `policies` of the user's own, pymdp keeps those two without checking them.
+        """
+        given, sizes = self.B_action_dependencies, self.num_controls_multi
+        if self.action_maps:
+            return given, sizes
+        if sizes is None or given == [[f] for f in range(len(self.B))]:
+            return None, None
+        controls, actions = Controls(given, sizes, len(self.B)), list(self.num_controls)
+        if actions == [math.prod(controls.shape(f)) for f in range(len(actions))]:
+            existing = controls.existing(None)
+            if existing is None or existing.reshape(actions)[*policies.T].all():
+                return given, sizes
+        warn(
+            "B_action_dependencies does not fit the agent's own policies or B. As in pymdp it "
+            "then has no effect, and each factor has a control of its own."
+        )
+        return None, None
+
     @property
     def algorithm(self) -> str:
         """`inference_algo`, in lower case."""
@@ -107,6 +130,12 @@ class Source:
         for name, choices in _CHOICES.items():
             if getattr(self, name) not in choices:
                 raise Error(f"{name} must be one of {choices}, not {shown(getattr(self, name))}.")
+        if self.learning_mode not in (None, "online", "offline"):
+            raise Error(
+                f"learning_mode must be 'online' or 'offline', not {shown(self.learning_mode)}."
+            )
+        if self.learn_B and self.pB is None:
+            warn("learn_B has no effect without the counts pB. Give the pymdp agent some.")
         if self.legacy and self.A_factor_list is None:
             raise Error(
                 "This agent is from before pymdp 1.0, whose equations differ. Build it with "
