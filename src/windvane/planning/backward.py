@@ -98,8 +98,7 @@ def _plan(own: Recursion, decision: Decision) -> None:
     if ending != own.ending:
         own.known, own.ending = 0, ending
     for to_go in range(own.known, depth):
-        for state in range(joint.states):
-            back_up(own, decision, state, to_go, step + depth - to_go)
+        back_up(own, decision, own.every_state, to_go, step + depth - to_go)
         own.known = to_go + 1
     read_belief(joint, decision.belief, own.belief)
     for action in range(joint.actions):

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from windvane._jit import Floats, Floats2, Read, Struct, inline, kernel
+from windvane._jit import Floats, Floats2, Indices, Read, Struct, as_indices, inline, kernel
 from windvane._maths import copy, dot, fill, safe_log, softmax
 from windvane.core import (
     AMBIGUITY,
@@ -14,6 +14,7 @@ from windvane.core import (
     UTILITY,
     Builder,
     Decision,
+    Tables,
     at_step,
 )
 from windvane.core.builder import afford
@@ -26,6 +27,7 @@ class Recursion(Struct):
     """The values of states, and room to find them."""
 
     joint: Read[Joint]
+    every_state: Indices
     horizon: int
     soft: bool
     discount: float
@@ -51,6 +53,7 @@ def build_recursion(builder: Builder, joint: Joint, horizon: int, soft: bool) ->
     belief, flow, next_flow = np.zeros((3, joint.states))
     return Recursion(
         joint=joint,
+        every_state=as_indices(np.arange(joint.states)),
         horizon=horizon,
         soft=soft,
         steady_from=max(schedule, len(joint.utility)) - 1,
@@ -132,22 +135,41 @@ def _share_out(own: Recursion, decision: Decision, state: int, time: int, onward
 
 
 @inline
-def back_up(own: Recursion, decision: Decision, state: int, to_go: int, time: int) -> None:
-    """Fill `onward[to_go, state]`, for arriving at `time`."""
-    joint, later = own.joint, own.onward[max(to_go - 1, 0)]
+def back_up(own: Recursion, decision: Decision, states: Indices, to_go: int, time: int) -> None:
+    """Fill `onward[to_go, states]`, for arriving at `time`."""
+    joint, later, onward = own.joint, own.onward[max(to_go - 1, 0)], own.onward[to_go]
     if to_go == 0:
-        value = 0.0
+        for state in states:
+            onward[state] = 0.0
     elif own.soft:
-        value = _share_out(own, decision, state, time, later)
+        for state in states:
+            onward[state] = _share_out(own, decision, state + 0, time, later)
     else:
-        value = math.inf
-        for action in range(joint.actions):
-            if allows(joint, decision.tables, state, action):
-                cost = _move_cost(own, state * joint.actions + action, later)
-                value = min(value, cost)
-    utility = joint.utility[min(time, len(joint.utility) - 1), state]
-    novelty = decision.parameters.novelty * joint.state_novelty[state]
-    own.onward[to_go, state] = own.discount * value - utility - novelty
+        _find_least(own, decision.tables, states, later, onward)
+    utility = joint.utility[min(time, len(joint.utility) - 1)]
+    for state in states:
+        novelty = decision.parameters.novelty * joint.state_novelty[state]
+        onward[state] = own.discount * onward[state] - utility[state] - novelty
+
+
+@inline
+def _find_least(
+    own: Recursion, tables: Tables, states: Indices, later: Floats, values: Floats
+) -> None:
+    """The inner loop of the planner, with all that it reads in locals."""
+    joint, gain, restricted = own.joint, own.gain, len(tables.allows) > 0
+    starts, next_state, transition = joint.transition_start, joint.next_state, joint.transition
+    actions = np.uint64(joint.actions)
+    for state in states:
+        least = math.inf
+        for action in range(actions):
+            move = state * actions + action
+            cost = -gain[move]
+            for i in range(starts[move], starts[move + np.uint64(1)]):
+                cost += transition[i] * later[next_state[i]]
+            if not restricted or allows(joint, tables, state, action):
+                least = min(least, cost)
+        values[state] = least
 
 
 @inline

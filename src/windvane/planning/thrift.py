@@ -101,8 +101,7 @@ def _sweep(own: Thrift, decision: Decision, island: int, depth: int) -> None:
         for action in range(joint.actions):
             moves += allows(joint, decision.tables, state, action)
     for to_go in range(own.known[island], depth):
-        for state in members:
-            back_up(recursion, decision, state, to_go, decision.evidence.step + depth - to_go)
+        back_up(recursion, decision, members, to_go, decision.evidence.step + depth - to_go)
         own.swept += moves if to_go else 0
     own.known[island] = depth
 
