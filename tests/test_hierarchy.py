@@ -2,10 +2,13 @@
 
 import copy
 import itertools
+import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from studies import windvane, written
 
 import windvane as wv
 from windvane.inference import SPM, Exact, MeanField, Variational
@@ -304,6 +307,7 @@ def test_preferences_and_habits_come_from_above():
         ),
         ({"links": {"goal": ("pay", np.eye(2))}}, "both links and reports"),
         ({"links": None}, "Nothing joins"),
+        ({"until": {"there": []}}, "lists no outcome"),
         ({"until": None, "moves": None}, "never end"),
         ({"success": None}, "depends on success"),
         ({"entropy_below": 0.1}, "linked to an upper modality"),
@@ -316,10 +320,84 @@ def test_a_join_that_does_not_fit_is_refused(options, message):
         errands(**options)
 
 
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"parameters": {"uper.lapse": 0}}, "one of the levels upper, lower"),
+        ({"parameters": {"upper.upper.lapse": 0}}, "one of the levels upper, lower"),
+        ({"parameters": {"upper.laps": 0}}, "At the level 'upper'.*Did you mean 'lapse'"),
+        ({"parameters": {"lapse": 0, "lower.lapse": 1}}, "Two of the names"),
+        ({"parameters": {"moves": 2}}, "how levels are joined"),
+        ({"parameters": {"D.goal.west": 1}}, "takes D.goal from above"),
+        ({"D": {"goal": [1, 0]}}, "takes D.goal from above"),
+        ({"beliefs": {"goal": "west"}}, "takes D.goal from above"),
+    ],
+)
+def test_a_change_that_would_miss_its_mark_is_refused(change, message):
+    with pytest.raises(wv.Error, match=message):
+        errands().set(**change)
+
+
+def test_preferences_from_above_cannot_be_fitted():
+    agent = errands(preferences={"pay": ("action", np.eye(2))})
+    with pytest.raises(wv.Error, match="takes C.pay from above"):
+        wv.fit.Candidate(agent, {"C.pay.yes": wv.fit.Parameter(0, 3)})
+
+
+def test_a_hierarchy_within_another_is_an_agent_too():
+    days = wv.Model([np.eye(2)], [np.eye(2)], outcomes={"topic": ["pets", "cars"]})
+    inner = reader(moves=0, continuing=None)
+    agent = wv.Hierarchy(wv.Agent(days), inner, {"topic": "topic"}, moves=1)
+    agent.observe(["t"])
+    agent.end_trial()
+    agent.lower.set({"upper.lapse": 0.25})
+    agent.lower.precision = 3
+    assert (agent.moves, agent.lower.moves, agent.precision) == (1, 0, 3)
+    for each in (
+        copy.deepcopy(agent.lower),
+        wv.Hierarchy(agent.upper, agent.lower, agent.links).lower,
+    ):
+        assert each.upper.lapse == 0.25
+        assert each.upper.counts["A"][0].sum() == pytest.approx(21)
+    with pytest.raises(wv.Error, match="no precison"):
+        agent.upper.precison = 2
+
+
 def test_a_cycle_is_refused():
     one, other = (wv.Agent(wv.Model([np.eye(2)], [np.eye(2)], moves=1)) for _ in range(2))
     with pytest.raises(wv.Error, match="'lower' is also 'upper.upper'"):
         wv.Hierarchy(wv.Hierarchy(one, other, {0: 0}), one, {0: 0})
+
+
+THREE_LEVELS = """
+episodes = 2
+world = { kind = "arrays", moves = 7 }
+model = { states.x = ["a", "b"], outcomes.x = ["a", "b"], A.x = "x", moves = 1 }
+phases = [{ trials = 2 }, { trials = 1, forget = { upper.upper.A = true } }]
+sweep.upper.upper.memory.A.keep = [0.5]
+
+[upper]
+links.x = "x"
+model = { states.x = ["a", "b"], outcomes.x = ["a", "b"], A.x = "x", moves = 1 }
+
+[upper.upper]
+links.x = "x"
+model = { states.x = ["a", "b"], outcomes.x = ["a", "b"], A.x = "x", learn.A = 2 }
+agent.memory.A = "decay"
+"""
+
+
+def test_a_study_file_has_levels_to_any_depth(tmp_path):
+    path = written(tmp_path, THREE_LEVELS)
+    assert "Level upper.upper" in windvane("check", path).stdout
+    wv.study.run(path, tmp_path / "out")
+    assert not pd.read_parquet(tmp_path / "out/trials.parquet").ruled_out.any()
+    (shown,) = json.loads((tmp_path / "out/details/viewer.json").read_text())
+    assert [level["level"] for level in shown["levels"]] == ["upper.lower", "upper.upper"]
+    assert shown["trials"][0]["levels"][1]["steps"] == [0, 0, 0, 0, 1, 1, 1, 1]
+    assert [table["name"] for table in shown["tables"]] == ["upper.upper.A.x"]
+    learned = [sum(trial["counts"][0]) for trial in shown["trials"]]
+    assert learned == pytest.approx([4, 6, 4])
 
 
 def test_a_world_can_end_a_trial_early():

@@ -10,8 +10,8 @@ from windvane.agent import Agent, reading
 from windvane.core.builder import State
 from windvane.engine import changes
 from windvane.engine.config import Config
-from windvane.engine.levels.config import Join, LevelsConfig
-from windvane.engine.levels.runtime import LevelsRuntime
+from windvane.engine.levels.config import SIDES, Join, LevelsConfig
+from windvane.engine.levels.runtime import LevelsRuntime, under
 from windvane.engine.plan import Plan
 from windvane.errors import Error, FrozenError, shown
 
@@ -106,7 +106,7 @@ class Hierarchy(Agent):
 
     @property
     def lower(self) -> Any:
-        """Likewise. Of a hierarchy within this one, it has only that one's `upper` and `lower`."""
+        """Likewise. If it is a hierarchy, it has an `upper` and a `lower` in turn."""
         return self._named("lower")
 
     def plan(self, available: Any = None) -> Plan:
@@ -123,11 +123,11 @@ class Hierarchy(Agent):
     def __getattr__(self, name: str) -> Any:
         if name[0] == "_" or name == "seed":
             return super().__getattr__(name)
-        return getattr(_Level(self, len(self._config.joins)), name)
+        return _setting(self._config, name, self.lower)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in ("upper", "lower", *Join()._options()):
-            raise FrozenError(f"A hierarchy keeps its {name}. Use its set, or make another one.")
+        if name in (*SIDES, *Join()._options()):
+            raise FrozenError(f"A hierarchy keeps its {name}. Make another from its levels.")
         super().__setattr__(name, value)
 
     @property
@@ -137,7 +137,8 @@ class Hierarchy(Agent):
 
     def _named(self, name: str) -> Any:
         names = self._config.names
-        return _Level(self, names.index(name)) if name in names else _Branch(self, name)
+        lowest = max(i for i, level in enumerate(names) if f"{level}.".startswith(f"{name}."))
+        return (_Level if name in names else _Branch)(self, name, lowest)
 
     def _set(
         self,
@@ -155,12 +156,17 @@ class Hierarchy(Agent):
             and self._in_trial
         ):
             raise Error("That level is between two trials. Set the beliefs of the one above it.")
+        if not self._in_trial:
+            factors = config.levels[level].model.factors
+            self._runtime.check_own(level, [f"D.{factors[f].name}" for f in marginals])
         if parameters or tables:
             shares = zip(config.levels, config.by_level(parameters), strict=True)
             levels, replaced = zip(*(
                 changes.changed_config(own, values, tables if i == level else {})
                 for i, (own, values) in enumerate(shares)
             ), strict=True)  # fmt: skip
+            own = levels[level].model._tables
+            self._runtime.check_own(level, [own[table].name for table in replaced[level]])
             self._change(dataclasses.replace(config, levels=levels), replaced)
         if marginals:
             changes.believe(self._live.levels[level], marginals)
@@ -177,27 +183,22 @@ def _as_levels(config: Config | LevelsConfig, side: str) -> LevelsConfig:
     return dataclasses.replace(config, names=tuple(f"{side}.{name}" for name in config.names))
 
 
-@dataclasses.dataclass(frozen=True)
-class _Branch:
-    """A hierarchy within another."""
-
-    _whole: Hierarchy
-    _name: str
-
-    @property
-    def upper(self) -> Any:
-        return self._whole._named(f"{self._name}.upper")
-
-    @property
-    def lower(self) -> Any:
-        return self._whole._named(f"{self._name}.lower")
+def _setting(config: LevelsConfig, name: str, lower: Agent) -> Any:
+    """An argument of `Hierarchy`, or else a setting of its lowest level."""
+    if name in Join()._options():
+        above = sum(level.startswith("upper") for level in config.names)
+        return copy.deepcopy(getattr(config.joins[above - 1], name))
+    if not hasattr(lower, name):
+        raise AttributeError(f"'Hierarchy' object has no attribute {name!r}")
+    return getattr(lower, name)
 
 
 class _Level(Agent):
     """One level of a hierarchy, live. A copy of it is an ordinary agent."""
 
-    def __init__(self, whole: Hierarchy, number: int) -> None:
-        self._whole, self._number, self._seed, self._seeded = whole, number, whole._seed, False
+    def __init__(self, whole: Hierarchy, name: str, number: int) -> None:
+        self._whole, self._name, self._number = whole, name, number
+        self._seed, self._seeded = whole._seed, False
 
     _config = reading(lambda self: self._whole._config.levels[self._number])
     _runtime = reading(lambda self: self._whole._runtime.levels[self._number])
@@ -216,8 +217,7 @@ class _Level(Agent):
         return {"seed": super()._state()["seed"]} | learned
 
     def _set(self, parameters: Mapping[str, Any], tables: Mapping[str, Any], beliefs: Any) -> None:
-        name = self._whole._config.names[self._number]
-        named = {f"{name}.{key}": value for key, value in parameters.items()}
+        named = {f"{self._name}.{key}": value for key, value in parameters.items()}
         self._whole._set(named, tables, beliefs, self._number)
         self._whole._decided = False
 
@@ -225,6 +225,36 @@ class _Level(Agent):
         return self._whole._run(commands, action)
 
     def _refuse(self, *_: Any, **__: Any) -> Any:
-        raise FrozenError("A level is stepped only as part of its hierarchy. Step that.")
+        raise FrozenError(
+            "A level is stepped only as part of its hierarchy. Step that, or see every level's "
+            "plans in the record of a simulation."
+        )
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """A view is made anew at each reading, so a name of the caller's own would be lost."""
+        super().__setattr__(name, value)
+        if name[0] != "_" and (name in vars(self) or name == "seed"):
+            raise FrozenError(f"A level has no {name} to set. Set that on the whole hierarchy.")
 
     observe = plan = act = end_trial = sleep = _refuse
+
+
+class _Branch(_Level):
+    """A hierarchy within another, live. Like any hierarchy, it reads as its lowest level."""
+
+    _config = reading(lambda self: self._whole._config.branch(self._name))
+    upper = property(lambda self: self._named("upper"))
+    lower = property(lambda self: self._named("lower"))
+    __repr__ = Hierarchy.__repr__  # type: ignore[assignment]
+
+    def __getattr__(self, name: str) -> Any:
+        if name[0] == "_" or name == "seed":
+            return super().__getattr__(name)
+        return _setting(self._config, name, self.lower)
+
+    def _named(self, name: str) -> Any:
+        return self._whole._named(f"{self._name}.{name}")
+
+    def _learned(self) -> State | None:
+        state = self._whole._learned()
+        return state and under(self._name, state)

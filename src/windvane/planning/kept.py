@@ -59,13 +59,12 @@ def build_kept(builder: Builder, thrift: Thrift, across_trials: bool) -> Kept:
 
 @kernel
 def _has_moved(now: Floats, then: Floats, tolerance: float) -> bool:
+    """Whether some |sqrt(now) - sqrt(then)| > tolerance, without roots or branches."""
+    moved, square = False, tolerance**2
     for i in range(len(now)):
-        # The first test is implied by the second, and spares most of the roots.
-        if abs(now[i] - then[i]) > tolerance**2 and (
-            tolerance == 0.0 or abs(math.sqrt(now[i]) - math.sqrt(then[i])) > tolerance
-        ):
-            return True
-    return False
+        gap, total = now[i] - then[i], now[i] + then[i]
+        moved |= (abs(gap) > square) & (gap * gap > square * (2.0 * total - square))
+    return moved
 
 
 @inline

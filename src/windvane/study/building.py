@@ -23,7 +23,7 @@ from windvane.worlds import ArrayWorld
 from windvane.worlds.base import World
 
 MAX_PHASES = 100_000
-_PHASE_KEYS = ("name", "trials", "learn", "sleep", "world", "model", "parameters")
+_PHASE_KEYS = ("name", "trials", "learn", "sleep", "forget", "world", "model", "parameters")
 
 
 def _take(options: dict[str, Any], name: str, default: Any = None) -> Any:
@@ -194,6 +194,8 @@ class Builder:
         for name, value in flattened(changes):
             assign(changed, name, value)
         options["parameters"] = dict(flattened(table(options.get("parameters", {}), "parameters")))
+        if isinstance(options.get("forget"), Mapping):
+            options["forget"] = dict(flattened(options["forget"]))
         world = self._world(changed)
         model = self._model(changed["model"], world) if "model" in changes else first_model
         options |= {"world": world, "model": None if model is first_model else model}

@@ -2,13 +2,14 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from windvane._results import Results
+from windvane.engine.record import Record
 from windvane.simulation import Phase, Run, Simulation
 from windvane.study.reading import Study
 from windvane.worlds import WindyGrid
@@ -29,7 +30,7 @@ def save_glimpses(results: Results, study: Study, chosen: Sequence[int] | None =
     episodes, visits = [], []
     for number in chosen:
         simulation = study.simulations[number]
-        if (episode := _episode(simulation)) is not None:
+        if (episode := glimpse(simulation)) is not None:
             episodes.append({"name": str(study.conditions[number]) or study.title, **episode})
         if len(simulation.phases) == 1 and isinstance(simulation.phases[0].world, WindyGrid):
             visits.append(_visits(simulation, study.episodes).assign(condition=number))
@@ -87,13 +88,15 @@ def _rounded(array: Any) -> Any:
     return plain.tolist()
 
 
-def _episode(simulation: Simulation) -> dict[str, Any] | None:
+def glimpse(simulation: Simulation) -> dict[str, Any] | None:
     """Episode 0, as far as it fits, in the form that the viewer reads."""
     runtime, model = simulation.agent._runtime, simulation.agent.model
-    learned = [t for level in runtime.levels[::-1] for t in level.builder.tables if t.counts]
+    names = getattr(runtime.config, "names", [""])
+    levels = list(zip(names, runtime.levels, strict=True))[::-1]
+    learned = [(name, t) for name, level in levels for t in level.builder.tables if t.counts]
     sizes = [
         len(t.prior) if t.counts and t.counts.effects is not None else math.prod(t.shape)
-        for t in learned
+        for _, t in learned
     ]
     parts = ["beliefs", "plans", *(["counts"] if sum(sizes) <= MAX_COUNTS else [])]
     per_step = (
@@ -105,20 +108,18 @@ def _episode(simulation: Simulation) -> dict[str, Any] | None:
         return None
     shortened, phases = _shortened(simulation, trials)
     run = shortened.run(0, 1, record=parts)
-    assert run.record is not None
-    records = _from_the_lowest(run.record)
-    counts = [kind for record in records for kind in (record.counts or {}).values()]
-    tables = [a for kind in counts for a in (kind if isinstance(kind, list) else [kind])]
+    kinds = [kind for record in _records(run) for kind in (record.counts or {}).values()]
+    tables = [array for kind in kinds for array in (kind if isinstance(kind, list) else [kind])]
     tables = [array[0] for array in tables if array is not None]
     worlds = list({id(phase.world): phase.world for phase in phases}.values())
     return {
-        **_level_axes(runtime),
-        "levels": [_level_axes(level) for level in runtime.levels[-2::-1]],
+        **_level_axes(*levels[0]),
+        "levels": [_level_axes(*level) for level in levels[1:]],
         "grids": [
             {"rows": w._grid.rows, "strength": w.strength} if isinstance(w, WindyGrid) else None
             for w in worlds
         ],
-        "tables": [_table_axes(t, a.shape[2:]) for t, a in zip(learned, tables, strict=False)],
+        "tables": [_table_axes(*t, a.shape[2:]) for t, a in zip(learned, tables, strict=False)],
         "trials": [
             _trial(run, trial, phase, tables)
             | {"world": [world is phase.world for world in worlds].index(True)}
@@ -127,31 +128,34 @@ def _episode(simulation: Simulation) -> dict[str, Any] | None:
     }
 
 
-def _from_the_lowest(record: Any) -> list[Any]:
-    """The record of each level."""
-    return [record, *_from_the_lowest(record.upper)] if record else []
+def _records(run: Run) -> Iterator[Record]:
+    """Each level's, from the lowest up."""
+    record = run.record
+    while record:
+        yield record
+        record = record.upper
 
 
-def _level_axes(level: Any) -> dict[str, Any]:
+def _level_axes(name: str, level: Any) -> dict[str, Any]:
     model = level.config.model
     return {
+        "level": name,
         "factors": [{"name": axis.name, "labels": axis.labels} for axis in model.factors],
         "modalities": [{"name": axis.name, "labels": axis.labels} for axis in model.modalities],
         "actions": model._joint_action_axis().labels,
     }
 
 
-def _table_axes(table: Any, shape: tuple[int, ...]) -> dict[str, Any]:
+def _table_axes(level: str, table: Any, shape: tuple[int, ...]) -> dict[str, Any]:
     names = [axis.name for axis in table.axes]
     labels = [axis.labels for axis in table.axes]
     if table.counts.effects is not None:
         names, labels = ["effect", "group"], [[str(i) for i in range(length)] for length in shape]
-    return {"name": table.name, "axes": names, "labels": labels}
+    return {"name": f"{level}.{table.name}".lstrip("."), "axes": names, "labels": labels}
 
 
 def _trial(run: Run, trial: int, phase: Phase, tables: list[Any]) -> dict[str, Any]:
-    record = run.record
-    assert record is not None
+    record, *above = _records(run)
     moves = int((record.joint_actions[0, trial] >= 0).sum())
     row = run.trials.iloc[trial].drop(["episode", "trial", "phase", "repeat"])
     return {
@@ -159,7 +163,7 @@ def _trial(run: Run, trial: int, phase: Phase, tables: list[Any]) -> dict[str, A
         "measures": dict(zip(row.index, _rounded(row), strict=True)),
         "states": record.states[0, trial, : moves + 1].tolist(),
         **_level_trial(record, trial, moves),
-        "levels": [_level_trial(upper, trial, moves) for upper in _from_the_lowest(record)[1:]],
+        "levels": [_level_trial(upper, trial, moves) for upper in above],
         "counts": [_rounded(table[trial, 0].ravel()) for table in tables],
     }
 

@@ -1,18 +1,32 @@
 """A hierarchy's settings: its levels from the top down, and the joins between them."""
 
+import contextlib
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any
 
 from windvane._settings import POSITIVE, Settings, count, flag, setting
 from windvane.engine.config import Config
+from windvane.errors import Error, shown
 from windvane.inference.base import Inference
 from windvane.model import Model
 from windvane.model.model import MAX_MOVES
 
 if TYPE_CHECKING:
     from windvane.engine.levels.runtime import LevelsRuntime
+
+SIDES = ("upper", "lower")
+
+
+@contextlib.contextmanager
+def at_level(name: str) -> Iterator[None]:
+    """Say which level an error is about, since its advice is in that level's own names."""
+    try:
+        yield
+    except Error as error:
+        raise Error(f"At the level {name!r}: {error}") from None
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +77,18 @@ class LevelsConfig:
         """
         prefix, parts = "", str(name).split(".")
         while prefix.rstrip(".") not in self.names:
-            named = bool(parts) and parts[0].strip().lower() in ("upper", "lower")
+            named = bool(parts) and parts[0].strip().lower() in SIDES
             prefix += (parts.pop(0).strip().lower() if named else "lower") + "."
+        if not parts or get_close_matches(parts[0][:20].strip().lower(), SIDES, 1, 0.8):
+            raise Error(
+                f"{shown(name)} must be one of the levels {', '.join(self.names)}, and then one of "
+                f"its settings, as in '{self.names[0]}.precision'."
+            )
+        if parts[0] in Join()._options():
+            raise Error(
+                f"{parts[0]} says how levels are joined, so it cannot be a parameter. Give it to "
+                "Hierarchy(agent.upper, agent.lower, ...), which keeps what those have learned."
+            )
         return self.names.index(prefix.rstrip(".")), ".".join(parts)
 
     def by_level(self, values: Mapping[Any, Any]) -> list[dict[str, Any]]:
@@ -72,8 +96,16 @@ class LevelsConfig:
         shares: list[dict[str, Any]] = [{} for _ in self.levels]
         for name, value in values.items():
             level, own = self.route(name)
+            if own in shares[level]:
+                raise Error(f"Two of the names mean {self.names[level]}.{own}. Keep one.")
             shares[level][own] = value
         return shares
+
+    def branch(self, name: str) -> "LevelsConfig":
+        """The hierarchy that is nested in this one under a name."""
+        own = [i for i, level in enumerate(self.names) if level.startswith(f"{name}.")]
+        names = tuple(self.names[i].removeprefix(f"{name}.") for i in own)
+        return LevelsConfig(self.levels[own[0] : own[-1] + 1], self.joins[own[0] : own[-1]], names)
 
     def in_phase(self, model: Model | None, parameters: Mapping[str, float]) -> "LevelsConfig":
         """With further parameters, and perhaps another model for the lowest level."""

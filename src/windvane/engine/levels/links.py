@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -94,21 +95,24 @@ def _mapping(given: Any, what: str) -> Mapping[Any, Any]:
 
 
 def _listed(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, list | tuple) else [given]
+    if given is None:
+        return []
+    return list(given) if np.iterable(given) and not isinstance(given, str) else [given]
 
 
 def _place(axes: tuple[Axis, ...], name: Any, what: str) -> int:
-    return names_axis("the hierarchy", axes).find(str(name), what)
+    side, kind = what.split()
+    return names_axis(side, axes).find(str(name), kind)
 
 
 def _split(given: Any, what: str) -> tuple[Any, Any]:
     """A name alone, or with the table that goes with it."""
-    if isinstance(given, str | int):
+    if isinstance(given, str | Integral):
         return given, None
     if (
         not isinstance(given, list | tuple)
         or len(given) != 2
-        or not isinstance(given[0], str | int)
+        or not isinstance(given[0], str | Integral)
     ):
         raise Error(f"{what} must be a name, or a pair of a name and a table, not {shown(given)}.")
     return given[0], given[1]
@@ -209,7 +213,7 @@ def _outcome_flags(given: Any, lower: Model, what: str) -> dict[int, Any]:
     flags = {}
     for name, outcomes in _mapping(given, what).items():
         axis = lower.modalities[modality := _place(lower.modalities, name, "lower modality")]
-        flags[modality] = np.isin(
-            range(len(axis)), [axis.index(o, "outcome") for o in _listed(outcomes)]
-        )
+        if not (chosen := [axis.index(outcome, "outcome") for outcome in _listed(outcomes)]):
+            raise Error(f"{what} lists no outcome of {axis.name!r}. Name one, or leave that out.")
+        flags[modality] = np.isin(range(len(axis)), chosen)
     return flags

@@ -11,7 +11,7 @@ from windvane.core import Builder, Evidence
 from windvane.core.builder import State
 from windvane.core.outcomes import NOT_SEEN
 from windvane.engine.build import OPEN_ROWS, Runtime
-from windvane.engine.levels.config import Join, LevelsConfig
+from windvane.engine.levels.config import Join, LevelsConfig, at_level
 from windvane.engine.levels.links import Wiring, wire
 from windvane.engine.levels.messages import build_messages
 from windvane.engine.levels.step import Level, Levels, Outcomes, Report, step_levels
@@ -35,10 +35,12 @@ class LevelsRuntime:
         self.config = config
         pairs = zip(config.joins, config.levels, config.levels[1:], strict=False)
         wirings = [wire(join, upper.model, lower.model) for join, upper, lower in pairs]
-        self.levels = [Runtime(config.levels[0])]
-        self.levels += [
-            Runtime(c, j.moves) for c, j in zip(config.levels[1:], config.joins, strict=True)
-        ]
+        self._links = [[], *(wiring.links for wiring in wirings)]
+        self.levels: list[Runtime] = []
+        for i, level in enumerate(config.levels):
+            with at_level(config.names[i]):
+                self.levels.append(Runtime(level, config.joins[i - 1].moves if i else None))
+            self.check_own(i, level.parameters)
         lowest, stream = self.levels[-1], Stream()
         self.builder, self.core, self.told = lowest.builder, lowest.core, lowest.told
         self.policies, self.rule_sets = lowest.policies, lowest.rule_sets
@@ -73,6 +75,20 @@ class LevelsRuntime:
         if state:
             self.restore(state)
 
+    def check_own(self, level: int, names: Iterable[str]) -> None:
+        """Refuse dotted names of tables that come from above, which nothing else could change."""
+        model = self.config.levels[level].model
+        given = {model._first(link.kind) + link.target for link in self._links[level]}
+        for name in names:
+            head = str(name).upper().split(".")[0]
+            table = ".".join(str(name).split(".")[: 1 + (head != "E")])
+            if head in tuple("CDE") and given & set(model._find(table)):
+                raise Error(
+                    f"The level {self.config.names[level]!r} takes {table} from above, so setting "
+                    "it would have no effect. Set the level above, or only the tables and beliefs "
+                    "that are not linked, as {name: value}."
+                )
+
     def named(self, by_level: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
         """Each level's items, under that level's name."""
         pairs = zip(self.config.names, by_level, strict=True)
@@ -97,9 +113,8 @@ class LevelsRuntime:
 
     def restore(self, state: Mapping[str, Any]) -> None:
         """As in `Runtime`."""
-        inner = {name: array for name, array in state.items() if name not in self._trial}
-        for level, own in zip(self.levels, self.config.by_level(inner), strict=True):
-            level.restore(own)
+        for name, level in zip(self.config.names, self.levels, strict=True):
+            level.restore(under(name, state))
         for name in self._trial.keys() & state:
             self._trial[name][...] = state[name]
 
@@ -110,16 +125,24 @@ class LevelsRuntime:
         )
 
 
+def under(name: str, state: Mapping[str, Any]) -> State:
+    """The state of a level, or of a hierarchy within another, by its own names."""
+    return {n.removeprefix(f"{name}."): v for n, v in state.items() if n.startswith(f"{name}.")}
+
+
 class LevelsAssignment:
     """An `Assignment` for each level, over one vector of values."""
 
     def __init__(self, runtime: LevelsRuntime, names: Sequence[str]) -> None:
         self.names, self.targets = list(names), []
         self._shares: list[tuple[Assignment, list[int]]] = []
+        runtime.config.by_level(dict.fromkeys(names))  # which refuses two names for one thing
         routes = [runtime.config.route(name) for name in names]
         for i, level in enumerate(runtime.levels):
             if columns := [column for column, (owner, _) in enumerate(routes) if owner == i]:
-                own = level.assignment([routes[column][1] for column in columns])
+                with at_level(runtime.config.names[i]):
+                    own = level.assignment([routes[column][1] for column in columns])
+                runtime.check_own(i, own.names)
                 for target in own.targets:
                     target.parameter = columns[target.parameter]
                 self.targets += own.targets

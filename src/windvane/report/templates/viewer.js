@@ -86,7 +86,7 @@
     });
     Object.assign(pen, { fillStyle: "#222", font: "12px sans-serif", textBaseline: "top" });
     if (blocks > 1) labels.at(-1).forEach((label, block) => pen.fillText(label, left(block), 0, across * size));
-    const down = `${name.startsWith("B") && axes[0] === axes[1] ? "next " : ""}${axes[0]} down`;
+    const down = `${name.includes("B.") && axes[0] === axes[1] ? "next " : ""}${axes[0]} down`;
     const layout = axes.length > 1 ? `${down}, ${axes[1]} across` : down;
     return make("div", canvas, make("small", `${name}: ${layout}. The darkest is ${most}.`));
   }
@@ -96,31 +96,36 @@
       table([name, ""], trial.beliefs[step][f].map(([state, share]) => [labels[state], bar(share)])));
   }
 
-  // One stretch for each step of a level: the action that it took, or else the state that it came to believe.
-  function drawLine(level, trial, name, now, offset) {
-    const line = make("div", make("small", name)), acts = level.actions.length > 1, last = trial.taken.length;
-    const own = (step) => (level === episode ? step : trial.steps[acts ? Math.min(step + 1, last) : step]);
+  // One stretch for each value of `during(step)`, named by its action or else by what it concluded.
+  function drawLine(level, trial, during, now, offset) {
+    const line = make("div", make("small", level.level));
     line.className = "line";
+    let action;
     trial.outcomes.forEach((_, step) => {
-      if (!step || own(step) !== own(step - 1)) {
+      if (!step || during(step) !== during(step - 1)) {
+        action = level.actions.length > 1 && level.actions[trial.taken[step]];
         line.append(make("div"));
         line.lastChild.addEventListener("click", () => { part("time").value = offset + step; show(); });
       }
+      const stretch = line.lastChild;
       const [state] = trial.beliefs[step][0].reduce((a, b) => (b[1] > a[1] ? b : a), [0, 0]);
-      const label = acts ? level.actions[trial.taken[step]] : level.factors[0].labels[state];
-      if (label) line.lastChild.textContent = line.lastChild.title = label;
-      line.lastChild.style.flexGrow = Number(line.lastChild.style.flexGrow) + 1;
-      if (step === now) line.lastChild.className = "now";
+      stretch.title = stretch.textContent = action || level.factors[0].labels[state];
+      stretch.style.flexGrow = Number(stretch.style.flexGrow) + 1;
+      if (step === now) stretch.className = "now";
     });
     return line;
   }
 
   function showLevels(trial, step) {
-    const levels = (episode.levels ?? []).map((level, i) => [level, trial.levels[i], `level ${i + 2}`]).reverse();
-    const offset = part("time").value - step, lines = levels.length ? [...levels, [episode, trial, "level 1"]] : [];
-    part("line").replaceChildren(...lines.map((each) => drawLine(...each, step, offset)));
-    part("levels").replaceChildren(...levels.map(([level, own, name]) => {
-      const panes = make("div", make("div", make("h3", `Beliefs at ${name}`), ...showBeliefs(level, own, step)));
+    const levels = (episode.levels ?? []).map((level, i) => [level, trial.levels[i]]).reverse();
+    // Without a pause, the levels above move between an observation and the action that follows it.
+    const acting = (at) => (trial.steps[at + 1] ? at + 1 : at);
+    const lines = levels.map((each, i) =>
+      [...each, (at) => levels.slice(0, i + 1).map(([, own]) => own.steps[acting(at)]).join()]);
+    if (levels.length) lines.push([episode, trial, (at) => at]);
+    part("line").replaceChildren(...lines.map((each) => drawLine(...each, step, part("time").value - step)));
+    part("levels").replaceChildren(...levels.map(([level, own]) => {
+      const panes = make("div", make("div", make("h3", `Beliefs of ${level.level}`), ...showBeliefs(level, own, step)));
       if (level.actions.length > 1) panes.append(make("div", make("h3", "Its last choice"), showActions(level, own, step)));
       panes.className = "panes";
       return panes;
