@@ -8,7 +8,8 @@ from windvane._kinds import kinds
 from windvane.memory.base import Rule
 from windvane.worlds.base import World
 
-RULES = {kind: built() for kind, built in kinds(Rule).items() if kind != "truth"}
+NOT_FOR_ALL = "truth", "grow", "last-action"  # which need a world, a planner, or habits per state
+RULES = {kind: built() for kind, built in kinds(Rule).items() if kind not in NOT_FOR_ALL}
 RULES |= {"sleep": wv.habits.Sleep(4), "prune": wv.habits.Prune(4)}
 WORLDS = {kind: built() for kind, built in kinds(World).items() if kind != "arrays"}
 WORLDS["arrays"] = wv.worlds.ArrayWorld([wv.worlds.TMaze().model()])

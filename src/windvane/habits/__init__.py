@@ -1,7 +1,7 @@
 """Habits, sleep and Bayesian model reduction, after Chen, Benrimoh, Parr and Friston (2020).
 
 A model learns habits when its E is `Counts`. The rules here go into an agent's `memory`, alone or
-in a list with others, and serve any table.
+in a list with others. All but `Grow` and `LastAction` serve any table.
 """
 
 from windvane.habits.contexts import Contexts
