@@ -48,6 +48,17 @@ def test_a_changed_agent_plans_as_one_that_was_made_so(planner, scheme, observed
         assert_allclose(agent.plan().action_probabilities, expected.action_probabilities)
 
 
+def test_c_d_and_beliefs_can_be_set_by_label():
+    agent = wv.Agent(wv.worlds.TMaze().model())
+    agent.set(C={"feedback": {"reward": 2}}, D={"place": "cue"})
+    assert_allclose(agent.model.C[1], [0, 2, 0])
+    assert_allclose(agent.model.D[0], [0, 0, 0, 1])
+    agent.set(beliefs={"context": {"right": 0.75, "left": 0.25}})
+    assert_allclose(agent.beliefs[1], [0.25, 0.75])
+    with pytest.raises(wv.Error, match="Did you mean 'reward'"):
+        agent.set(C={"feedback": {"rewards": 2}})
+
+
 @pytest.mark.parametrize("case", [1, 2])
 def test_changing_c_and_d_matches_pymdp(case):
     inputs, outputs = pymdp_case(f"pymdp_features/changing_c_and_d_{case}")

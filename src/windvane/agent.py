@@ -230,7 +230,7 @@ class Agent:
                 been learned stays on top of it.
             A, B, C, D, E: Whole tables, as in `Model`, or only some as `{name: table}`. A learned
                 one is given as `Counts`, and its learning starts again from those. A new D counts
-                from the next first observation.
+                from the next first observation. C and D may be by label, as in `Model.from_labels`.
             beliefs: In place of `beliefs`, likewise. Before a trial's first observation they are
                 its prior. Later, hindsight does not reach back past them.
         """

@@ -15,6 +15,7 @@ from windvane.errors import Error, shown
 from windvane.model import Axis, Counts, Model
 from windvane.model.axis import names_axis
 from windvane.model.entries import numeric
+from windvane.model.labels import labelled_distribution, labelled_preferences
 from windvane.model.shapes import as_list
 from windvane.model.table import SUM_TOLERANCE
 
@@ -48,6 +49,7 @@ def _with_tables(model: Model, given: Mapping[str, Any]) -> tuple[Model, set[int
         else:
             axes, old = [axis for _, axis in model._each(kind)], model._arguments[kind]
             new = _by_axis(tables, axes, kind, "modality" if kind in "AC" else "factor")
+            new = {i: _from_labels(kind, axes[i], table) for i, table in new.items()}
             changes[kind] = [new.get(i, table) for i, table in enumerate(old)]
             pairs = [
                 (f"{kind}.{axes[i].name}", model._first(kind) + i, old[i], new[i]) for i in new
@@ -66,6 +68,15 @@ def _with_tables(model: Model, given: Mapping[str, Any]) -> tuple[Model, set[int
                 f"The agent's {what} have the sizes {sizes[0]}, not {sizes[1]}. Keep those."
             )
     return changed, replaced
+
+
+def _from_labels(kind: str, axis: Axis, given: Any) -> Any:
+    """A C, D or belief may be written as in `Model.from_labels`."""
+    if kind == "C" and isinstance(given, Mapping):
+        return labelled_preferences(axis, given)
+    if kind in ("D", "beliefs") and isinstance(given, Mapping | str):
+        return labelled_distribution(axis, given, f"{kind}.{axis.name}")
+    return given
 
 
 def _by_axis(given: Any, axes: Sequence[Axis], name: str, per: str) -> dict[int, Any]:
@@ -120,9 +131,9 @@ def read_beliefs(given: Any, runtime: Runtime) -> dict[int, Floats]:
         )
     for f, belief in _by_axis(given, model.factors, "beliefs", "factor").items():
         factor = model.factors[f]
-        if isinstance(belief, str):
-            belief = np.arange(len(factor)) == factor.index(belief, "state")
-        values = numeric(belief, f"The belief about {factor.name!r}")
+        values = numeric(
+            _from_labels("beliefs", factor, belief), f"The belief about {factor.name!r}"
+        )
         normal = (values >= 0).all() and abs(values.sum() - 1) <= SUM_TOLERANCE
         if values.shape != (len(factor),) or not normal:
             raise Error(

@@ -49,9 +49,9 @@ def arrays_from_labels(
     return {
         "A": [array for array, _ in likelihoods],
         "B": [array for array, _ in transitions],
-        "C": [_preferences(axis, C.get(name, {})) for name, axis in modalities.items()],
+        "C": [labelled_preferences(axis, C.get(name, {})) for name, axis in modalities.items()],
         "D": [
-            _distribution(axis, D[name], f"D.{name}") if name in D else None
+            labelled_distribution(axis, D[name], f"D.{name}") if name in D else None
             for name, axis in factors.items()
         ],
         "A_dependencies": [parents for _, parents in likelihoods],
@@ -75,7 +75,8 @@ def _axes(labels: Any, what: str) -> dict[str, Axis]:
     return {str(name): Axis.labelled(name, given) for name, given in labels.items()}
 
 
-def _distribution(axis: Axis, given: Any, name: str) -> Floats:
+def labelled_distribution(axis: Axis, given: Any, name: str) -> Floats:
+    """The probabilities in one label, or in `{label: probability}`."""
     if isinstance(given, list | tuple | set | np.ndarray):
         raise Error(f"{name} needs a label or {{label: probability}}, not {shown(given)}.")
     column = np.zeros(len(axis))
@@ -84,7 +85,8 @@ def _distribution(axis: Axis, given: Any, name: str) -> Floats:
     return column
 
 
-def _preferences(axis: Axis, given: Any) -> Floats:
+def labelled_preferences(axis: Axis, given: Any) -> Floats:
+    """A modality's C from `{outcome: log-preference}`. Outcomes that are left out have 0."""
     name = f"C.{axis.name}"
     rows = {
         axis.index(label, "outcome"): [
@@ -127,7 +129,7 @@ def _table(name: str, own: Axis, given: Any, inputs: dict[str, Axis]) -> tuple[F
     else:
         for when, then in given:
             chosen = [when.get(parent, range(len(inputs[parent]))) for parent in parents]
-            column = _distribution(own, then, name).reshape(-1, *[1] * len(parents))
+            column = labelled_distribution(own, then, name).reshape(-1, *[1] * len(parents))
             table[np.ix_(range(len(own)), *chosen)] = column
     return table, parents
 
@@ -166,4 +168,4 @@ def _fill_from_function(
         situation = {axis.name: label for axis, label in zip(parents, labels, strict=True)}
         result = function(*(situation[argument] for argument in used))
         if result is not None:
-            columns[:, column] = _distribution(own, result, name)
+            columns[:, column] = labelled_distribution(own, result, name)
