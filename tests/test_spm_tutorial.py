@@ -91,9 +91,9 @@ steps = [
 """
 
 
-def lab_data(folder, structs, solver):
+def lab_data(folder, structs, solver, task=TASK):
     save_v7(folder / "lab.mat", MDP=tuple(structs))
-    (folder / "lab.toml").write_text(TASK % solver)
+    (folder / "lab.toml").write_text(task % solver)
     rows = [[*np.ravel(t["outcomes"]), *t["actions"][1]] for t in solution("floor_d_e")["trials"]]
     table = pd.DataFrame(rows, columns=["a0", "a1", "a2", "b0", "b1", "b2", "first", "second"])
     with notices():
@@ -110,6 +110,40 @@ def test_a_task_file_frees_omega_and_eta(tmp_path):
     (model,) = chosen_models("active-inference", data).values()
     ours = model.likelihood(*data.values())([[0.2, 0.6]])
     assert ours.sum() == pytest.approx(np.log(wanted).sum(), abs=1e-6)
+
+
+def test_a_task_file_takes_spms_names(tmp_path):
+    task = TASK.replace("omega = [0, 1], eta = [0, 1]", "alpha = [0, 9], beta = [1, 4], tau = [1, 9]")
+    data = lab_data(tmp_path, structs_in("floor_d_e"), "tutorial-2024", task)
+    with notices():
+        solved = wv.spm.MDP(without("floor_d_e", alpha=2, beta=3, tau=5)).solve()
+    wanted = [t["P"][0, u, move] for t in solved for move, u in enumerate(t["actions"][1])]
+    (model,) = chosen_models("active-inference", data).values()
+    assert model.likelihood(*data.values())([[2, 3, 5]]).sum() == pytest.approx(np.log(wanted).sum())
+
+
+def test_a_table_that_may_not_be_what_spm_saw_is_questioned(tmp_path):
+    save_v7(tmp_path / "lab.mat", MDP=structs_in("floor_d_e"))
+    (tmp_path / "lab.toml").write_text(TASK.replace(', modality1 = "b2"', "") % "tutorial-2024")
+    table = pd.DataFrame(1, range(3), ["a0", "a1", "a2", "b0", "b1", "first", "second"])
+    with notices() as said:
+        data = wv.fit.read(table, tmp_path / "lab.toml")
+    assert "the steps leave out 'modality1' in step 3" in " ".join(said)
+    assert "If it counts from 1, as MATLAB does, give --codes first=1,2" in str(data)
+
+
+def test_omega_is_compared_between_groups(tmp_path):
+    trials = lab_data(tmp_path, without("floor_d_e", alpha=1), "tutorial-2024").table()[:2]
+    table = pd.concat([trials.assign(participant=person) for person in "abcd"])
+    table.to_csv(tmp_path / "trials.csv", index=False)
+    (tmp_path / "people.csv").write_text("participant,group\na,control\nb,control\nc,ill\nd,ill\n")
+    (tmp_path / "lab.toml").write_text(TASK.replace(", eta = [0, 1]", "") % "tutorial-2024")
+    options = {"covariates": tmp_path / "people.csv", "formula": "group", "draws": 20, "starts": 1}
+    with notices():
+        data = wv.fit.read(tmp_path / "trials.csv", tmp_path / "lab.toml")
+        fits = wv.fit.estimate(data, "active-inference", method="hierarchical", holdout=0, **options)
+    (effect,) = fits.effects.query("parameter == 'omega' and term == 'group[ill]'").itertuples()
+    assert effect.low < 0 < effect.high  # the groups made the same choices
 
 
 @pytest.mark.parametrize(

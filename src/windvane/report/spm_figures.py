@@ -35,7 +35,7 @@ def spm_trial(model: Model, trial: Mapping[str, Any]) -> "Figure":
             continue
         preferences, seen = trial.get("C", model.C)[m], trial["outcomes"][m]
         liking = np.exp(preferences - preferences.max(axis=0))
-        name = f"Outcomes and preferences: {modality.name}"
+        name = f"Outcomes and preferences:\n{modality.name}"
         maps.append((name, modality, liking / liking.sum(axis=0), seen))
     if trial["R"].size and len(trial["R"]) > 1:
         maps.append(("Policies", Axis.numbered("policy", len(trial["R"])), trial["R"], []))

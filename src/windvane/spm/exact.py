@@ -87,6 +87,12 @@ def hierarchy_of(levels: Sequence[Level], solver: str, searches: bool, **changes
         join = _join(upper, fields, list(above), tables)
         join["reports"] = _pass_through(upper, above, tables)
         join["pause"] = True if lower is levels[-1] else None
+        if (
+            not join["pause"]
+            and fields.times == 1
+            and max(map(len, tables["actions"].values())) > 1
+        ):
+            raise Error("A middle level with T = 1 never acts. Give each of its B only one action.")
         if not any(isinstance(array, Counts) for array in tables["D"]):
             kept = {name: arrays for name, arrays in fields.tables.items() if name != "d"}
             fields = dataclasses.replace(fields, tables=kept)

@@ -64,6 +64,15 @@ class Fields:
         """The names of its counts."""
         return [name for name in COUNTS if name in self.tables]
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What the agent is given and does not learn, in a form that can be compared."""
+        fixed = [
+            kind for kind in "ABCDE" if kind in self.tables and kind.lower() not in self.tables
+        ]
+        tables = {kind: [array.tobytes() for array in self.tables[kind]] for kind in fixed}
+        return tables | self.options | {"V" if self.deep else "U": self.policies.tobytes()}
+
 
 def present(struct: Mapping[str, Any]) -> dict[str, Any]:
     """The fields that hold something. In a struct array, those that one element lacks are empty."""
@@ -99,6 +108,8 @@ def fields_of(struct: Mapping[str, Any]) -> Fields:
         raise Error("The struct has neither V nor T. Say in T how many times a trial has.")
     else:
         times = policies.shape[1] + 1 if deep else _whole(struct, "T", 1, MAX_TIMES)
+        if "T" in struct and "F" not in struct and not np.all(struct["T"] == times):
+            notices.append(f"V has {times - 1} moves, so T is taken to be {times}, as in SPM.")
     tables["C"] = [np.zeros((size, times)) for size in outcomes]
     tables["D"] = [np.ones(size) for size in states]
     for name in struct.keys() & {"C", "c", "c_0"}:
@@ -199,6 +210,11 @@ def _policies(struct: Mapping[str, Any], actions: list[int]) -> tuple[Any, bool]
     factors = len(actions)
     if "U" in struct:
         listed = checked(struct["U"], "U")
+        if listed.size == factors and listed.max() <= 1 and not listed.all():
+            raise Error(
+                "U marks the factors that can be controlled, as in later versions of SPM. List the "
+                "joint actions in its rows, from 1, or remove it to allow them all."
+            )
         if factors == 1 and listed.squeeze().ndim <= 1:
             listed = listed.reshape(-1, 1)
         listed = listed[0] if listed.ndim == 3 and len(listed) == 1 else np.atleast_2d(listed)

@@ -22,6 +22,11 @@ from windvane.spm.writing import solved_structs
 from windvane.worlds import ArrayWorld
 
 Trial = dict[str, Any]
+_SETTINGS = {
+    "alpha": ("action_precision", "alpha"),
+    "beta": ("precision", "1 / beta"),
+    **{name: (f"inference.{name}", name) for name in ("zeta", "tau", "erp")},
+}
 
 
 class MDP:
@@ -115,11 +120,28 @@ class MDP:
         first = self._trials[0]
         if first.fields.watched:
             warn("An agent's trial does not stop early, as the field factor asks. Only solve does.")
+        if varying := self._varying:
+            warn(
+                f"The trials differ in {', '.join(varying)}, but an agent has those of the first "
+                "throughout. Only solve follows each trial's own."
+            )
         if first.lower:
             return hierarchy_of(first.down(), self._solver, self._searches, **options)
         if self._searches:
             return searching_agent(first, self._solver, **options)
         return agent_of(first.fields, first.labels, self._solver, **options)
+
+    @property
+    def _varying(self) -> list[str]:
+        """The fields of the top level's agent that change from trial to trial."""
+        first, *rest = (trial.fields.settings for trial in self._trials)
+        names = dict.fromkeys(name for each in (first, *rest) for name in each)
+        return [n for n in names if any(each.get(n) != first.get(n) for each in rest)]
+
+    @staticmethod
+    def _links(names: Set[str]) -> dict[str, str]:
+        """The settings for which SPM's names of parameters stand, as links of a task file."""
+        return dict(link for name, link in _SETTINGS.items() if name in names)
 
     def _check_fitted(self, names: Set[str]) -> None:
         """Refuse the tutorial's parameters where its solver is not in use."""

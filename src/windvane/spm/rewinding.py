@@ -48,7 +48,9 @@ def rewound(level: Level, solver: str, notices: list[str], unsolved: Level | Non
         for i, after in enumerate(fields.tables[name]):
             energy = _recorded_energy(level, name, i)
             guesses = [each[i] for each in others if energy is not None]
-            guesses += [inverse[name][i]] if inverse else []
+            if inverse:  # a column with one count has the same free energy, whatever that count is
+                found = inverse[name][i]
+                guesses = [*(each for each in guesses if np.allclose(each, found)), found, *guesses]
             if (before := next(_that_fit(guesses, after, energy), None)) is None:
                 stuck.append(name if name == "e" else f"{name}{{{i + 1}}}")
             else:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from windvane.fit.data import options
-from windvane.fit.data.coding import FLAGS, Role, Scheme, codes_of, listed
+from windvane.fit.data.coding import FLAGS, Role, Scheme, codes_of, listed, option
 from windvane.fit.data.people import Person, Remarks
 from windvane.fit.data.trials import NONE, Trials, with_grades
 from windvane.fit.models.rivals.fading import FADING, LEARNING, TRACE, fading
@@ -65,6 +65,14 @@ class DescribedTask(Task):
                     for code, label in zip(codes, labels, strict=False)
                 ]
                 remarks.add(f"In {name!r}, {', '.join(pairs[:20])}.")
+            elif codes == tuple(range(len(labels))) and not any(
+                (person.columns[name] == 0).any() for person in people
+            ):
+                from_one = ",".join(str(code + 1) for code in range(len(labels)))
+                remarks.add(
+                    f"Codes count from 0, which {name!r} never holds. If it counts from 1, as "
+                    f"MATLAB does, give {option('codes', name, from_one)}."
+                )
         found = [self._trials(person) for person in people]
         if not self.steps.graded:
             return self, found

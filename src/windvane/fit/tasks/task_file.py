@@ -12,6 +12,7 @@ import numpy as np
 from windvane._files import read_text
 from windvane._settings import FINITE, call_with_options, count
 from windvane.agent import Agent
+from windvane.engine.notices import warn
 from windvane.errors import Error, match, shown
 from windvane.fit.data.coding import Scheme
 from windvane.fit.models.base import ChoiceModel
@@ -113,6 +114,8 @@ class _Maker:
             raise Error(
                 f"The model has {model.moves} moves, so it needs {model.moves + 1} [[steps]]."
             )
+        if self._struct:
+            _warn_of_unseen(model, steps)
         goal = self._goal(model, steps)
         wanted = {m: int(outcome) for m, outcome in enumerate(goal) if outcome >= 0} or None
         if "world" in self._given:
@@ -200,13 +203,32 @@ class _Maker:
             for name, value in flattened(table(own.get("fixed", {}), "fixed"))
         }
         written = [table(each.get("links", {}), "[links]") for each in (self._given, own)]
+        struct = self._struct
         sums = {name: Arithmetic(text, fixed) for each in written for name, text in flattened(each)}
         used = {name for link in sums.values() for name in link.names}
+        for name, text in struct._links(free.keys() - used).items() if struct else ():
+            if name not in {*sums, *free}:
+                sums[name] = Arithmetic(text, fixed)
+                used |= sums[name].names
         links: dict[str, Link] = {n: Arithmetic(v, {}) for n, v in fixed.items() if n not in used}
         free = {name: each for name, each in free.items() if name not in fixed}
-        if struct := self._struct:
+        if struct:
             struct._check_fitted({*free, *links, *sums} - used)
         return Candidate(self._agent(own.get("agent", {})), free, links | sums)
+
+
+def _warn_of_unseen(model: Model, steps: Steps) -> None:
+    unseen = [
+        f"{modality.name!r} in step {step + 1}"
+        for step in range(steps.moves + 1)
+        for m, modality in enumerate(model._seen)
+        if (step, m) not in steps.seen
+    ]
+    if unseen:
+        warn(
+            f"SPM sees every modality at every time, but the steps leave out {', '.join(unseen[:6])}"
+            f"{', ...' * (len(unseen) > 6)}. For SPM's numbers, give each in `outcomes` or `always`."
+        )
 
 
 def _parameters(given: Any, prefix: str = "") -> dict[str, Parameter]:
