@@ -117,9 +117,9 @@ def solve(m, happened, solver, before=None, deeper=True):
     for own, d in zip(q, D, strict=True):
         own[:, 0] = d[:, None]
     F, G, R = np.zeros((3, count, T))
-    live, rate, L, O, w, lower, X = np.arange(count), m["beta"], [], [], [], [], None
+    live, rate, L, seen, w, lower, X = np.arange(count), m["beta"], [], [], [], [], None
     for t in range(T):
-        O.append([np.eye(len(a))[o] for a, o in zip(A, happened["outcomes"][:, t], strict=True)])
+        seen.append([np.eye(len(a))[o] for a, o in zip(A, happened["outcomes"][:, t], strict=True)])
         if "link" in m:
             expected = [predict(a, [x[:, t] for x in X] if t else D) for a in A]
             sent = m["MDP"] | {"D": list(m["MDP"]["D"]), "factor": {f for f, _ in m["link"]}}
@@ -128,8 +128,8 @@ def solve(m, happened, solver, before=None, deeper=True):
             earlier = lower[-1] if t else before and deeper and before["lower"][-1]
             lower.append(solve(sent, happened["lower"][t], solver, earlier, t > 0))
             for (f, g), K in m["link"].items():
-                O[t][g] = K.T @ lower[-1]["X"][f][:, 0]
-        L.append(np.prod([np.tensordot(o, a, 1) for o, a in zip(O[t], A, strict=True)], axis=0))
+                seen[t][g] = K.T @ lower[-1]["X"][f][:, 0]
+        L.append(np.prod([np.tensordot(o, a, 1) for o, a in zip(seen[t], A, strict=True)], axis=0))
         if t and deep:
             live = live[R[live, t - 1] > R[live, t - 1].max() * np.exp(-m["zeta"])]
         q, last = [softmax(log(own) / m["erp"]) for own in q], T - 1 if deep else min(t + 1, T - 1)
@@ -139,7 +139,9 @@ def solve(m, happened, solver, before=None, deeper=True):
             own, scores = [each[..., p] for each in q], []
             for i in range(16):
                 if i not in (2, 3) or scores[-1] - scores[-2] > np.exp(-8):
-                    scores.append(sweep(own, L, D, M, moves[p], last, last if deep else t, m["tau"]))
+                    scores.append(
+                        sweep(own, L, D, M, moves[p], last, last if deep else t, m["tau"])
+                    )
             F[p, t] = scores[-1]
             G[p, t] = value(m, own, A, C, p, range(t, last + 1), solver) if count > 1 else 0
         for _ in range(16):
@@ -152,8 +154,8 @@ def solve(m, happened, solver, before=None, deeper=True):
         if t == T - 1 or ("factor" in m and entropy < m["chi"]):
             break
         q = q if deep else [np.full_like(own, 1 / len(own)) for own in q]
-    O = [np.transpose(each) for each in zip(*O, strict=True)]
-    z = {"T": t + 1, "F": F[:, : t + 1], "G": G[:, : t + 1], "X": X, "Q": q, "O": O, "C": C}
+    seen = [np.transpose(each) for each in zip(*seen, strict=True)]
+    z = {"T": t + 1, "F": F[:, : t + 1], "G": G[:, : t + 1], "X": X, "Q": q, "O": seen, "C": C}
     z |= learn(m, z | {"r": R}, moves, solver) | ({"lower": lower} if lower else {})
     return z | ({"w": w, "R": R[:, : t + deep]} if count > 1 else {})
 

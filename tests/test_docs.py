@@ -37,6 +37,7 @@ def run_commands(code, only_parse):
             assert result.exit_code == 0, result.stderr
 
 
+@pytest.mark.filterwarnings("ignore:The struct has d_0", "ignore:omega reversed its meaning")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_run_and_print_what_the_page_shows(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

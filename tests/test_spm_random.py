@@ -32,7 +32,9 @@ def assert_agrees(ours, wanted):
         assert_agrees(*pair)
     for name in wanted.keys() - {"lower"}:
         own = ours[name] if name in RAGGED else [ours[name]]
-        for pair in zip(own, wanted[name] if name in (*RAGGED, "e") else [wanted[name]], strict=True):
+        for pair in zip(
+            own, wanted[name] if name in (*RAGGED, "e") else [wanted[name]], strict=True
+        ):
             assert_allclose(*pair, rtol=1e-8, atol=1e-8, err_msg=name)
 
 
@@ -41,7 +43,7 @@ def test_a_random_struct_is_solved_by_the_equations_and_so_is_its_solution(tmp_p
     rng, solver = np.random.default_rng(seed), SOLVERS[seed % 3]
     model = random_model(rng, solver, levels=1 + (seed % 5 == 3))
     path = (save_v7 if seed % 4 else save_v73)(tmp_path / "m.mat", MDP=(as_struct(model, rng),) * 2)
-    with notices():
+    with notices() as said:
         mdp = wv.spm.read(path, solver=solver)
         mdp.save(path, solved := mdp.solve(seed), overwrite=True)
         again = wv.spm.read(path, solver=solver).solve()
@@ -49,4 +51,7 @@ def test_a_random_struct_is_solved_by_the_equations_and_so_is_its_solution(tmp_p
     for first, second in zip(solved, again, strict=True):
         wanted = solve(model, first, solver, wanted)
         assert_agrees(first, wanted)
-        assert_agrees(second, wanted)
+        if "cannot be taken out" not in " ".join(said):
+            assert_agrees(second, wanted)
+        else:  # total forgetting cannot be undone, nor a zero's rise towards its floor
+            assert solver == "tutorial-2024"

@@ -113,13 +113,17 @@ def test_a_task_file_frees_omega_and_eta(tmp_path):
 
 
 def test_a_task_file_takes_spms_names(tmp_path):
-    task = TASK.replace("omega = [0, 1], eta = [0, 1]", "alpha = [0, 9], beta = [1, 4], tau = [1, 9]")
+    task = TASK.replace(
+        "omega = [0, 1], eta = [0, 1]", "alpha = [0, 9], beta = [1, 4], tau = [1, 9]"
+    )
     data = lab_data(tmp_path, structs_in("floor_d_e"), "tutorial-2024", task)
     with notices():
         solved = wv.spm.MDP(without("floor_d_e", alpha=2, beta=3, tau=5)).solve()
     wanted = [t["P"][0, u, move] for t in solved for move, u in enumerate(t["actions"][1])]
     (model,) = chosen_models("active-inference", data).values()
-    assert model.likelihood(*data.values())([[2, 3, 5]]).sum() == pytest.approx(np.log(wanted).sum())
+    assert model.likelihood(*data.values())([[2, 3, 5]]).sum() == pytest.approx(
+        np.log(wanted).sum()
+    )
 
 
 def test_a_table_that_may_not_be_what_spm_saw_is_questioned(tmp_path):
@@ -141,7 +145,9 @@ def test_omega_is_compared_between_groups(tmp_path):
     options = {"covariates": tmp_path / "people.csv", "formula": "group", "draws": 20, "starts": 1}
     with notices():
         data = wv.fit.read(tmp_path / "trials.csv", tmp_path / "lab.toml")
-        fits = wv.fit.estimate(data, "active-inference", method="hierarchical", holdout=0, **options)
+        fits = wv.fit.estimate(
+            data, "active-inference", method="hierarchical", holdout=0, **options
+        )
     (effect,) = fits.effects.query("parameter == 'omega' and term == 'group[ill]'").itertuples()
     assert effect.low < 0 < effect.high  # the groups made the same choices
 

@@ -59,8 +59,8 @@ def rewound(level: Level, solver: str, notices: list[str], unsolved: Level | Non
     if stuck:
         notices.append(
             f"This struct was solved before, but what its first trial taught cannot be taken out "
-            f"of {', '.join(stuck)}: they were edited, or forgot it all, or the solver was not "
-            f"{solver}. They are used as they stand."
+            f"of {', '.join(stuck)}: they were edited, or forgot it all, or rose from 0 towards a "
+            f"floor, or the solver was not {solver}. They are used as they stand."
         )
     return dataclasses.replace(level, fields=dataclasses.replace(fields, tables=tables))
 

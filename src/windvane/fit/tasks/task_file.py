@@ -225,9 +225,10 @@ def _warn_of_unseen(model: Model, steps: Steps) -> None:
         if (step, m) not in steps.seen
     ]
     if unseen:
+        some = ", ".join(unseen[:6]) + ", ..." * (len(unseen) > 6)
         warn(
-            f"SPM sees every modality at every time, but the steps leave out {', '.join(unseen[:6])}"
-            f"{', ...' * (len(unseen) > 6)}. For SPM's numbers, give each in `outcomes` or `always`."
+            f"SPM sees every modality at every time, but the steps leave out {some}. For SPM's "
+            "numbers, give each in `outcomes` or `always`."
         )
 
 
