@@ -141,3 +141,19 @@ def test_a_stored_task_file_still_gives_its_likelihood(tmp_path):
     task = shutil.copy(Path(__file__).parent / "stored/task-1.toml", tmp_path)
     found = scores(read(TABLE, task), "active-inference", precision=3, forgetting=0, habit_weight=0)
     assert found.sum() == pytest.approx(2 * np.log(0.5) - np.log1p(np.exp(-0.5)))
+
+
+def test_check_takes_the_options_that_it_advises(tmp_path):
+    table = pd.concat([TABLE, TABLE.assign(participant="bob")])
+    path = saved(tmp_path, table.rename(columns={"participant": "Rat"}))
+    assert "--column participant=Rat" in windvane("check", "levers", path).stderr
+    done = windvane("check", "levers", path, "--column", "participant=Rat")
+    assert "Participants: 2" in done.stdout
+    assert "Name one" in windvane("check", "levers", "--missing", 9).stderr
+
+
+def test_another_usual_transition_keeps_a_files_options(tmp_path):
+    task = saved(tmp_path, 'like = "two-step"\ncolumns.reward = "coin"\n', "lab.toml")
+    path = saved(tmp_path, "choice1,state,choice2,coin,reward\n0,0,1,1,x\n")
+    done = windvane("fit", path, "--task", task, "--common", 0.8, "--model", "none")
+    assert "reward from 'coin'" in done.stdout

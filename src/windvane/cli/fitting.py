@@ -1,5 +1,6 @@
 """The commands that fit models to people's choices, and test whether fits can be trusted."""
 
+import dataclasses
 import functools
 from pathlib import Path
 from typing import Annotated, Any
@@ -30,6 +31,34 @@ Starts = Annotated[int, typer.Option(help="Starting points for each search.")]
 Common = Annotated[
     float | None, typer.Option(help="The two-step task's usual transition. [default: 0.7]")
 ]
+Column = Annotated[
+    list[str] | None,
+    typer.Option(metavar="ROLE=NAME", help="What a column is called, such as choice=response."),
+]
+Codes = Annotated[
+    list[str] | None,
+    typer.Option(metavar="ROLE=A,B", help="A column's codes in order, such as outcome=-1,1."),
+]
+Missing = Annotated[
+    list[str] | None,
+    typer.Option(metavar="CODE", help="Marks a missed trial, besides blank and NaN."),
+]
+Where = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COLUMN=A,B", help="Keep only rows with these values; != drops them."),
+]
+Restart = Annotated[
+    str | None,
+    typer.Option(
+        metavar="block|session|never", help="Where learning starts afresh. [default: never]"
+    ),
+]
+OutcomeRange = Annotated[
+    str | None,
+    typer.Option(
+        metavar="LOW,HIGH", help="A bandit's worst and best outcome. [default: the data's]"
+    ),
+]
 
 
 def fit(
@@ -39,34 +68,12 @@ def fit(
     ],
     task: Task,
     model: Models = None,
-    column: Annotated[
-        list[str] | None,
-        typer.Option(metavar="ROLE=NAME", help="What a column is called, such as choice=response."),
-    ] = None,
-    codes: Annotated[
-        list[str] | None,
-        typer.Option(metavar="ROLE=A,B", help="A column's codes in order, such as outcome=-1,1."),
-    ] = None,
-    missing: Annotated[
-        list[str] | None,
-        typer.Option(metavar="CODE", help="Marks a missed trial, besides blank and NaN."),
-    ] = None,
-    where: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COLUMN=A,B", help="Keep only rows with these values; != drops them."),
-    ] = None,
-    restart: Annotated[
-        str | None,
-        typer.Option(
-            metavar="block|session|never", help="Where learning starts afresh. [default: never]"
-        ),
-    ] = None,
-    outcome_range: Annotated[
-        str | None,
-        typer.Option(
-            metavar="LOW,HIGH", help="A bandit's worst and best outcome. [default: the data's]"
-        ),
-    ] = None,
+    column: Column = None,
+    codes: Codes = None,
+    missing: Missing = None,
+    where: Where = None,
+    restart: Restart = None,
+    outcome_range: OutcomeRange = None,
     common: Common = None,
     method: Method = "ml",
     covariates: Annotated[
@@ -99,16 +106,8 @@ def fit(
         Procedure(method, starts, holdout, seed, draws),
         out or Path("results", "fit"),
     )
-    data = read(
-        files,
-        _task(task, common),
-        columns=_by_role(column, "--column"),
-        codes={role: given.split(",") for role, given in _by_role(codes, "--codes").items()},
-        missing=missing or (),
-        where=_by_role(where, "--where"),
-        restart=restart,
-        outcome_range=None if outcome_range is None else outcome_range.split(","),
-    )
+    options = reading_options(column, codes, missing, where, restart, outcome_range)
+    data = read(files, _task(task, common), **options)
     print(data, flush=True)
     say = functools.cache(lambda note: console.remark(f"Warning: {note}"))  # each once
     with console.workers(threads, scheduler) as workers:
@@ -198,6 +197,21 @@ def recover(
     console.show_results(folder)
 
 
+def reading_options(
+    column: Column, codes: Codes, missing: Missing, where: Where, restart: Restart,
+    outcome_range: OutcomeRange,
+) -> dict[str, Any]:  # fmt: skip
+    """The arguments of `windvane.fit.read`."""
+    return {
+        "columns": _by_role(column, "--column"),
+        "codes": {role: given.split(",") for role, given in _by_role(codes, "--codes").items()},
+        "missing": missing or (),
+        "where": _by_role(where, "--where"),
+        "restart": restart,
+        "outcome_range": None if outcome_range is None else outcome_range.split(","),
+    }
+
+
 def _task(name: str, common: float | None, hints: bool = False) -> Any:
     from windvane.fit.tasks import task_of
     from windvane.worlds import Reversal, TwoStep
@@ -205,13 +219,19 @@ def _task(name: str, common: float | None, hints: bool = False) -> Any:
     task = task_of(name)
     if (common is not None and task.name != TwoStep.kind) or (hints and task.name != Reversal.kind):
         raise Error("--common is for the two-step task, and --hints for the reversal task.")
-    return Reversal(hints=True) if hints else task if common is None else TwoStep(common)
+    if common is None and not hints:
+        return task
+    world = Reversal(hints=True) if common is None else TwoStep(common)
+    return dataclasses.replace(task, world=world, given=True)
 
 
 def _by_role(given: list[str] | None, flag: str) -> dict[str, str]:
     parts = [item.partition("=") for item in given or ()]
     if not all(sign for _, sign, _ in parts) or len({role for role, _, _ in parts}) < len(parts):
-        raise Error(f"{flag} takes NAME=VALUE, once for each name, not {' '.join(given or ())}.")
+        raise Error(
+            f"{flag} takes NAME=VALUE, once for each name, not {' '.join(given or ())}."
+            + " List several values with commas." * (flag in ("--where", "--codes"))
+        )
     return {role: value for role, _, value in parts}
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from windvane.cli import console
+from windvane.cli import console, fitting
 from windvane.errors import Error, match
 
 REPRODUCTIONS = ("wind", "habits", "adaptation")
@@ -56,20 +56,32 @@ def new(
 
 
 def check(
-    file: Annotated[Path, typer.Argument(metavar="FILE.toml", help="A study or a task file.")],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE.toml", help="A study, a task file, or a task's name.")
+    ],
     data: Annotated[
         list[Path] | None, typer.Argument(help="For a task file: tables to check it against.")
     ] = None,
+    column: fitting.Column = None,
+    codes: fitting.Codes = None,
+    missing: fitting.Missing = None,
+    where: fitting.Where = None,
+    restart: fitting.Restart = None,
+    outcome_range: fitting.OutcomeRange = None,
 ) -> None:
     """Validate a study and estimate its size, or a task file and its data, without running it."""
+    from windvane.fit.tasks import TASKS
     from windvane.fit.tasks.task_file import is_task_file
     from windvane.study.outline import outline
     from windvane.study.reading import read_study
 
-    if is_task_file(file):
+    options = fitting.reading_options(column, codes, missing, where, restart, outcome_range)
+    if any(options.values()) and not data:
+        raise Error("Those options say how to read a table. Name one after the task.")
+    if (named := str(file) in TASKS and not file.is_file()) or is_task_file(file):
         from windvane.fit.outline import task_outline
 
-        print(task_outline(file, data))
+        print(task_outline(str(file) if named else file, data, options))
     elif data:
         raise Error(f"{file} has no [[steps]], so it is no task file, and takes no data.")
     else:

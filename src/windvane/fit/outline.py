@@ -1,4 +1,4 @@
-"""What `windvane check` says about a task file."""
+"""What `windvane check` says about a task."""
 
 from pathlib import Path
 from typing import Any
@@ -14,9 +14,9 @@ from windvane.fit.tasks import chosen_models, task_of
 _TRIED = 20  # participants, through whose trials each model is run
 
 
-def task_outline(file: Path, source: Any) -> str:
+def task_outline(file: Path | str, source: Any, options: dict[str, Any]) -> str:
     """Its models and, given data, what was read and whether each model can explain it."""
-    data = read(source, file) if source else None
+    data, title = read(source, file, **options) if source else None, Path(file).name
     task = task_of(data or file)
     needed = [role for role, about in task.roles.items() if about.required]
     lines = [f"Columns: {', '.join(needed)}" if data is None else repr(data), ""]
@@ -27,10 +27,8 @@ def task_outline(file: Path, source: Any) -> str:
             try:
                 notices |= dict.fromkeys(f"{name}: {text}" for text in _try(model, trials))
             except Error as error:
-                raise Error(f"{file.name}: the model {name}, for {person}: {error}") from None
-    return "\n".join(
-        [*lines, "", *notices, f"{file.name}: no faults found." * (not notices)]
-    ).strip()
+                raise Error(f"{title}: the model {name}, for {person}: {error}") from None
+    return "\n".join([*lines, "", *notices, f"{title}: no faults found." * (not notices)]).strip()
 
 
 def _try(model: ChoiceModel, trials: Trials) -> list[str]:
