@@ -43,7 +43,7 @@ class Estimate:
 
 
 def _landscape(score: Scorer, to_x: Any, low: float, high: float, prior: Any = None) -> Landscape:
-    return Landscape(lambda at: -score(to_x(at)).reshape(len(at), -1), low, high, prior)
+    return Landscape(lambda at: score(to_x(at)).reshape(len(at), -1), low, high, prior)
 
 
 def over_z(score: Scorer, space: Space, prior: Prior | None = None) -> Landscape:
@@ -93,10 +93,9 @@ def appraise(
     """The estimate with its evidence, and its intervals: the profile's, or the posterior's."""
     valleys, land = np.array(found.valleys), over_z(score, space, prior)
     guesses: list[Any] = []
-    for start in space.z_of_u(valleys[:_MODES].clip(0.02, 0.98)):
-        mode = land.roughly(start)[1]
+    for _, mode in land.roughly(space.z_of_u(valleys[:_MODES].clip(0.02, 0.98))):
         if all(np.abs(mode - other).max() > 0.3 for other, _ in guesses):
-            guesses.append((mode, np.linalg.inv(land.slope(mode)[1])))
+            guesses.append((mode, np.linalg.inv(land.slopes(mode[None])[1][0])))
     cost, normal = over_z(score, space).cost, (prior.mean, np.diag(prior.spread**2))
     integral = integrate(lambda z: -cost(z), normal, guesses, np.random.default_rng(seed))
     if by_likelihood:
@@ -125,8 +124,7 @@ def choose_starts(score: Scorer, space: Space, count: int, seed: int) -> Floats2
     rng = np.random.default_rng(seed)
     points = space.z_of_u(rng.uniform(0.01, 0.99, (SCREENED * count, len(space))))
     points[0] = space.prior.mean
-    cost = over_z(score, space).cost
-    costs = np.concatenate([cost(some) for some in np.split(points, count)])
+    costs = over_z(score, space).cost(points)
     best = np.argsort(costs, kind="stable")[: (count + 1) // 2]
     return np.vstack([points[best], np.delete(points, best, axis=0)[: count // 2]])
 

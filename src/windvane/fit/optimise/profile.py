@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from windvane._jit import Floats, Floats2, Ints
-from windvane.fit.optimise.search import IMPOSSIBLE, Landscape
+from windvane.fit.optimise.search import Landscape
 
 _CLOSE = 0.02  # in nats
 _TRIES, _ITERATIONS = 12, 10
-_STEP = 1e-7
 
 
 def drop(nll: float, parameters: int) -> float:
@@ -59,7 +58,7 @@ def _follow(land: Landscape, best: Floats, inside: Floats2, axis: Ints, sign: Fl
         return np.sqrt(np.maximum(costs - least, 0)) - np.sqrt(rise)
 
     below, above = height(land.cost(inside)), np.full(len(axis), np.nan)
-    information = _slopes(land, best[None])[1][0] + np.eye(size)
+    information = land.slopes(best[None])[1][0] + np.eye(size)
     covariance = np.linalg.inv(information)[axis]
     reach = np.sqrt(2 * covariance[rows, axis]) * np.maximum(-below, 0.3)
     drift = covariance / covariance[rows, axis, None]  # of the others, as one parameter moves
@@ -86,18 +85,6 @@ def _follow(land: Landscape, best: Floats, inside: Floats2, axis: Ints, sign: Fl
     return np.where(np.isnan(outside[rows, axis]), bound, ends)
 
 
-def _slopes(land: Landscape, points: Floats2) -> tuple[Floats2, Any]:
-    """`Landscape.slope`, for many points at once."""
-    count, size = points.shape
-    steps = np.where(points + _STEP > 1, -_STEP, _STEP)
-    nudged = points[:, None] + np.eye(size + 1, size, -1) * steps[:, None]
-    surprises = np.fmin(land.surprises(nudged.reshape(-1, size)), IMPOSSIBLE)
-    surprises = surprises.reshape(count, size + 1, -1)
-    scores = ((surprises[:, 1:] - surprises[:, :1]) / steps[..., None]).clip(-1e6, 1e6)
-    odds = np.maximum(1 / np.expm1(surprises[:, :1].clip(1e-9, 30)), 0.05)
-    return scores.sum(axis=2), (scores * odds) @ scores.swapaxes(1, 2)
-
-
 def _relax(
     land: Landscape, starts: list[Floats2], held: Any, level: float
 ) -> tuple[Floats2, Floats]:
@@ -105,28 +92,6 @@ def _relax(
 
     A row that is clearly under `level` needs no more work.
     """
-    costs = np.array([land.cost(start) for start in starts])
+    costs = land.cost(np.vstack(starts)).reshape(len(starts), -1)
     points = np.array(starts)[costs.argmin(axis=0), np.arange(len(held))]
-    costs, damping, eye = costs.min(axis=0), np.full(len(held), 1e-3), np.eye(held.shape[1])
-    moving = ~held.all(axis=1)
-    for _ in range(_ITERATIONS):
-        (at,) = np.nonzero(moving & (costs > level - 1))
-        if not len(at):
-            break
-        gradient, information = _slopes(land, points[at])
-        free = ~held[at] & np.where(gradient > 0, points[at] > 0, points[at] < 1)
-        information = information * free[:, :, None] * free[:, None, :]
-        scale, gradient = eye * (information + 10), (gradient * free)[..., None]
-        moving[at], trying = False, np.arange(len(at))
-        for _ in range(5):
-            own = at[trying]
-            damped = information[trying] + damping[own, None, None] * scale[trying]
-            moved = (points[own] - np.linalg.solve(damped, gradient[trying])[..., 0]).clip(0, 1)
-            better = (gain := costs[own] - land.cost(moved)) > 0
-            points[own[better]] = moved[better]
-            costs[own[better]] -= gain[better]
-            moving[own] = gain > _CLOSE / 2
-            damping[own] = np.where(better, damping[own] / 4, damping[own] * 8).clip(1e-9, 1e3)
-            if not len(trying := trying[gain < -1e-4]):
-                break
-    return points, costs
+    return land.relax(points, costs.min(axis=0), _ITERATIONS, 1e-3, held, level - 1)

@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 
-from windvane._jit import Floats, Floats2
+from windvane._jit import Floats, Floats2, Floats3
 from windvane.fit.models.parameters import Prior
 
 MAX_ITERATIONS = 500
 SAME_OPTIMUM = 0.01  # in nats
 IMPOSSIBLE = 1e10  # stands in for an infinite cost, from which a search could not turn back
-_ROUGH_ITERATIONS, _POLISHED = 25, 2
+_ROUGH_ITERATIONS, _DAMPINGS, _POLISHED = 25, 8, 2
 _STEP = 1e-7
+_AT_ONCE = 256  # points, each of which takes a number for every choice
+_CLIFF = 0.1  # in nats over one such step
 _NEARLY, _DISTINCT = 6.0, 0.15  # in nats, and along some axis
 
 
@@ -38,12 +40,14 @@ def distinct(found: list[tuple[float, Floats]]) -> Floats2:
     return np.array(points)
 
 
-def nudged(point: Floats, high: float, step: float) -> tuple[Floats2, Floats]:
-    """The point, then a neighbour along each axis that stays in bounds; and the steps taken."""
-    steps = np.where(point + step > high, -step, step)
-    points = np.tile(point, (len(point) + 1, 1))
-    points[1:] += np.diag(steps)
-    return points, steps
+def nudged(points: Any, high: float, step: float) -> tuple[Any, Any]:
+    """Each of `points[..., axis]`, then a neighbour in bounds along each axis; and the steps."""
+    size, steps = points.shape[-1], np.where(points + step > high, -step, step)
+    return points[..., None, :] + np.eye(size + 1, size, -1) * steps[..., None, :], steps
+
+
+def _in_runs(points: Floats2, most: int) -> list[Floats2]:
+    return [points[first : first + most] for first in range(0, len(points), most)]
 
 
 @dataclass(frozen=True)
@@ -51,22 +55,23 @@ class Landscape:
     """A cost over the box from `low` to `high`.
 
     Attributes:
-        surprises: From points `[batch, axis]` to -ln P of each choice, `[batch, choice]`.
+        scores: From points `[batch, axis]` to ln P of each choice, `[batch, choice]`.
     """
 
-    surprises: Callable[[Floats2], Floats2]
+    scores: Callable[[Floats2], Floats2]
     low: float
     high: float
     prior: Prior | None = None
 
     def cost(self, points: Floats2) -> Floats:
         """The negative log of the likelihood, times the prior if there is one."""
-        nll = np.fmin(self.surprises(points).sum(axis=1), IMPOSSIBLE)
+        runs = _in_runs(points, _AT_ONCE)
+        nll = np.fmin(-np.concatenate([self.scores(run).sum(axis=1) for run in runs]), IMPOSSIBLE)
         return nll + self.prior.cost(points) if self.prior else nll
 
     def search(self, starts: Floats2) -> Optimum:
         """Find each start's valley by scoring, and the floor of the best two by L-BFGS."""
-        rough = sorted(map(self.roughly, starts), key=lambda found: found[0])
+        rough = sorted(self.roughly(starts), key=lambda found: found[0])
         best = min((self._descend(u) for _, u in rough[:_POLISHED]), key=lambda found: found.fun)
         # L-BFGS can stall on a slope, or complain at a kink that is the optimum. A restart tells.
         for _ in range(3):
@@ -89,37 +94,68 @@ class Landscape:
             with_gradient, start, method="L-BFGS-B", jac=True, bounds=bounds, options=options
         )
 
-    def slope(self, point: Floats) -> tuple[Floats, Floats2]:
-        """The gradient, and Fisher's information if each choice were one of two.
+    def slopes(self, points: Floats2) -> tuple[Floats2, Floats3]:
+        """At each point the gradient, and Fisher's information if each choice were one of two.
 
         A choice of probability p and score g then has the information g g' p / (1 - p).
         """
-        points, steps = nudged(point, self.high, _STEP)
-        surprises = np.fmin(self.surprises(points), IMPOSSIBLE)
-        scores = (surprises[1:] - surprises[0]) / steps[:, None]
-        odds = np.maximum(1 / np.expm1(surprises[0].clip(1e-9, 30)), 0.05)
-        gradient, information = scores.sum(axis=1), np.einsum("ic,jc->ij", scores * odds, scores)
+        runs = _in_runs(points, _AT_ONCE // (points.shape[1] + 1) or 1)
+        gradient, information = map(np.concatenate, zip(*map(self._slopes, runs), strict=True))
+        return gradient, information
+
+    def _slopes(self, points: Floats2) -> tuple[Floats2, Floats3]:
+        around, steps = nudged(points, self.high, _STEP)
+        scores = self.scores(around.reshape(-1, steps.shape[1])).reshape(*around.shape[:2], -1)
+        if not scores.sum() > -IMPOSSIBLE:
+            scores = np.fmax(scores, -IMPOSSIBLE)
+        falls = scores[:, :1] - scores[:, 1:]
+        if np.abs(totals := falls.sum(axis=2)).max() > _CLIFF:
+            totals = falls.clip(-_CLIFF, _CLIFF, out=falls).sum(axis=2)
+        odds = np.maximum(1 / np.expm1(-scores[:, :1].clip(-30, -1e-9)), 0.05)
+        gradient = totals / steps
+        information = (falls * odds) @ falls.swapaxes(1, 2) / (steps[:, None] * steps[..., None])
         if self.prior:
-            gradient += (point - self.prior.mean) / self.prior.spread**2
+            gradient += (points - self.prior.mean) / self.prior.spread**2
             information += np.diag(self.prior.spread**-2.0)
         return gradient, information
 
-    def roughly(self, point: Floats) -> tuple[float, Floats]:
-        """Fisher scoring with Levenberg and Marquardt's damping, which needs few evaluations."""
-        cost, damping = float(self.cost(point[None])[0]), 0.01
-        for _ in range(_ROUGH_ITERATIONS):
-            gradient, information = self.slope(point)
-            free = np.where(gradient > 0, point > self.low, point < self.high)
-            information = information[np.ix_(free, free)]
-            scale = np.diag(information.diagonal() + 10 / (self.high - self.low) ** 2)
-            for _ in range(8):
-                moved = point.copy()
-                moved[free] -= np.linalg.solve(information + damping * scale, gradient[free])
-                moved = moved.clip(self.low, self.high)
-                if (gain := cost - float(self.cost(moved[None])[0])) > 0:
-                    point, cost, damping = moved, cost - gain, max(damping / 4, 1e-10)
-                    break
-                damping *= 6
-            if gain < SAME_OPTIMUM:
+    def roughly(self, starts: Floats2) -> list[tuple[float, Floats]]:
+        """The cost and the point to which `relax` takes each start."""
+        points, costs = self.relax(starts, self.cost(starts), _ROUGH_ITERATIONS, 0.01)
+        return list(zip(costs.tolist(), points, strict=True))
+
+    def relax(
+        self, points: Floats2, costs: Floats, iterations: int, damping: float, held: Any = False,
+        enough: float = -np.inf,
+    ) -> tuple[Floats2, Floats]:  # fmt: skip
+        """Fisher scoring with Levenberg and Marquardt's damping, of all the points side by side.
+
+        Args:
+            held: `[point, axis]`: what may not move.
+            enough: A cost under which a point needs no more work.
+        """
+        points, costs, eye = points.copy(), costs.copy(), np.eye(points.shape[1])
+        loose, dampings = ~np.broadcast_to(held, points.shape), np.full(len(costs), damping)
+        moving = loose.any(axis=1)
+        for _ in range(iterations):
+            (at,) = np.nonzero(moving & (costs > enough))
+            if not len(at):
                 break
-        return cost, point
+            gradient, information = self.slopes(points[at])
+            free = loose[at] & np.where(gradient > 0, points[at] > self.low, points[at] < self.high)
+            information *= free[:, :, None] & free[:, None, :]
+            scale = eye * (information + 10 / (self.high - self.low) ** 2)
+            gradient, trying = (gradient * free)[..., None], np.arange(len(at))
+            for _ in range(_DAMPINGS):
+                own = at[trying]
+                damped = information[trying] + dampings[own, None, None] * scale[trying]
+                moved = points[own] - np.linalg.solve(damped, gradient[trying])[..., 0]
+                moved = moved.clip(self.low, self.high)
+                better = (gain := costs[own] - self.cost(moved)) > 0
+                points[own[better]] = moved[better]
+                costs[own[better]] -= gain[better]
+                moving[own] = gain > SAME_OPTIMUM
+                dampings[own] = np.maximum(dampings[own] * np.where(better, 1 / 4, 6), 1e-9)
+                if not len(trying := trying[gain < -1e-4]):
+                    break
+        return points, costs

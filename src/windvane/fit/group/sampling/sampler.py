@@ -35,11 +35,11 @@ def find_modes(model: ChoiceModel, people: Sequence[Trials], starts: int, seed: 
         modes, information = np.zeros((CHAINS, len(space))), np.zeros((len(space),) * 2)
         try:
             land = over_z(score := model.likelihood(trials), space, space.prior)
-            rough = list(map(land.roughly, choose_starts(score, space, starts, seed)))
+            rough = land.roughly(choose_starts(score, space, starts, seed))
             if not min(cost for cost, _ in rough) < IMPOSSIBLE:
                 raise Error("The model gives some choice no chance. Add a lapse.")
             modes, error = np.resize(distinct(rough), modes.shape), ""
-            information = not_negative(land.slope(modes[0])[1] - np.diag(space.prior.spread**-2))
+            information = not_negative(land.slopes(modes[:1])[1][0] - np.diag(space.prior.spread**-2))
         except (ValueError, ArithmeticError) as failure:  # one participant must not stop the rest
             error = str(failure) or type(failure).__name__
         rows.append({"modes": modes, "information": information, "error": error})
