@@ -114,6 +114,11 @@ class Twin:
                 words[word] = self.address(int(words[word]))
 
 
+def _by_lane(bundles: NDArray[Any]) -> NDArray[Any]:
+    """A view of `bundles[bundle, ..., lane]` as `[bundle, lane, item]`."""
+    return bundles.reshape(len(bundles), -1, WIDTH).swapaxes(1, 2)
+
+
 class BatchEntry:
     """An entry `f(loop, values, scores)` that fills a row of scores for each row of values.
 
@@ -146,15 +151,14 @@ class Batches:
         if self._credit <= 0 or not self._twin or len(values) < 2:
             return self.singly(values, shape)
         bundles = -(-len(values) // WIDTH)
-        lanes = np.minimum(np.arange(bundles * WIDTH), len(values) - 1).reshape(-1, WIDTH)
+        rows = np.minimum(np.arange(bundles * WIDTH), len(values) - 1).reshape(-1, WIDTH)
         given = aligned_zeros(bundles, *values.shape[1:], WIDTH)
         found = aligned_zeros(bundles, *shape, WIDTH)
-        given[:], done = np.moveaxis(values[lanes], 1, -1), 0
-        by_lane = np.moveaxis(found, -1, 1)
+        _by_lane(given)[:], scores, done = values.reshape(len(values), -1)[rows], _by_lane(found), 0
         while (done := self._until_diverged(given, found, done)) < bundles:
-            by_lane[done] = self.singly(values[lanes[done]], shape)
+            scores[done] = self.singly(values[rows[done]], shape).reshape(WIDTH, -1)
             done += 1
-        return by_lane.reshape(-1, *shape)[: len(values)]
+        return scores.reshape(-1, *shape)[: len(values)]
 
     def singly(self, values: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
         """The same, without lanes."""

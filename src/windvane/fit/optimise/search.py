@@ -8,13 +8,14 @@ import numpy as np
 from scipy.optimize import minimize
 
 from windvane._jit import Floats, Floats2, Floats3
+from windvane._jit.lanes import WIDTH
 from windvane.fit.models.parameters import Prior
 
 MAX_ITERATIONS = 500
 SAME_OPTIMUM = 0.01  # in nats
 IMPOSSIBLE = 1e10  # stands in for an infinite cost, from which a search could not turn back
 _ROUGH_ITERATIONS, _DAMPINGS, _POLISHED = 25, 8, 2
-_STEP = 1e-7
+_STEP, _STIFFER, _RACING = 1e-7, 6.0, 0.03
 _AT_ONCE = 256  # points, each of which takes a number for every choice
 _CLIFF = 0.1  # in nats over one such step
 _NEARLY, _DISTINCT = 6.0, 0.15  # in nats, and along some axis
@@ -72,7 +73,7 @@ class Landscape:
     def search(self, starts: Floats2) -> Optimum:
         """Find each start's valley by scoring, and the floor of the best two by L-BFGS."""
         rough = sorted(self.roughly(starts), key=lambda found: found[0])
-        best = min((self._descend(u) for _, u in rough[:_POLISHED]), key=lambda found: found.fun)
+        best = min(map(self._descend, distinct(rough)[:_POLISHED]), key=lambda found: found.fun)
         # L-BFGS can stall on a slope, or complain at a kink that is the optimum. A restart tells.
         for _ in range(3):
             again = self._descend(best.x)
@@ -121,18 +122,21 @@ class Landscape:
 
     def roughly(self, starts: Floats2) -> list[tuple[float, Floats]]:
         """The cost and the point to which `relax` takes each start."""
-        points, costs = self.relax(starts, self.cost(starts), _ROUGH_ITERATIONS, 0.01)
+        points, costs = self.relax(
+            starts, self.cost(starts), _ROUGH_ITERATIONS, 0.01, racing=_RACING
+        )
         return list(zip(costs.tolist(), points, strict=True))
 
     def relax(
         self, points: Floats2, costs: Floats, iterations: int, damping: float, held: Any = False,
-        enough: float = -np.inf,
+        enough: float = -np.inf, racing: float = 0.0,
     ) -> tuple[Floats2, Floats]:  # fmt: skip
         """Fisher scoring with Levenberg and Marquardt's damping, of all the points side by side.
 
         Args:
             held: `[point, axis]`: what may not move.
             enough: A cost under which a point needs no more work.
+            racing: A point stops once a step closes less than this share of its gap to the best.
         """
         points, costs, eye = points.copy(), costs.copy(), np.eye(points.shape[1])
         loose, dampings = ~np.broadcast_to(held, points.shape), np.full(len(costs), damping)
@@ -145,17 +149,21 @@ class Landscape:
             free = loose[at] & np.where(gradient > 0, points[at] > self.low, points[at] < self.high)
             information *= free[:, :, None] & free[:, None, :]
             scale = eye * (information + 10 / (self.high - self.low) ** 2)
-            gradient, trying = (gradient * free)[..., None], np.arange(len(at))
+            own, pull = at, (gradient * free)[:, None, :, None]
             for _ in range(_DAMPINGS):
-                own = at[trying]
-                damped = information[trying] + dampings[own, None, None] * scale[trying]
-                moved = points[own] - np.linalg.solve(damped, gradient[trying])[..., 0]
+                # Where there are few points, several dampings each cost little more than one.
+                ladder = dampings[own, None] * _STIFFER ** np.arange(min(-(-WIDTH // len(own)), 4))
+                damped = information[:, None] + ladder[..., None, None] * scale[:, None]
+                moved = points[own, None] - np.linalg.solve(damped, pull)[..., 0]
                 moved = moved.clip(self.low, self.high)
-                better = (gain := costs[own] - self.cost(moved)) > 0
-                points[own[better]] = moved[better]
-                costs[own[better]] -= gain[better]
-                moving[own] = gain > SAME_OPTIMUM
-                dampings[own] = np.maximum(dampings[own] * np.where(better, 1 / 4, 6), 1e-9)
-                if not len(trying := trying[gain < -1e-4]):
+                found = self.cost(moved.reshape(-1, len(eye))).reshape(ladder.shape)
+                rung = np.arange(len(own)), found.argmin(axis=1)
+                better = (gain := costs[own] - found[rung]) > 0
+                points[own[better]], costs[own[better]] = moved[rung][better], found[rung][better]
+                moving[own] = gain > SAME_OPTIMUM + racing * (costs[own] - costs.min())
+                eased = np.maximum(ladder[rung] / 4, 1e-9)
+                dampings[own] = np.where(better, eased, ladder[:, -1] * _STIFFER)
+                if not (again := gain < -1e-4).any():
                     break
+                own, information, scale, pull = (a[again] for a in (own, information, scale, pull))
         return points, costs

@@ -39,7 +39,9 @@ def find_modes(model: ChoiceModel, people: Sequence[Trials], starts: int, seed: 
             if not min(cost for cost, _ in rough) < IMPOSSIBLE:
                 raise Error("The model gives some choice no chance. Add a lapse.")
             modes, error = np.resize(distinct(rough), modes.shape), ""
-            information = not_negative(land.slopes(modes[:1])[1][0] - np.diag(space.prior.spread**-2))
+            information = not_negative(
+                land.slopes(modes[:1])[1][0] - np.diag(space.prior.spread**-2)
+            )
         except (ValueError, ArithmeticError) as failure:  # one participant must not stop the rest
             error = str(failure) or type(failure).__name__
         rows.append({"modes": modes, "information": information, "error": error})
