@@ -109,6 +109,25 @@ def test_an_agent_finds_the_shortest_way_where_every_move_costs():
     assert trials.reward.iloc[-1] == -13
 
 
+def test_a_worlds_offer_is_its_action_mask():
+    def start(trial, available):
+        available[trial % 4] = 0
+        return [0]
+
+    def step(actions):
+        return [2 * actions[0] + actions[1]]
+
+    env = wv.gym.Environment(wv.worlds.Custom(start, step, actions=[2, 2], outcomes=[4], moves=2))
+    for trial in range(3):
+        assert env.reset()[1]["action_mask"].tolist() == [i != trial for i in range(4)]
+        with pytest.raises(wv.Error, match="not on offer"):
+            env.step(trial)
+        seen, *_, info = env.step(trial + 1)
+        assert seen == trial + 1
+        assert info["action_mask"].all()
+    assert len(wv.gym.run(wv.gym.agent(env, [0, 1]), env, 8)) == 8
+
+
 def test_what_cannot_work_is_refused():
     with pytest.raises(wv.Error, match="not discrete"):
         wv.gym.agent(gymnasium.make("CartPole-v1"), [1])

@@ -1,5 +1,6 @@
 """A world as a Gymnasium environment."""
 
+import math
 from typing import Any, ClassVar
 
 import gymnasium
@@ -20,7 +21,7 @@ _RESTART, _BEGIN, _MOVE = range(3)
 
 
 class Environment(gymnasium.Env[Any, Any]):
-    """Each of Gymnasium's episodes is one of the world's trials, which has a fixed number of moves.
+    """Each of Gymnasium's episodes is one of the world's trials.
 
     It ends as terminated if the task is over: at a goal, in a state that no action leaves, or after
     the last choice of a bandit or a two-step trial. If the moves merely ran out, it is truncated.
@@ -28,6 +29,9 @@ class Environment(gymnasium.Env[Any, Any]):
     `reset()` starts the next trial, so the world changes on its schedule. `reset(seed=s)` goes back
     to trial 0 of what `simulate` calls episode 0 from seed s. The last move of a trial is rewarded
     with the world's headline measure, and its `info` holds all the measures.
+
+    A world that can hold actions back has joint actions, as single numbers. Before each move,
+    `info["action_mask"]` says which are on offer, and any other is refused.
     """
 
     metadata: ClassVar[dict[str, Any]] = {"render_modes": []}  # type: ignore[misc]
@@ -38,7 +42,9 @@ class Environment(gymnasium.Env[Any, Any]):
         if not isinstance(world, World):
             raise Error(f"Expected a world from windvane.worlds, not {shown(world)}.")
         self.world, self._interface = world, world._interface
-        self.action_space = _space(self._interface.actions or (1,))
+        self._actions = self._interface.actions or (1,)
+        joint = (math.prod(self._actions),)  # a mask for each factor could not say every offer
+        self.action_space = _space(joint if self._interface.offers else self._actions)
         self._seen = len(self._interface.outcomes) - self._interface.optional_outcomes
         self.observation_space = _space(self._interface.outcomes[: self._seen])
         port = self._interface.open_port()
@@ -53,9 +59,10 @@ class Environment(gymnasium.Env[Any, Any]):
         super().reset(seed=seed)
         if seed is None and not self._started:
             seed = int(self.np_random.integers(2**63 - 1))
+        self._driver.port.offer[:] = 1
         _drive(self._driver, _BEGIN if seed is None else _RESTART, SEED("seed", seed or 0))
         self._started = True
-        return self._observation(), {}
+        return self._observation(), self._offer()
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Make a move."""
@@ -64,10 +71,14 @@ class Environment(gymnasium.Env[Any, Any]):
             raise Error("No trial is under way. Call reset.")
         if not self.action_space.contains(action):
             raise Error(f"The action must be in {self.action_space}, not {shown(action)}.")
+        if interface.offers:
+            if not port.offer[action]:
+                raise Error(f"The action {action} is not on offer. See info['action_mask'].")
+            port.offer[:], action = 1, np.unravel_index(action, self._actions)
         port.actions[:] = action
         _drive(self._driver, _MOVE, 0)
         if port.move < self.world.moves and not port.ended:
-            return self._observation(), 0.0, False, False, {}
+            return self._observation(), 0.0, False, False, self._offer()
         values = zip(interface.measures, port.measures.tolist(), strict=True)
         measures = {name: value for name, value in values if not np.isnan(value)}
         reward = measures.get(interface.headline or "", 0.0)
@@ -76,6 +87,10 @@ class Environment(gymnasium.Env[Any, Any]):
 
     def render(self) -> None:
         """Nothing, as Gymnasium asks when `render_mode` is None."""
+
+    def _offer(self) -> dict[str, Any]:
+        mask = (self._driver.port.offer > 0).astype(np.int8)
+        return {"action_mask": mask} if self._interface.offers else {}
 
     def _observation(self) -> Any:
         outcomes = self._driver.port.outcomes[: self._seen]
