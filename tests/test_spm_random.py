@@ -55,3 +55,4 @@ def test_a_random_struct_is_solved_by_the_equations_and_so_is_its_solution(tmp_p
             assert_agrees(second, wanted)
         else:  # total forgetting cannot be undone, nor a zero's rise towards its floor
             assert solver == "tutorial-2024"
+            assert "omega" not in model or model.keys() & {"a", "b", "c", "MDP"}

@@ -34,7 +34,7 @@ def _agent(
         pairs = zip(rule.floors, tables["D"], strict=False)
         floors = [floor for floor, own in pairs if isinstance(own, Counts)]  # the rest are linked
         memory["D"] = dataclasses.replace(rule, floors=floors)
-    settings = {
+    settings: dict[str, Any] = {
         "planner": Policies(policies=fields.policies, replan=not fields.deep),
         "memory": memory,
         "inference": Exact(),
@@ -45,7 +45,8 @@ def _agent(
     if "N" in options:
         tables = tables | _for_search(fields, tables)
         settings |= {"planner": Sophisticated(int(options["N"]) + 1, soft=True), "precision": 1.0}
-    return Agent(**{"model": Model(**tables)} | settings | changes)
+    settings["model"] = Model(**tables)
+    return Agent(**settings | changes)
 
 
 def _for_search(fields: Fields, tables: Mapping[str, Any]) -> dict[str, Any]:

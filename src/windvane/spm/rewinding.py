@@ -76,8 +76,8 @@ def _recorded_energy(level: Level, name: str, i: int) -> float | None:
 
 def _that_fit(guesses: list[Any], after: Any, energy: float | None) -> Iterator[Any]:
     for guess in guesses:
-        if np.all(guess > -1e-9):
-            before = np.maximum(guess, 0.0)
+        for least in (0.0, 1e-9) if np.all(guess > -1e-9) else ():  # rounding blurs a count of 0
+            before = np.where(guess > least, guess, 0.0)
             if energy is None or np.isclose(free_energy(before, after), energy, 1e-6, 1e-7):
                 yield before
 

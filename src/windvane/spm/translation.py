@@ -87,7 +87,8 @@ def agent_of(fields: Fields, labels: Mapping[str, Any], solver: str, **changes: 
         "action_precision": options["alpha"],
         "novelty": float(bool(novel & fields.tables.keys())),
     }
-    return Agent(**{"model": Model(**tables_of(fields, solver), **labels)} | settings | changes)
+    settings["model"] = Model(**tables_of(fields, solver), **labels)
+    return Agent(**settings | changes)
 
 
 def labels_of(struct: Mapping[str, Any], fields: Fields) -> dict[str, Any]:
