@@ -1,7 +1,7 @@
 """The group sampler beside NumPyro, and how its cost grows.
 
 python -m benchmarks.groups speed FOLDER_OF_GAMBLING_DATA [DRAWS]
-python -m benchmarks.groups growth [PEOPLE ...]
+python -m benchmarks.groups growth [TRIALS [DRAWS]]
 """
 
 import sys
@@ -65,21 +65,25 @@ def speed(folder: Path, draws: int) -> None:
         )
 
 
-def fit_simulated(people: int) -> None:
-    """Two groups who do not differ, of 100 trials each."""
-    data = wv.fit.simulate("reversal", "rw-sticky", people, 100)
+def fit_simulated(people: int, trials: int, draws: int) -> None:
+    """Two groups who do not differ."""
+    data = wv.fit.simulate("reversal", "rw-sticky", people, trials)
     groups = pd.DataFrame({"group": np.arange(people) % 2})
     options = {"method": "hierarchical", "covariates": groups, "formula": "group", "threads": 1}
     began = time.process_time()
-    fits = wv.fit.estimate(data, "rw-sticky", **options)
-    draws, seconds = fits.draws["rw-sticky"]["effect"].shape[1], time.process_time() - began
-    print(f"{people} people: {seconds:.1f} s for {draws} draws a chain", file=sys.stderr)
+    fits = wv.fit.estimate(data, "rw-sticky", draws=draws, starts=2, holdout=0, **options)
+    seconds, drawn = time.process_time() - began, fits.draws["rw-sticky"]["effect"].shape[1]
+    print(
+        f"{people} people: {seconds:.1f} s for {drawn} draws a chain, and a median effective size "
+        f"of {fits.effects['ess'].median():.0f}",
+        file=sys.stderr,
+    )
 
 
-def growth(sizes: list[int]) -> None:
-    for people in sizes:
-        _, memory = in_new_process(f"import benchmarks.groups as g; g.fit_simulated({people})")
-        print(f"{people} people: {memory:.0f} MB at the peak", flush=True)
+def growth(trials: int = 100, draws: int = 2000) -> None:
+    for people in 100, 1000:
+        code = f"import benchmarks.groups as g; g.fit_simulated({people}, {trials}, {draws})"
+        print(f"{people} people: {in_new_process(code)[1]:.0f} MB at the peak", flush=True)
 
 
 if __name__ == "__main__":
@@ -87,6 +91,6 @@ if __name__ == "__main__":
         case ["speed", folder, *draws]:
             speed(Path(folder), int(draws[0]) if draws else 500)
         case ["growth", *sizes]:
-            growth([int(size) for size in sizes] or [10, 100, 1000])
+            growth(*map(int, sizes))
         case _:
             sys.exit(__doc__)
