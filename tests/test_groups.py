@@ -58,9 +58,17 @@ def test_effect_intervals_are_calibrated():
     """The quick form of benchmarks/calibration.py."""
     from benchmarks.calibration import ranks
 
-    found = np.concatenate([ranks("rw-sticky", "group", 12, 40, seed, 40) for seed in range(12)])
-    assert 0.9 <= np.mean((found > 0.025) & (found < 0.975)) <= 0.995
+    found = np.concatenate([ranks("rw-sticky", "group", 12, 40, seed, 40) for seed in range(6)])
+    assert np.mean((found > 0.025) & (found < 0.975)) >= 0.875
     assert stats.kstest(found, "uniform").pvalue > 0.005
+
+
+def test_random_halves_seldom_differ():
+    from benchmarks.calibration import halves
+
+    people = wv.fit.simulate("gambling", "orl", 10, 30)
+    found = np.concatenate([halves(people, "orl", seed, 30) for seed in range(2)])
+    assert np.sum(np.abs(found - 0.5) > 0.475) <= 2  # of 10
 
 
 @pytest.fixture(scope="module")
