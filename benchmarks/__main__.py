@@ -8,7 +8,7 @@ from pathlib import Path
 
 from llvmlite import binding
 
-from benchmarks import against_pymdp, kernels, scaling
+from benchmarks import against_pymdp, kernels, levels, scaling
 
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 MARK = "<!-- `python -m benchmarks` writes all that follows. -->\n"
@@ -20,7 +20,7 @@ def main() -> None:
         f"\nMeasured on {os.cpu_count()} processors ({binding.get_host_cpu_name()}), with Python "
         f"{platform.python_version()}, {versions}."
     ]
-    for module in against_pymdp, scaling, kernels:
+    for module in against_pymdp, scaling, kernels, levels:
         lines += [f"\n## {module.__doc__}\n", "| Workload | windvane | Against | Ratio | Target |"]
         lines.append("|---|--:|--:|--:|--:|")
         for row in module.measure():

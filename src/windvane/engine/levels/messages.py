@@ -193,16 +193,15 @@ def send_down(messages: Messages, upper: Core, lower: Core) -> None:
         fill(source.predicted, 0.0)
         if source.modality == ACTION:
             source.predicted[above.actions[above.row - 1]] = 1.0
+        predicted, rows, values = source.predicted, tables.row, tables.value
         for state in range(len(source.columns)):
-            column = source.columns[state]
+            column, chance = source.columns[state], states[state]
             for entry in range(tables.start[column], tables.start[column + 1]):
-                source.predicted[tables.row[entry]] += states[state] * tables.value[entry]
+                predicted[rows[entry]] += chance * values[entry]
     for i in range(len(messages.downlinks)):
         link = messages.downlinks[i]
         for row in range(len(link.matrix)):
-            value = 0.0
-            for outcome in range(len(link.predicted)):
-                value += link.matrix[row, outcome] * link.predicted[outcome]
+            value = dot(link.matrix[row], link.predicted)
             for time in range(len(link.target)):
                 link.target[time, row] = value
     for state in range(len(messages.prior)):
@@ -252,9 +251,7 @@ def send_up(messages: Messages, upper: Core, lower: Core) -> None:
             : len(source.sets)
         ]
         for outcome in range(len(weights)):
-            weights[outcome] = 0.0
-            for part in range(len(source.likelihood)):
-                weights[outcome] += source.sets[outcome, part] * source.likelihood[part]
+            weights[outcome] = dot(source.sets[outcome], source.likelihood)
         scale = normalise(weights)
         for part in range(len(source.likelihood)):
             source.likelihood[part] /= scale

@@ -6,7 +6,7 @@ needs a new trial, so that a hierarchy can stop after any observation.
 
 from windvane._jit import Bytes, Cell, Floats, Indices, Ints, Read, Struct, inline, kernel, part
 from windvane._maths import copy, fill, peak, safe_log
-from windvane.core import Evidence
+from windvane.core import BY_TRIAL, Evidence
 from windvane.core.outcomes import NOT_SEEN
 from windvane.core.state import StateMap, case_weight
 from windvane.engine.levels.messages import Messages, send_down, send_up
@@ -260,13 +260,6 @@ def _takes_last_step(own: Levels, i: int) -> bool:
     return entropy < level.entropy_below
 
 
-@inline
-def _show_upper(level: Level, upper: Level) -> None:
-    if len(level.messages.informing):
-        advance(level.agent, SMOOTH)
-        send_up(level.messages, upper.core, level.core)
-
-
 @kernel
 def _pass_up(own: Levels, lowest: int, closing: bool) -> None:
     """End a level's trial, and those above that end with it; or all of them, if `closing`."""
@@ -277,12 +270,16 @@ def _pass_up(own: Levels, lowest: int, closing: bool) -> None:
         _report(level, upper.last)
         copy(upper.agent.evidence.shown, upper.last)
         fill(upper.agent.evidence.coupling, 1.0)
-        _show_upper(level, upper)
+        informs = len(level.messages.informing) > 0
+        if informs and not (level.agent.evidence.learn and level.core.smooths & BY_TRIAL):
+            advance(level.agent, SMOOTH)  # which a level that learns does as it ends
         level.agent.evidence.success = _came_about(level, level.success, True)
         if len(level.continuing):
             advance(level.agent, SUMMARISE)
             copy(level.left_off, level.core.belief.marginals)
         advance(level.agent, END)
+        if informs:
+            send_up(level.messages, upper.core, level.core)
         level.running, level.has_run = False, True
         if not _takes_last_step(own, i - 1) and not closing:
             return

@@ -7,7 +7,7 @@ import numpy as np
 
 from windvane._jit import Floats, Read, Struct, in_lockstep, inline, kernel, part
 from windvane._jit.lanes import any_nonzero
-from windvane._maths import copy, normalise
+from windvane._maths import TINY, copy, normalise
 from windvane.core import BY_STEP, Belief, Builder, Learning, PolicyList
 from windvane.core.outcomes import credit_outcome, credit_row, outcome_likelihood, teaches
 from windvane.core.tables import B
@@ -155,6 +155,14 @@ def _step_back(own: _Filter, learning: Learning, row: int, earlier: Floats, late
     joint, tables, predicted = own.joint, learning.tables, own.predicted
     filtered, action = own.belief.history[row - 1], learning.evidence.actions[row - 1]
     predict(joint, filtered, action, predicted)
+    by_pairs = False
+    for factor in range(joint.transition_entries.shape[1]):
+        by_pairs |= learning.learns[tables.first[B] + factor] == learning.moment
+    for state in range(joint.states):
+        by_pairs |= 0.0 < predicted[state] < TINY  # its inverse could overflow
+    if not by_pairs:
+        _sum_back(joint, action, filtered, predicted, earlier, later)
+        return
     for state in range(joint.states):
         mass = 0.0
         if filtered[state] > 0.0:
@@ -170,6 +178,23 @@ def _step_back(own: _Filter, learning: Learning, row: int, earlier: Floats, late
                             slot = tables.slot[joint.transition_entries[i, factor]]
                             learning.experience[slot] += pair
         earlier[state] = mass
+
+
+@inline
+def _sum_back(
+    joint: Joint, action: int, filtered: Floats, ratio: Floats, earlier: Floats, later: Floats
+) -> None:
+    """The same summed over s', where no pair is needed. `ratio` comes holding the prediction."""
+    starts, next_state, transition = joint.transition_start, joint.next_state, joint.transition
+    for state in range(len(ratio)):
+        if ratio[state] > 0.0:
+            ratio[state] = later[state] / ratio[state]
+    for state in range(len(ratio)):
+        mass, move = 0.0, state * joint.actions + action
+        if filtered[state] > 0.0:
+            for i in range(starts[move], starts[move + 1]):
+                mass += transition[i] * ratio[next_state[i]]
+        earlier[state] = filtered[state] * mass
 
 
 @kernel
