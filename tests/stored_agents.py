@@ -12,7 +12,7 @@ import numpy as np
 
 import windvane as wv
 from windvane.habits import Contexts as HabitContexts
-from windvane.habits import Gate, Prune, Sleep
+from windvane.habits import Doubt, Fade, Gate, Grow, LastAction, Prune, Sleep
 from windvane.inference import SPM, Exact, MeanField, Variational
 from windvane.memory import (
     LSTM,
@@ -22,10 +22,11 @@ from windvane.memory import (
     Constant,
     Contexts,
     Decay,
+    Recency,
     Surprise,
     Window,
 )
-from windvane.planning import Backward, Policies, Sophisticated
+from windvane.planning import Backward, Policies, Repertoire, Sophisticated
 
 OUTCOMES, MOVES = (5, 3, 2), 3
 LISTED = list(itertools.product([(0, 0, 0), (1, 1, 0), (2, 0, 0)], repeat=MOVES))
@@ -93,9 +94,48 @@ def cases():
     return found
 
 
-def live(agent, calls):
+def _agent(*parts, **options):
+    return wv.Agent(*parts, action_precision=1, **options)
+
+
+def _joined(depth, scheme=None, **join):
+    """The third factor of the lowest level follows a level that learns and chooses."""
+    rng = np.random.default_rng(1)
+    upper = wv.Model(
+        A=[wv.Counts(rng.integers(1, 9, (3, 3))), wv.Counts(rng.integers(1, 9, (2, 3)))],
+        B=[rng.dirichlet(np.ones(3), (3, 3)).T],
+        C=[[0, 1, 0], [0, 1]],
+    )
+    lowest = model("per state").replace(persistent=())
+    agent = _agent(lowest, Backward(2), {"E": Decay(0.9)}, inference=scheme)
+    agent = wv.Hierarchy(_agent(upper, None, {"A": Decay(0.8)}), agent, **join)
+    return wv.Hierarchy(_agent(upper), agent, {0: 0}, moves=1) if depth == 3 else agent
+
+
+def cases_since_2():
+    """By name: what makes an agent that version 1 could not hold, and the calls before saving."""
+    kept = Backward(3, tolerance=0.1, skip_below=0.5, count_work=True)
+    doubts = {"B": [Accumulate(every="step"), Doubt()], "E": [LastAction(), Gate(), Fade(day=2)]}
+    recent = {"A": Recency(), "B": Decay(0.8, every="choice")}
+    fixed_point = wv.pymdp.FixedPoint(window=2)
+    errands = {"links": {2: "action"}, "reports": {1: 2}, "moves": 2, "continuing": [0]}
+    tastes = {"preferences": {0: (1, np.eye(5, 2))}, "entropy_below": 0.5}
+    return {
+        "kept-plan": (lambda: _agent(model("per state"), kept, doubts), 44),
+        "repertoire": (lambda: _agent(model("policies"), Repertoire(3, 12), {"E": Grow(2)}), 43),
+        "recency": (lambda: _agent(model(), Backward(3), recent), 43),
+        "pymdp": (lambda: _agent(model(), wv.pymdp.Policies(2), inference=fixed_point), 43),
+        "spm-tutorial": (lambda: _agent(model(), None, {"A": wv.spm.Forgetting(0.9)}), 44),
+        "levels-errands": (lambda: _joined(2, **errands, opening=[0]), 49),
+        "levels-mean-field": (lambda: _joined(2, MeanField(), links={2: 0}, **tastes), 52),
+        "levels-three": (lambda: _joined(3, links={2: 0}), 59),
+    }
+
+
+def live(agent, calls, soft=False):
     """Make some of an agent's calls, counted from its first, and return all that it showed."""
-    trial, shown = 2 * (agent.model.moves or 1040) + 2, []
+    levels = [agent, agent.upper] if isinstance(agent, wv.Hierarchy) else [agent]
+    trial, shown = 2 * (10 if levels[1:] else agent.model.moves or 1040) + 2, []
     for call in calls:
         rng = np.random.default_rng(call)
         if call % trial == trial - 1:
@@ -105,23 +145,33 @@ def live(agent, calls):
             shown += [plan.probabilities[:2], plan.utility[-1:], plan.action_probabilities[:2]]
             shown.append(agent.act())
         else:
-            agent.observe([None if rng.random() < 0.1 else rng.integers(n) for n in OUTCOMES])
-        shown.append([belief[0] for belief in agent.beliefs])
-    for counts in agent.counts.values():
+            seen = [None if rng.random() < 0.1 else rng.integers(n) for n in OUTCOMES]
+            seen[1] = wv.Soft(rng.dirichlet(np.ones(3))) if soft else seen[1]
+            agent.observe(seen)
+        shown.append([belief[0] for level in levels for belief in level.beliefs])
+    for counts in (counts for level in levels for counts in level.counts.values()):
         tables = [t for t in counts if t is not None] if isinstance(counts, list) else [counts]
         shown.append([np.sqrt(table).sum() for table in tables])
     return np.concatenate([*shown, list(agent.diagnostics.values())]).tolist()
 
 
-def carry_on(agent, pause):
-    return live(agent, range(pause, pause + 22))
+def carry_on(agent, pause, soft=False):
+    return live(agent, range(pause, pause + 22), soft)
+
+
+def _write(folder):
+    agents = {
+        name: (_agent(own, planner, memory, inference=scheme, seed=pause), pause, False)
+        for name, (own, planner, scheme, memory, pause) in cases().items()
+    }
+    agents |= {name: (make(), pause, True) for name, (make, pause) in cases_since_2().items()}
+    expected = {}
+    for name, (agent, pause, soft) in agents.items():
+        live(agent, range(pause), soft) if pause else None
+        agent.save(folder / f"{name}.npz")
+        expected[name] = [float(f"{value:.12g}") for value in carry_on(agent, pause, soft)]
+    (folder / "expected.json").write_text(json.dumps(expected, separators=(",", ":")) + "\n")
 
 
 if __name__ == "__main__":
-    folder, expected = Path(sys.argv[1]), {}
-    for name, (own, planner, scheme, memory, pause) in cases().items():
-        agent = wv.Agent(own, planner, memory, inference=scheme, action_precision=1, seed=pause)
-        live(agent, range(pause)) if pause else None
-        agent.save(folder / f"{name}.npz")
-        expected[name] = [float(f"{value:.12g}") for value in carry_on(agent, pause)]
-    (folder / "expected.json").write_text(json.dumps(expected, separators=(",", ":")) + "\n")
+    _write(Path(sys.argv[1]))

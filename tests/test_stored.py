@@ -11,6 +11,10 @@ import stored_agents
 from studies import windvane
 
 import windvane as wv
+from windvane import _results
+from windvane.fit.tasks import task_file
+from windvane.saving import schema
+from windvane.study import reading
 
 STORED = Path(__file__).with_name("stored")
 
@@ -36,13 +40,25 @@ def test_a_saved_agent_carries_on_as_it_did_when_it_was_saved(path):
     "path", sorted(STORED.glob("agents-*/larger/*.npz")), ids=lambda p: f"{p.parts[-3]}-{p.stem}"
 )
 def test_every_planner_scheme_and_rule_carries_on_from_any_point_of_a_trial(path, tmp_path):
-    *_, memory, pause = stored_agents.cases()[path.stem]
+    newer = stored_agents.cases_since_2().get(path.stem)
+    *_, memory, pause = ({}, newer[1]) if newer else stored_agents.cases()[path.stem]
     own = {tables: rule for tables, rule in memory.items() if rule is stored_agents.running_mean}
     expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
     wv.Agent.load(path, memory=own).save(tmp_path / "again.npz")
     for each in path, tmp_path / "again.npz":
-        shown = stored_agents.carry_on(wv.Agent.load(each, memory=own), pause)
-        assert shown == pytest.approx(expected, abs=1e-9)
+        shown = stored_agents.carry_on(wv.Agent.load(each, memory=own), pause, bool(newer))
+        assert shown == pytest.approx(expected, abs=1e-9, nan_ok=True)
+
+
+def test_each_version_of_each_format_has_a_sample():
+    for name, module in (
+        ("agents", schema),
+        ("results", _results),
+        ("study", reading),
+        ("task", task_file),
+    ):
+        samples = {path.stem for path in STORED.glob(f"{name}-*")}
+        assert samples == {f"{name}-{version + 1}" for version in range(module.VERSION)}
 
 
 def test_a_study_file_gives_the_results_that_were_stored_for_it(tmp_path):
