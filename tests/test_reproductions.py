@@ -6,9 +6,10 @@ import pytest
 from studies import windvane
 
 import windvane as wv
-from windvane.reproduce import adaptation, arenas, habits
+from windvane.reproduce import adaptation, arenas, habits, policy_sets, room_trials
 from windvane.reproduce.claims import verdict
 from windvane.reproduce.maze_odds import expected_reward
+from windvane.study.statistics import resampled_interval
 
 
 def reproduced(folder, name, episodes):
@@ -82,3 +83,39 @@ def test_the_adaptation_study(tmp_path, monkeypatch):
     changing = summary.query("period == 16").groupby("rule").success.mean()
     assert changing["never forget"] + 0.1 < changing["adaptive"] < changing["told the truth"]
     assert set(wv.report.figures(tmp_path)) >= {"ratios", "aligned-16", "cycles", "beliefs"}
+
+
+def test_the_expertise_study(tmp_path, monkeypatch):
+    monkeypatch.setattr(room_trials, "MAZES", {"A": room_trials.MAZES["A"]})
+    monkeypatch.setattr(room_trials, "HOME_TRIALS", 48)
+    monkeypatch.setattr(room_trials, "NOVICE_TRIALS", 12)
+    monkeypatch.setitem(room_trials.TRIALS_AFTER, room_trials.NEW_MAZE, 18)
+    monkeypatch.setitem(room_trials.TRIALS_AFTER, room_trials.NEW_LAYOUT, 8)
+    for name in "flat, counts per cell", "flat, plan kept, habits":
+        monkeypatch.delitem(room_trials.CONTENDERS, name)
+    monkeypatch.setattr(policy_sets, "TRIALS", 96)
+    monkeypatch.setattr(policy_sets, "BATCH", 2)
+    tables = reproduced(tmp_path, "expertise", 2)
+    found = tables["summary"].query("maze == 'A'").set_index(["phase", "measure", "agent"]).value
+    work, recover = found["home", "work at last"], found["reward moved", "share that learn"]
+    assert found["home", "success", "two levels"] > 0.95
+    assert found["home", "work at first / at last", "two levels"] > 4
+    assert 10 * work["two levels"] < work["flat"]
+    assert recover["two levels, upper forgetting alone"] == 1
+    assert recover["two levels, lower forgetting alone"] == 0
+    reward = tables["growth"].query("task == 'prefix'").groupby("policies").final_reward.mean()
+    assert reward["growing, 64"] > 0.85 > 0.7 > reward["fixed, 64"]
+    assert len(tables["claims"]) == 12
+    assert set(wv.report.figures(tmp_path)) == {"mazes", "practice", "changes", "growth"}
+
+
+def test_learning_is_counted_up_to_the_first_run_of_successes():
+    success = np.array([[0, 1, 0, *[1] * 8], [1] * 11, [*[1] * 7, 0, 1, 1, 1]])
+    trials, moves = room_trials._costs_to_learn({"success": success, "moves": 2 + success})
+    assert (trials.tolist(), moves.tolist()) == ([3, 0, np.inf], [7, 0, np.inf])
+
+
+def test_a_resampled_interval_covers_a_median():
+    samples = np.random.default_rng(0).exponential(size=(100, 32))
+    found = np.array([resampled_interval(lambda x: np.median(x, axis=1), own) for own in samples])
+    assert ((found[:, 1] < np.log(2)) & (np.log(2) < found[:, 2])).mean() >= 0.9

@@ -1,11 +1,14 @@
 """Intervals over episodes, and tests on histograms."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
+RESAMPLES = 1000
+FEWEST_RESAMPLED = 6  # below this, even the least and the greatest do not bound a median at 95%
 
 
 def mean_interval(values: Array, step: float = 0.0) -> tuple[float, float, float]:
@@ -38,6 +41,20 @@ def ratio_interval(above: Array, below: Array) -> tuple[float, float, float]:
         return math.nan, math.nan, math.nan
     ratio = above.mean() / below.mean()
     return mean_interval(ratio + (above - ratio * below) / below.mean())
+
+
+def resampled_interval(statistic: Callable[..., Array], *samples: Array) -> tuple[float, ...]:
+    """A statistic of some samples of episodes, with a 95% percentile bootstrap interval.
+
+    Each sample is resampled on its own, and `statistic` takes them as `[resample, episode, ...]`.
+    Values may be infinite, as the time to an event that never came is.
+    """
+    found = float(statistic(*(sample[None] for sample in samples))[0])
+    if math.isnan(found) or min(map(len, samples)) < FEWEST_RESAMPLED:
+        return found, math.nan, math.nan
+    rng = np.random.default_rng(0)
+    drawn = statistic(*(rng.choice(sample, (RESAMPLES, len(sample))) for sample in samples))
+    return found, *np.quantile(drawn, [0.025, 0.975], method="inverted_cdf").tolist()
 
 
 def quantiles(values: Array, counts: Array, shares: list[float]) -> Array:

@@ -62,10 +62,13 @@ class Rooms(World):
                 f"in room {self.reward}. Open a door, or remove a wall."
             )
 
+    @property
+    def _rows(self) -> Sequence[str]:
+        return room_plan.LAYOUTS[self.layout] if isinstance(self.layout, int) else self.layout
+
     @functools.cached_property
     def _walls(self) -> np.ndarray:
-        rows = room_plan.LAYOUTS[self.layout] if isinstance(self.layout, int) else self.layout
-        return np.array([symbol == "#" for symbol in "".join(rows)])
+        return np.array([symbol == "#" for symbol in "".join(self._rows)])
 
     @functools.cached_property
     def _leads(self) -> Ints3:
