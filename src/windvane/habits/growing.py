@@ -29,7 +29,7 @@ class Grow(Rule):
         h(rho, n) - h(p, n) + h(P, N) - h(P - p + rho, N) < 0
 
     A proposal is a survivor, drawn in proportion to n, with one move changed. None is held twice.
-    Variation needs partial credit: where only the perfect policy pays, raise `random`.
+    Variation needs partial credit: where only the perfect policy pays, `random` does as well.
 
     Proposals are drawn from the repertoire's seed and from all that the agent has seen and done.
     So episodes differ, and yet a replay meets the very policies that the agent held. The

@@ -9,7 +9,6 @@ from windvane._results import Results
 from windvane.report import expertise_figures
 from windvane.report.page import Heading, Page, Plot, Table, interval
 from windvane.report.study import viewer
-from windvane.study.statistics import FEWEST_RESAMPLED
 
 _ROOMS = (
     "Nine rooms share a layout, and one room's chest pays. An agent learns the walls, the doors "
@@ -53,7 +52,7 @@ def page(results: Results) -> Page:
     """The claims, each agent at home and after each change, and the sets of policies."""
     summary, curves = results.table("summary"), results.table("curves")
     pooled, mazes = summary[summary["maze"] == "all"], summary[summary["maze"] != "all"]
-    mazes, claims = mazes[mazes["episodes"] >= FEWEST_RESAMPLED], results.table("claims")
+    mazes, claims = mazes[mazes["episodes"] >= 6], results.table("claims")
     return Page(
         "Expertise: habits at two levels, and policies that grow",
         [
@@ -133,6 +132,7 @@ def _growth(growth: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for (task, policies), own in growth.groupby(["task", "policies"], sort=False):
         trials = {r.phase: _shown(r.trials, r.low, r.high, 0) for r in own.itertuples()}
-        final = interval(*own[["final_reward", "final_low", "final_high"]].iloc[-1], 2)
+        last = own.iloc[-1]
+        final = interval(last.final_reward, last.final_low, last.final_high, 2)
         rows.append({"task": task, "policies": policies, **trials, "final reward": final})
     return pd.DataFrame(rows)

@@ -27,7 +27,7 @@ Task = tuple[Model, list[Phase], dict[str, Any]]  # and the rule for B, if it ha
 
 def typing(trials: int, _: Any, letters: int = 6, pays: str = "prefix", rule: Any = None) -> Task:
     """The words are drawn anew between the phases. Unless it has a rule, the agent is told them."""
-    world = Typing(letters, pays=pays, period=trials)
+    world = Typing(letters=letters, pays=pays, period=trials)
     phases = [Phase(world, trials, name=name) for name in (BEFORE, AFTER)]
     return world.model().learning("E"), phases, {"B": rule or Truth()}
 

@@ -141,7 +141,7 @@ def _by_episode(trials: pd.DataFrame) -> dict[str, Any]:
 
 def _costs_to_learn(phase: dict[str, Any]) -> tuple[Any, Any]:
     """The trials and moves before the first streak of successes, or infinity if there is none."""
-    streaks = np.lib.stride_tricks.sliding_window_view(phase["success"], STREAK, 1).all(axis=2)
+    streaks: Any = np.lib.stride_tricks.sliding_window_view(phase["success"], STREAK, 1).all(axis=2)
     trials = np.where(streaks.any(axis=1), streaks.argmax(axis=1), math.inf)
     moves = (phase["moves"] * (np.arange(phase["moves"].shape[1]) < trials[:, None])).sum(axis=1)
     return trials, np.where(np.isfinite(trials), moves, math.inf)

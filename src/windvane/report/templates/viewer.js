@@ -124,6 +124,8 @@
       [...each, (at) => levels.slice(0, i + 1).map(([, own]) => own.steps[acting(at)]).join()]);
     if (levels.length) lines.push([episode, trial, (at) => at]);
     part("line").replaceChildren(...lines.map((each) => drawLine(...each, step, part("time").value - step)));
+    const narrow = [...part("line").querySelectorAll(".line > div")].filter((each) => each.clientWidth < 16);
+    for (const stretch of narrow) stretch.textContent = "";
     part("levels").replaceChildren(...levels.map(([level, own]) => {
       const panes = make("div", make("div", make("h3", `Beliefs of ${level.level}`), ...showBeliefs(level, own, step)));
       if (level.actions.length > 1) panes.append(make("div", make("h3", "Its last choice"), showActions(level, own, step)));
