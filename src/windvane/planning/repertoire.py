@@ -70,7 +70,8 @@ class Repertoire(Planner):
         stream = np.random.PCG64(self.seed)  # whose raw output NumPy promises never to change
         while len(held) < capacity:
             held[tuple((stream.random_raw(horizon) % actions).tolist())] = None
-        listed = np.array(list(held), np.int64)
+        in_order = not given and capacity == actions**horizon  # all of them, as `Policies` has them
+        listed = np.array(sorted(held) if in_order else list(held), np.int64)
         return PolicyList(listed, not self.commit, self.commit, complete=False, changing=True)
 
     def _build(self, builder: Builder, policies: PolicyList | None) -> None:
