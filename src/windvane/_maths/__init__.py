@@ -2,12 +2,23 @@
 
 from windvane._maths.random import Stream, draw, normal, reseed, uniform
 from windvane._maths.special import EPSILON, TINY, digamma, exp_of_gap, safe_log
-from windvane._maths.vectors import copy, dot, fill, normalise, peak, softmax, take_logs, total
+from windvane._maths.vectors import (
+    add_scaled,
+    copy,
+    dot,
+    fill,
+    normalise,
+    peak,
+    softmax,
+    take_logs,
+    total,
+)
 
 __all__ = [
     "EPSILON",
     "TINY",
     "Stream",
+    "add_scaled",
     "copy",
     "digamma",
     "dot",

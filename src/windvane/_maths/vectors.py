@@ -51,6 +51,15 @@ def dot(left: Floats, right: Floats) -> float:
 
 
 @inline
+def add_scaled(target: Floats, weight: float, source: Floats) -> None:
+    """target += weight source[:len(target)]. Both are contiguous."""
+    for row in range(len(target) // per_row(target)):
+        store(target, row, load(target, row) + weight * load(source, row))
+    for i in range(len(target) - len(target) % per_row(target), len(target)):
+        target[i] += weight * source[i]
+
+
+@inline
 def normalise(values: Floats) -> float:
     """Divide by the sum, in place, and return it. Zeros are left as they are."""
     mass = total(values)

@@ -1,9 +1,9 @@
 """What an outcome says about the states, and what it teaches. An index is the one-hot case."""
 
 from windvane._jit import inline, kernel
-from windvane._maths import TINY
+from windvane._maths import TINY, total
 from windvane.core.state import Evidence, Learning
-from windvane.core.tables import Tables, likelihood
+from windvane.core.tables import Tables, entries_of, likelihood
 
 # In place of an index. With weights w, the likelihoods are
 NOT_SEEN = -1  # 1
@@ -39,20 +39,23 @@ def outcome_likelihood(
     return _soft_likelihood(tables, evidence, evidence.row, modality, column, least)
 
 
-@kernel
+@inline
 def credit_row(learning: Learning, column: int, row: int, amount: float) -> None:
     """Add experience of one row. Effects that all explain it share it by their probabilities."""
+    entries = entries_of(learning.tables, column, row)
+    if entries.stop == entries.start + 1:
+        learning.experience[learning.tables.slot[entries.start]] += amount
+    else:
+        _share_out(learning, entries.start, entries.stop, amount)
+
+
+@kernel
+def _share_out(learning: Learning, first: int, end: int, amount: float) -> None:
     tables = learning.tables
-    first, end = tables.start[column], tables.start[column + 1]
-    mass, matches = 0.0, 0
+    mass = total(tables.value[first:end])
     for entry in range(first, end):
-        if tables.row[entry] == row:
-            mass += tables.value[entry]
-            matches += 1
-    for entry in range(first, end):
-        if tables.row[entry] == row:
-            share = tables.value[entry] / mass if mass > 0.0 else 1.0 / matches
-            learning.experience[tables.slot[entry]] += amount * share
+        share = tables.value[entry] / mass if mass > 0.0 else 1.0 / (end - first)
+        learning.experience[tables.slot[entry]] += amount * share
 
 
 @inline

@@ -20,6 +20,7 @@ class Prediction(Struct):
     time: int  # of the predicted outcome
     first: bool  # whether it is the first bundle of this time in the present plan
     from_root: bool  # whether the source is the present belief
+    whole: bool  # whether terms that all policies share are wanted. They cancel in the choice.
     information_gain: float
     novelty: float
 

@@ -38,6 +38,7 @@ class Tables(Struct):
     kind: Indices  # [table]
     groups: Indices2  # [table, (first, end)]
     expected_log: Indices  # [table]: 0 or 1
+    full: Indices  # [table]: whether each column has one entry for each row
     floor: Floats  # [table]
 
     start: Indices  # [column + 1]: a column's first entry
@@ -93,6 +94,7 @@ def pack(model: Model, tables: Sequence[Table], order: Sequence[int]) -> Tables:
         kind=as_indices(kinds),
         groups=groups,
         expected_log=as_indices([bool(t.counts and t.counts.expected_log) for t in tables]),
+        full=as_indices(list(map(_is_full, tables))),
         floor=np.array([table.counts.floor if table.counts else 0.0 for table in tables]),
         start=offsets(np.concatenate([np.bincount(table.column) for table in tables])),
         parents=_parents(model, tables, marginal_start),
@@ -114,6 +116,13 @@ def pack(model: Model, tables: Sequence[Table], order: Sequence[int]) -> Tables:
         marginal_start=marginal_start,
         joint_actions=as_indices(model._joint_actions),
         action_count=as_indices([len(axis) for axis in model.actions]),
+    )
+
+
+def _is_full(table: Table) -> bool:
+    height = table.shape[0]
+    return len(table.row) == height * table.columns and bool(
+        (table.row.reshape(-1, height) == np.arange(height)).all()
     )
 
 
@@ -139,16 +148,25 @@ def is_learned(tables: Tables, table: int) -> bool:
 
 
 @inline
-def likelihood(tables: Tables, column: int, row: int) -> float:
-    """The probability of one row of a column."""
-    probability, first, end = 0.0, tables.start[column] + 0, tables.start[column + 1] + 0
+def entries_of(tables: Tables, column: int, row: int) -> range:
+    """The entries for one row of a column: one, none, or several effects that lead there."""
+    first, end = tables.start[column] + 0, tables.start[column + 1] + 0
     if 0 < row < end - first and tables.row[first + row - 1] < row:
         first += row  # rows never fall, so in a full column this skips the whole search
-    for entry in range(first, end):
-        if tables.row[entry] >= row:
-            if tables.row[entry] > row:
-                break
-            probability += tables.value[entry]
+    while first < end and tables.row[first] < row:
+        first += 1
+    last = first
+    while last < end and tables.row[last] == row:
+        last += 1
+    return range(first, last)
+
+
+@inline
+def likelihood(tables: Tables, column: int, row: int) -> float:
+    """The probability of one row of a column."""
+    probability = 0.0
+    for entry in entries_of(tables, column, row):
+        probability += tables.value[entry]
     return probability
 
 

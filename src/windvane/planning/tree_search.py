@@ -9,7 +9,6 @@ from windvane._jit import (
     Floats,
     Indices,
     Part,
-    Read,
     Struct,
     as_indices,
     call,
@@ -38,6 +37,7 @@ from windvane.core.choice import drop_unavailable, log_action_habit, pool, pool_
 from windvane.core.prediction import Prediction
 from windvane.core.tables import E, first_entry
 from windvane.planning.barring import bar_moves, build_barring
+from windvane.planning.memo import Memo, build_memo, look_up
 from windvane.planning.tree import DISCARDED, GATHERED, ROOT, Tree
 
 
@@ -61,8 +61,7 @@ class Search(Struct):
     credited: Floats  # [policy]: the share of this pass that is already in the experience
     bundle_cost: Floats  # [node]
     scratch: Floats
-    timeless: bool  # whether preferences are the same at all times
-    scored_depth: int  # how deep `prediction` holds every policy's terms for its root; 0 if stale
+    memo: Memo
 
 
 def build_search(builder: Builder, policies: PolicyList, tree: Tree) -> Search:
@@ -95,11 +94,10 @@ def build_search(builder: Builder, policies: PolicyList, tree: Tree) -> Search:
         first_cost=np.zeros(committed),
         credited=np.zeros(count * builder.learns_policy_habits),
         bundle_cost=aligned_zeros(bundles * WIDTH),
-        timeless=all(table.columns == 1 for table in builder.model._tables_of("C")),
+        memo=build_memo(builder),
         scratch=aligned_zeros(max(len(decision.cost), len(decision.action_score))),
     )
     builder.plan = _plan.bind(search)
-    builder.on_change.append(_forget_scores.bind(search))
     if not policies.replan or len(search.credited):
         builder.after_action.append(_follow.bind(search))
     if len(builder.packed.allows) and horizon > 1:
@@ -112,20 +110,6 @@ def build_search(builder: Builder, policies: PolicyList, tree: Tree) -> Search:
             "planner.terms": decision.terms[:, :count],
         }
     return search
-
-
-@part
-def _forget_scores(search: Search, _: Read[Tables]) -> None:
-    search.scored_depth = 0
-
-
-@inline
-def _scored_before(search: Search, decision: Decision, depth: int) -> bool:
-    """Whether the last plan started from this very belief, as it does when a move goes nowhere."""
-    belief, same = decision.belief.history[decision.evidence.row], search.scored_depth == depth
-    for i in range(len(belief) * same):
-        same &= search.prediction.beliefs[ROOT, i, 0] == belief[i]
-    return same
 
 
 @inline
@@ -151,12 +135,15 @@ def _plan(search: Search, decision: Decision) -> None:
     else:
         _weigh_priors(search, decision, stride)
         selective = search.skip_below > 0.0 or level > 0
+        whole = decision.evidence.explain or search.commit  # a commitment's may be asked for later
+        known, costs = look_up(search.memo, decision, end, not (selective or whole))
         if selective:
             _mark_needed(search, decision, level, end)
-        if selective or not _scored_before(search, decision, end):
+        if not known:
+            search.prediction.whole = whole
             _expand_levels(search, decision, level, end, selective)
-            search.scored_depth = end if search.timeless and not selective else 0
-        _add_costs(search, decision, end, stride)
+            _read_costs(search, decision, end, stride, costs)
+        _add_costs(decision, costs)
     if search.commit:
         if level == 0:
             _keep_commitment(search, decision)
@@ -255,25 +242,28 @@ def _gather(prediction: Prediction, nodes: Indices) -> None:
 
 
 @kernel
-def _add_costs(search: Search, decision: Decision, end: int, stride: int) -> None:
+def _read_costs(search: Search, decision: Decision, end: int, stride: int, costs: Floats) -> None:
     terms, nodes = search.prediction.terms, search.tree.node[end - 1]
     for bundle in range(search.tree.level_start[end - 1], search.tree.level_start[end]):
         gain = load(terms[bundle], INFORMATION) + load(terms[bundle], NOVELTY)
         store(search.bundle_cost, bundle, 0.0 - load(terms[bundle], UTILITY) - gain)
+    for option in range(decision.options):
+        costs[option] = search.bundle_cost[nodes[option * stride]]
+    for option in range(decision.options * search.prediction.whole):
+        node = nodes[option * stride]
+        for term in range(TERMS):
+            decision.terms[term, option] = terms[node // WIDTH, term, node % WIDTH]
+
+
+@inline
+def _add_costs(decision: Decision, costs: Floats) -> None:
     precision = at_step(decision.parameters.precision, decision.evidence.step)
-    cost, weights, bundle_cost = decision.cost, decision.log_weight, search.bundle_cost
-    for option in range(decision.options):  # unsigned indices spare the test for a negative one
-        cost[np.uint64(option)] = bundle_cost[nodes[np.uint64(option * stride)]]
+    weights = decision.log_weight
     for row in range((decision.options + WIDTH - 1) // WIDTH):
-        weight, own = load(weights, row), load(cost, row)
+        weight, own = load(weights, row), load(costs, row)
         scored = weight - own + math.inf  # positive, or else NaN
-        store(cost, row, where_positive(scored, own, splat(math.inf)))
+        store(decision.cost, row, where_positive(scored, own, splat(math.inf)))
         store(weights, row, where_positive(scored, weight - precision * own, splat(-math.inf)))
-    if decision.evidence.explain or search.commit:  # a commitment's may be asked for later
-        for option in range(decision.options):
-            node = nodes[option * stride]
-            for term in range(TERMS):
-                decision.terms[term, option] = terms[node // WIDTH, term, node % WIDTH]
 
 
 @kernel

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.spatial.distance import cdist
 
 from windvane._jit import Floats, Floats2, Floats3
 from windvane._jit.lanes import WIDTH
@@ -18,7 +19,8 @@ _ROUGH_ITERATIONS, _DAMPINGS, _POLISHED = 25, 8, 2
 _STEP, _STIFFER, _RACING = 1e-7, 6.0, 0.03
 _AT_ONCE = 256  # points, each of which takes a number for every choice
 _CLIFF = 0.1  # in nats over one such step
-_NEARLY, _DISTINCT = 6.0, 0.15  # in nats, and along some axis
+_NEARLY = 6.0  # in nats
+_DISTINCT, _MERGED = 0.15, 0.1  # along some axis
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,12 @@ def nudged(points: Any, high: float, step: float) -> tuple[Any, Any]:
     """Each of `points[..., axis]`, then a neighbour in bounds along each axis; and the steps."""
     size, steps = points.shape[-1], np.where(points + step > high, -step, step)
     return points[..., None, :] + np.eye(size + 1, size, -1) * steps[..., None, :], steps
+
+
+def _near_better(points: Floats2, costs: Floats, ended: Any) -> Any:
+    """Which points are so close to where a better one has ended that they would end there too."""
+    near = cdist(points, points, "chebyshev") < _MERGED
+    return (near & ended & (costs < costs[:, None])).any(axis=1)
 
 
 def _in_runs(points: Floats2, most: int) -> list[Floats2]:
@@ -121,11 +129,11 @@ class Landscape:
         return gradient, information
 
     def roughly(self, starts: Floats2) -> list[tuple[float, Floats]]:
-        """The cost and the point to which `relax` takes each start."""
+        """The costs and the points to which `relax` takes some starts, less those that met."""
         points, costs = self.relax(
             starts, self.cost(starts), _ROUGH_ITERATIONS, 0.01, racing=_RACING
         )
-        return list(zip(costs.tolist(), points, strict=True))
+        return [pair for pair in zip(costs.tolist(), points, strict=True) if pair[0] < np.inf]
 
     def relax(
         self, points: Floats2, costs: Floats, iterations: int, damping: float, held: Any = False,
@@ -137,11 +145,15 @@ class Landscape:
             held: `[point, axis]`: what may not move.
             enough: A cost under which a point needs no more work.
             racing: A point stops once a step closes less than this share of its gap to the best.
+                One that comes close to a better one is dropped, with an infinite cost.
         """
         points, costs, eye = points.copy(), costs.copy(), np.eye(points.shape[1])
         loose, dampings = ~np.broadcast_to(held, points.shape), np.full(len(costs), damping)
         moving = loose.any(axis=1)
         for _ in range(iterations):
+            if racing:
+                moving &= ~(overtaken := moving & _near_better(points, costs, ~moving))
+                costs[overtaken] = np.inf
             (at,) = np.nonzero(moving & (costs > enough))
             if not len(at):
                 break

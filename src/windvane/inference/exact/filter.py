@@ -7,7 +7,7 @@ import numpy as np
 
 from windvane._jit import Floats, Read, Struct, in_lockstep, inline, kernel, part
 from windvane._jit.lanes import any_nonzero
-from windvane._maths import TINY, copy, normalise
+from windvane._maths import copy, normalise
 from windvane.core import BY_STEP, Belief, Builder, Learning, PolicyList
 from windvane.core.outcomes import credit_outcome, credit_row, outcome_likelihood, teaches
 from windvane.core.tables import B
@@ -20,6 +20,8 @@ from windvane.inference.exact.joint import (
     predict,
 )
 from windvane.inference.exact.prediction import build_joint_lanes, predict_bundle
+
+_HEADROOM = 2.0**60  # keeps a ratio finite where a prediction is subnormal
 
 
 @dataclass(frozen=True)
@@ -155,46 +157,25 @@ def _step_back(own: _Filter, learning: Learning, row: int, earlier: Floats, late
     joint, tables, predicted = own.joint, learning.tables, own.predicted
     filtered, action = own.belief.history[row - 1], learning.evidence.actions[row - 1]
     predict(joint, filtered, action, predicted)
-    by_pairs = False
-    for factor in range(joint.transition_entries.shape[1]):
-        by_pairs |= learning.learns[tables.first[B] + factor] == learning.moment
+    ratio = predicted
     for state in range(joint.states):
-        by_pairs |= 0.0 < predicted[state] < TINY  # its inverse could overflow
-    if not by_pairs:
-        _sum_back(joint, action, filtered, predicted, earlier, later)
-        return
+        possible = later[state] > 0.0 and predicted[state] > 0.0
+        ratio[state] = later[state] / _HEADROOM / predicted[state] if possible else 0.0
     for state in range(joint.states):
-        mass = 0.0
+        earlier[state] = 0.0
         if filtered[state] > 0.0:
-            move = state * joint.actions + action
-            for i in range(joint.transition_start[move], joint.transition_start[move + 1]):
-                following = joint.next_state[i]
-                if later[following] > 0.0 and predicted[following] > 0.0:
-                    pair = filtered[state] * joint.transition[i] / predicted[following]
-                    pair *= later[following]
-                    mass += pair
-                    for factor in range(joint.transition_entries.shape[1]):
-                        if learning.learns[tables.first[B] + factor] == learning.moment:
-                            slot = tables.slot[joint.transition_entries[i, factor]]
-                            learning.experience[slot] += pair
-        earlier[state] = mass
-
-
-@inline
-def _sum_back(
-    joint: Joint, action: int, filtered: Floats, ratio: Floats, earlier: Floats, later: Floats
-) -> None:
-    """The same summed over s', where no pair is needed. `ratio` comes holding the prediction."""
-    starts, next_state, transition = joint.transition_start, joint.next_state, joint.transition
-    for state in range(len(ratio)):
-        if ratio[state] > 0.0:
-            ratio[state] = later[state] / ratio[state]
-    for state in range(len(ratio)):
-        mass, move = 0.0, state * joint.actions + action
-        if filtered[state] > 0.0:
-            for i in range(starts[move], starts[move + 1]):
-                mass += transition[i] * ratio[next_state[i]]
-        earlier[state] = filtered[state] * mass
+            move, weight = state * joint.actions + action, filtered[state] * _HEADROOM
+            transitions = range(joint.transition_start[move], joint.transition_start[move + 1])
+            mass = 0.0
+            for i in transitions:
+                mass += weight * joint.transition[i] * ratio[joint.next_state[i]]
+            earlier[state] = mass
+            for factor in range(joint.transition_entries.shape[1]):
+                if learning.learns[tables.first[B] + factor] == learning.moment:
+                    for i in transitions:
+                        pair = weight * joint.transition[i] * ratio[joint.next_state[i]]
+                        slot = tables.slot[joint.transition_entries[i, factor]]
+                        learning.experience[slot] += pair
 
 
 @kernel

@@ -25,7 +25,7 @@ from windvane._jit import (
     offsets,
     part,
 )
-from windvane._maths import copy, fill
+from windvane._maths import add_scaled, copy, fill
 from windvane.core import Belief, Builder, Tables
 from windvane.core.tables import A, B, C, first_entry
 from windvane.errors import Error
@@ -52,6 +52,7 @@ class Joint(Struct):
     transition_entries: Indices2  # [transition, factor]: it is the product of these
     shares_transitions: bool  # whether `transition` is simply a view of the one table
 
+    full: bool  # whether each move has one transition to each state, in order
     emission_start: Indices  # [state + 1]
     outcome: Indices  # [emission]
     emission: Floats  # [emission]: its probability
@@ -86,6 +87,7 @@ def build_joint(builder: Builder) -> Joint:
     entries = joint.transition_entries
     first = entries[0, 0]
     joint.shares_transitions = entries.shape[1] == 1 and entries[-1, 0] - first + 1 == len(entries)
+    joint.full = bool(tables.full[tables.first[B] : tables.first[C]].all())
     joint.transition = (
         tables.value[first : first + len(entries)]
         if joint.shares_transitions
@@ -251,5 +253,8 @@ def predict(joint: Joint, belief: Floats, action: int, predicted: Floats) -> Non
     for state in range(joint.states):
         if belief[state] > 0.0:
             move = state * joint.actions + action
+            if joint.full:
+                add_scaled(predicted, belief[state], joint.transition[move * joint.states :])
+                continue
             for i in range(joint.transition_start[move], joint.transition_start[move + 1]):
                 predicted[joint.next_state[i]] += joint.transition[i] * belief[state]

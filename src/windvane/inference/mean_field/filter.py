@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from windvane._jit import Floats, Indices, Read, Struct, as_indices, kernel, part
-from windvane._maths import EPSILON, copy, fill, normalise, softmax, take_logs
+from windvane._maths import EPSILON, add_scaled, copy, fill, normalise, softmax, take_logs
 from windvane._settings import POSITIVE, count, setting
 from windvane.core import BY_STEP, Belief, Builder, Learning, PolicyList, Tables
 from windvane.core.outcomes import outcome_likelihood
@@ -64,6 +64,7 @@ class Filter(Struct):
     message: Floats
     later: Floats  # smoothed marginals
     log_likelihood: Floats  # [column of A]: of what was just seen
+    clamped: bool  # whether any of those stands for minus infinity
 
 
 def build_filter(builder: Builder, settings: MeanField) -> Filter:
@@ -100,9 +101,13 @@ def predict_marginals(tables: Tables, marginals: Floats, action: int, predicted:
     """The marginals after one move."""
     fill(predicted[: len(predicted) - 1], 0.0)
     for factor in range(len(tables.action_count)):
-        marginal = predicted[tables.marginal_start[factor] :]
+        marginal = predicted[tables.marginal_start[factor] : tables.marginal_start[factor + 1]]
+        full = tables.full[tables.first[B] + factor]
         for column in columns_under(tables, factor, action):
             weight = column_weight(tables, column, marginals)
+            if full:
+                add_scaled(marginal, weight, tables.value[tables.start[column] :])
+                continue
             for entry in range(tables.start[column], tables.start[column + 1]):
                 marginal[tables.row[entry]] += tables.value[entry] * weight
 
@@ -150,8 +155,11 @@ def _read_outcomes(own: Filter, belief: Belief) -> bool:
                 for parent in range(tables.parents.shape[1]):
                     own.log_prior[tables.parents[column, parent]] = 0.0
     take_logs(own.log_likelihood, own.log_likelihood)
+    clamped = False
     for column in range(len(own.log_likelihood)):
+        clamped |= own.log_likelihood[column] <= -RULED_OUT_SURPRISE
         own.log_likelihood[column] = max(own.log_likelihood[column], -RULED_OUT_SURPRISE)
+    own.clamped = clamped
     return ruled_out
 
 
@@ -198,7 +206,8 @@ def filter_step(own: Filter, belief: Belief) -> None:
             settled = True
             break
     belief.trial_unsettled += not settled
-    _drop_impossible(own, marginals)
+    if own.clamped:
+        _drop_impossible(own, marginals)
     free_energy, logs = 0.0, own.message
     take_logs(logs, marginals)
     for i in range(len(marginals) - 1):

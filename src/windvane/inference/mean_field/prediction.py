@@ -1,6 +1,7 @@
 """Predicting and scoring bundles of marginals, one belief in each lane.
 
-What no action can affect is the same under every policy, so it is found once for each time.
+What no action can affect is the same under every policy, so it is found once for each time, and
+scored only for a plan that is to be shown.
 """
 
 import numpy as np
@@ -111,13 +112,13 @@ def _expand(own: _Lookahead, prediction: Prediction) -> None:
         prediction.beliefs[prediction.belief_target],
     )
     passive = own.passive_beliefs[prediction.time % 2]
-    if prediction.first:
+    if prediction.first and (prediction.whole or len(own.passive_places)):
         earlier = before if prediction.from_root else own.passive_beliefs[1 - prediction.time % 2]
         _move(own, own.passive, prediction, earlier, passive)
     for place in own.passive_places:
         store(after, place, load(passive, place))
     _move(own, own.steered, prediction, before, after)
     first, second = own.steered.terms, own.passive.terms
-    for term in range(len(first)):
+    for term in range(len(first) * prediction.whole):
         store(first, term, load(first, term) + load(second, term))
     add_terms(prediction, load(first, 0), load(first, 1), load(first, 2), load(first, 3))
