@@ -51,6 +51,21 @@ def test_a_batch_keeps_conditions_and_tells_of_troubles(alone):
     assert str(told[0].message) == str(each[0].message)
 
 
+@pytest.mark.parametrize("habits", [{"per": ["tone"]}, {}])
+@pytest.mark.parametrize("free", ["precision", "information_gain", "novelty"])
+def test_a_one_move_agent_takes_lanes_unless_it_seeks_information(habits, free, alone):
+    data = wv.fit.simulate("levers", participants=1, trials=40)
+    model = chosen_models("active-inference", data)["active-inference"]._agent.model
+    model = model.replace(E=None, E_dependencies=None).learning("E", **habits)
+    agent = wv.Agent(model, information_gain=0, action_precision=1, lapse=0.1)
+    values = np.linspace(0, 3, 9)
+    found = wv.fit.Candidate(agent, {free: wv.fit.Parameter(0, 3)}).likelihood(data["0"])
+    scores = found(values[:, None])
+    assert bool(alone) == (free != "precision")
+    expected = wv.fit.replay(agent, data["0"], {free: values}).log_probabilities
+    assert_allclose(scores, expected, rtol=1e-12)
+
+
 class _Sums(Struct):
     spare: Floats
 

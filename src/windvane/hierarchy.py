@@ -245,7 +245,7 @@ class _Branch(_Level):
     _config = reading(lambda self: self._whole._config.branch(self._name))
     upper = property(lambda self: self._named("upper"))
     lower = property(lambda self: self._named("lower"))
-    __repr__ = Hierarchy.__repr__  # type: ignore[assignment]
+    __repr__ = Hierarchy.__repr__
 
     def __getattr__(self, name: str) -> Any:
         if name[0] == "_" or name == "seed":

@@ -1,7 +1,7 @@
 """The likelihood of recorded choices under an agent, through the engine's own step."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from windvane._jit.lockstep import Batches
 from windvane.agent import Agent
 from windvane.core.builder import afford
 from windvane.engine import notices
+from windvane.engine.config import Config
 from windvane.engine.drivers.playing import Play
 from windvane.engine.drivers.recording import Recording
 from windvane.engine.drivers.replay import ReplayLoop, run_replay
@@ -18,6 +19,8 @@ from windvane.engine.record import Record, RecordBuffer, parts_to_record
 from windvane.errors import Error, shown
 from windvane.fit.data.choices import Choices
 from windvane.fit.data.trials import Trials
+from windvane.inference import Exact
+from windvane.planning import Backward, Policies
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,19 +77,35 @@ def replay(
     return Replay(-scores.sum(axis=(-2, -1)), np.where(trials.scored, scores, np.nan), kept)
 
 
+def _for_lanes(config: Any, names: Sequence[str]) -> Any:
+    """`Policies` has policies in its lanes, which leaves none for a batch of parameter vectors.
+
+    One move ahead and without epistemic terms, `Backward` makes the very same choices.
+    """
+    if not isinstance(config, Config) or config.planner not in (Policies(), Policies(1)):
+        return config
+    named = {name.casefold().partition(".")[0] for name in (*names, *config.parameters)}
+    epistemic = config.information_gain or config.novelty or named & {"information_gain", "novelty"}
+    if epistemic or "planner" in named or config.inference != Exact():
+        return config
+    return replace(config, planner=Backward(1))
+
+
 class Replayer:
     """An agent, some trials and the names of some parameters, ready to score. For one thread.
 
     `conditions[trial]` says which of several parameter vectors holds in each trial. With `play`,
     the agent makes the choices, from its `stream`, and a world fills in the trials.
+    `scores_only` promises that no record will be asked for.
     """
 
     def __init__(
         self, agent: Agent, trials: Trials, names: Sequence[str], conditions: Ints | None = None,
-        play: Play | None = None,
+        play: Play | None = None, *, scores_only: bool = False,
     ) -> None:  # fmt: skip
         self._shape = trials.actions.shape
-        self._runtime = runtime = agent._config.build(self._shape[1], agent._learned())
+        config = _for_lanes(agent._config, names) if scores_only else agent._config
+        self._runtime = runtime = config.build(self._shape[1], agent._learned())
         if runtime.told:
             raise Error("Only a world can tell an agent the truth, so it cannot be replayed.")
         if runtime.needs_success and trials.success is None:

@@ -59,7 +59,7 @@ class Candidate(ChoiceModel):
         return choices._indexed(self._agent.model)
 
     def _score(self, trials: Trials, conditions: Ints) -> Callable[[Floats3], Floats3]:
-        return Replayer(self._agent, trials, self._links.names, conditions)
+        return Replayer(self._agent, trials, self._links.names, conditions, scores_only=True)
 
     def _regressors(
         self, trials: Trials, settings: Floats2, conditions: Ints

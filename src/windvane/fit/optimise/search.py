@@ -149,7 +149,7 @@ class Landscape:
         """
         points, costs, eye = points.copy(), costs.copy(), np.eye(points.shape[1])
         loose, dampings = ~np.broadcast_to(held, points.shape), np.full(len(costs), damping)
-        moving = loose.any(axis=1)
+        moving: Any = loose.any(axis=1)
         for _ in range(iterations):
             if racing:
                 moving &= ~(overtaken := moving & _near_better(points, costs, ~moving))
