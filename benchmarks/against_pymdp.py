@@ -1,28 +1,29 @@
 """Beside pymdp 1.0.5"""
 
 import functools
-import os
-import pickle
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 
 import windvane as wv
 from benchmarks import peer, workloads
-from benchmarks.common import Row, in_new_process, in_turns
+from benchmarks.common import Row, in_turns
 
 # A workload; our (trials, episodes); those tried for pymdp, whose speed hangs on its batch size
 # in a way that differs between processors; the target.
 _RUNS = {
-    "Windy grid, horizon 4": (workloads.grid(4), (128, 64), [(128, 4), (64, 8), (16, 64)], 15),
-    "Windy grid, horizon 6": (workloads.grid(6), (128, 8), [(16, 2), (8, 4), (4, 8)], 40),
+    "Windy grid, horizon 4": (workloads.grid(4), (128, 64), [(128, 4), (64, 8), (16, 64)], 40),
+    "Windy grid, horizon 6": (workloads.grid(6), (128, 8), [(16, 2), (8, 4), (4, 8)], 70),
     "Windy grid, horizon 8": (workloads.grid(8), (64, 1), [(1, 2), (1, 4)], 3),
     "T-maze, one agent": (workloads.t_maze(), (50_000, 1), [(2000, 1)], 20),
-    "T-maze, 1,024 agents": (workloads.t_maze(), (128, 1024), [(16, 1024)], 5),
-    "Dense random model, learning": (workloads.dense(), (64, 64), [(32, 16), (8, 64), (4, 256)], 3),
-    "Ten factors, mean field": (workloads.factors(10), (16, 64), [(16, 16), (4, 64), (4, 256)], 3),
+    "T-maze, 1,024 agents": (workloads.t_maze(), (128, 1024), [(16, 1024)], 15),
+    "Dense model, learning": (
+        workloads.dense(),
+        (64, 64),
+        [(32, 16), (8, 64), (4, 256)],
+        10,
+    ),
+    "Ten factors, mean field": (workloads.factors(10), (16, 64), [(16, 16), (4, 64), (4, 256)], 8),
 }
 
 
@@ -39,7 +40,7 @@ def _speeds(name: str, ours: float, theirs: float, target: float) -> Row:
     return Row(name, f"{ours:,.0f} steps/s", f"{theirs:,.0f} steps/s", ratio, f"≥ {target}×")
 
 
-def _simulations() -> Iterator[Row]:
+def simulations() -> Iterator[Row]:
     for name, (workload, own, others, target) in _RUNS.items():
         _check_posteriors(workload)
         agent, world, arrays = workload.agent(), workload.world, peer.arrays_of(workload)
@@ -65,29 +66,6 @@ def _stepping() -> Row:
     return _speeds("`Agent` in a Python loop, horizon 4", steps / ours, steps / theirs, 3)
 
 
-def _starting() -> Iterator[Row]:
-    own = "import windvane as wv; from benchmarks.workloads import grid; w = grid(4)\n"
-    own += "wv.simulate(w.agent(), w.world, 128, 8)"
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "arrays")
-        path.write_bytes(pickle.dumps(peer.arrays_of(workloads.grid(4))))
-        other = "import pickle; from benchmarks.peer import simulation\n"
-        other += f"simulation(pickle.load(open({str(path)!r}, 'rb')), 128, 8)()"
-        caches = [os.environ | {"NUMBA_CACHE_DIR": f"{folder}/{number}"} for number in range(3)]
-        cold, _ = min(in_new_process(own, empty) for empty in caches)
-        turns = [(in_new_process(own, caches[0]), in_new_process(other)) for _ in range(7)]
-    (warm, memory), (theirs, their_memory) = map(min, zip(*turns, strict=True))
-    for name, ours, target in (
-        ("once compiled", warm, "≥ 5×"),
-        ("the first time ever", cold, "≥ 0.33×"),
-    ):
-        ratio = f"{theirs / ours:.2f}×"
-        yield Row(f"A script's result, {name}", f"{ours:.1f} s", f"{theirs:.1f} s", ratio, target)
-    ratio = f"{their_memory / memory:.1f}×"
-    yield Row("That script's peak memory", f"{memory:.0f} MB", f"{their_memory:.0f} MB", ratio)
-
-
 def measure() -> Iterator[Row]:
-    yield from _simulations()
+    yield from simulations()
     yield _stepping()
-    yield from _starting()

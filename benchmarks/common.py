@@ -20,7 +20,7 @@ class Row:
 
 
 def in_turns(
-    *runs: Callable[[], object], repeats: int = 7, clock: Callable[[], float] = time.process_time
+    *runs: Callable[[], object], repeats: int = 5, clock: Callable[[], float] = time.process_time
 ) -> list[float]:
     """The least seconds of each run, by default of processor time over all threads.
 

@@ -19,7 +19,6 @@ from windvane._jit.machine import DivergedError
 from windvane._jit.struct import Struct, is_struct
 
 MOST_BYTES = 2**22  # of a twin. A larger one would lose in the cache what it gains in the lanes.
-_PATIENCE = 8  # bundles that may diverge, beyond those that did not
 
 
 def _structs_under(root: Struct) -> list[Struct]:
@@ -142,13 +141,13 @@ class Batches:
     def __init__(self, run: BatchEntry, loop: Struct, tallies: Sequence[NDArray[Any]] = ()) -> None:
         self._run, self._loop, self._tallies = run, loop, [t for t in tallies if t.size]
         self._twin: Twin | None = None
-        self._credit = _PATIENCE
+        self._tried = False
 
     def __call__(self, values: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
         """The scores `[batch, *shape]`."""
-        if self._credit > 0 and not self._twin and len(values) >= WIDTH:
+        if not self._tried and len(values) >= WIDTH:
             self._make_twin()
-        if self._credit <= 0 or not self._twin or len(values) < 2:
+        if not self._twin or len(values) < 2:
             return self.singly(values, shape)
         bundles = -(-len(values) // WIDTH)
         rows = np.minimum(np.arange(bundles * WIDTH), len(values) - 1).reshape(-1, WIDTH)
@@ -156,7 +155,8 @@ class Batches:
         found = aligned_zeros(bundles, *shape, WIDTH)
         _by_lane(given)[:], scores, done = values.reshape(len(values), -1)[rows], _by_lane(found), 0
         while (done := self._until_diverged(given, found, done)) < bundles:
-            scores[done] = self.singly(values[rows[done]], shape).reshape(WIDTH, -1)
+            own = values[done * WIDTH : (done + 1) * WIDTH]
+            scores[done, : len(own)] = self.singly(own, shape).reshape(len(own), -1)
             done += 1
         return scores.reshape(-1, *shape)[: len(values)]
 
@@ -167,18 +167,14 @@ class Batches:
         return scores
 
     def _make_twin(self) -> None:
-        structs = _structs_under(self._loop)
+        structs, self._tried = _structs_under(self._loop), True
         parts = [struct for struct in structs if isinstance(struct, Part)]
         if not all(part._twin for part in parts) or (twin := Twin(structs)).size > MOST_BYTES:
-            self._credit = 0
             return
         when_compiled(self._run.unit, *(part._twin for part in parts))
         twin.fill()
-        self._twin, self._fresh, self.address = (
-            twin,
-            twin.memory.copy(),
-            twin.address(self._loop.address),
-        )
+        self._twin, self._fresh = twin, twin.memory.copy()
+        self.address = twin.address(self._loop.address)
         self._copies = [twin.view(tally) for tally in self._tallies]
 
     def _until_diverged(self, given: NDArray[Any], found: NDArray[Any], first: int) -> int:
@@ -194,5 +190,4 @@ class Batches:
             np.maximum(tally, copy.max(axis=1), out=tally)
         if diverged:
             self._twin.memory[:] = self._fresh
-        self._credit += end - first - diverged
         return end
