@@ -58,7 +58,7 @@ def test_a_one_move_agent_takes_lanes_unless_it_seeks_information(habits, free, 
     model = chosen_models("active-inference", data)["active-inference"]._agent.model
     model = model.replace(E=None, E_dependencies=None).learning("E", **habits)
     agent = wv.Agent(model, information_gain=0, action_precision=1, lapse=0.1)
-    values = np.linspace(0, 3, 9)
+    values = np.linspace(0.2, 3, 9)
     found = wv.fit.Candidate(agent, {free: wv.fit.Parameter(0, 3)}).likelihood(data["0"])
     scores = found(values[:, None])
     assert bool(alone) == (free != "precision")

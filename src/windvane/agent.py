@@ -185,12 +185,16 @@ class Agent:
         """
         model = self._live.builder.model
         given = -1 if action is None else model._joint_action(action)
-        if not self._decided or available is not None:
-            self._decide(available, explain=False)
-        if given >= 0:
-            inputs.check_available(self._runtime.handle.decision, model, given)
+        if given < 0 and not self._decided:  # one call into compiled code then does both
+            taken = self._decide(available, explain=False, then=step.ACT)
+        else:
+            if not self._decided or available is not None:
+                self._decide(available, explain=False)
+            if given >= 0:
+                inputs.check_available(self._runtime.handle.decision, model, given)
+            taken = self._run(step.ACT, given)
         self._decided = False
-        return model._joint_actions[self._run(step.ACT, given)].tolist()
+        return model._joint_actions[taken].tolist()
 
     def end_trial(self, success: bool | None = None) -> None:
         """Learn from the trial and start another. Some rules need to be told of its `success`."""
@@ -404,7 +408,7 @@ class Agent:
             state["stream"] = self._runtime.handle.stream.view("position")
         return {name: view.copy() for name, view in state.items()}
 
-    def _decide(self, available: Any, *, explain: bool) -> None:
+    def _decide(self, available: Any, *, explain: bool, then: int = 0) -> int:
         runtime = self._live
         evidence = runtime.handle.evidence
         if not evidence.observed:
@@ -413,10 +417,11 @@ class Agent:
             raise Error(f"The trial is over: it has {evidence.step} moves. Call end_trial.")
         inputs.offer(evidence, runtime.builder.model, available)
         evidence.explain = explain
-        self._run(step.DECIDE)
+        taken = self._run(step.DECIDE | then)
         self._decided = available is None
         if runtime.handle.decision.cut_short:
             self._warn_once(notices.TROUBLES["cut_short"])
+        return taken
 
     def _warn_once(self, notice: str) -> None:
         if notice not in self._warned:

@@ -151,7 +151,7 @@ def runner(unit: Unit) -> Callable[..., Any]:
             for reference in before_entry.copy():
                 if check := reference():
                     check()
-        if not unit.load() or _waiting:
+        if not (unit.address or unit.load()) or _waiting:
             when_compiled(unit)
         try:
             return compiled()(*arguments)

@@ -128,21 +128,29 @@ def caller(address: int, kinds: Sequence[Kind], returned: Any, lockstep: bool) -
     ]
     flat = [each for own in spelt for each in own]
     function = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, *flat)(address)
-    room = ctypes.c_int64 * 2
+    room, spellers = ctypes.c_int64 * 2, [_speller(kind, lockstep) for kind in kinds]
+    compound = [pair for pair in enumerate(spellers) if pair[1]][::-1]
 
     def run(*arguments: Any) -> Any:
-        words: list[Any] = []
-        out = room()
-        for kind, value in zip(kinds, arguments, strict=True):
-            if kind.axes:
-                start = address_of(value, kind._replace(axes=kind.axes + lockstep), "An argument")
-                shape, item = value.shape[: kind.axes], value.strides[kind.axes - 1]
-                words += (0, 0, math.prod(shape), item if lockstep else value.itemsize, start)
-                words += shape + value.strides[: kind.axes]
-            else:
-                words.append(value if kind.item in SCALARS else value.address)
+        words, out = list(arguments), room()
+        for place, spell in compound:
+            words[place : place + 1] = spell(words[place])
         if function(out, ctypes.addressof(out) + 8, *words) not in (_RETURNED, _RETURNED_NONE):
             raise _Failure.from_address(out[1]).exception()
         return out[0] if returned is int else returned and _C_TYPES[returned].from_buffer(out).value
 
     return run
+
+
+def _speller(kind: Kind, lockstep: bool) -> Any:
+    """What turns an argument into its words, or None if it is one as it stands."""
+    if not kind.axes:
+        return None if kind.item in SCALARS else lambda struct: (struct.address,)
+    given, axes = kind._replace(axes=kind.axes + lockstep), kind.axes
+
+    def spell(array: Any) -> tuple[int, ...]:
+        start, shape = address_of(array, given, "An argument"), array.shape[:axes]
+        item = array.strides[axes - 1] if lockstep else array.itemsize
+        return 0, 0, math.prod(shape), item, start, *shape, *array.strides[:axes]
+
+    return spell

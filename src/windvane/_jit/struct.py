@@ -40,11 +40,9 @@ def is_struct(kind: Kind) -> bool:
 
 
 def _scalar_property(word: int, kind: type) -> property:
-    cells = "_reals" if kind is float else "_words"
-    return property(
-        lambda self: kind(self.__dict__[cells][word]),
-        lambda self, value: self.__dict__[cells].__setitem__(word, value),
-    )
+    if kind is float:
+        return property(lambda self: self._reals.item(word))
+    return property(lambda self: kind(self._words.item(word)))
 
 
 class Struct:
@@ -74,6 +72,9 @@ class Struct:
 
     def __setattr__(self, name: str, value: Any) -> None:
         word, kind = self._layout[name]
+        if kind.item in SCALARS:
+            (self._reals if kind.item is float else self._words)[word] = value
+            return
         if kind.axes:
             array = value
             if is_struct(kind):
@@ -83,7 +84,7 @@ class Struct:
                 )
                 self.__dict__[f"_{name}_addresses"] = array
             self._words[word : word + 1 + kind.axes] = (address_of(array, kind, name), *array.shape)
-        elif kind.item not in SCALARS:
+        else:
             self._words[word] = value.address
         object.__setattr__(self, name, value)
 
