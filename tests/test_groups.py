@@ -30,10 +30,11 @@ def test_the_posterior_and_the_predictions_match_quadrature():
     a, b, s = np.meshgrid(*[np.linspace(-3.5, 3.5, 41)] * 2, np.arange(0.04, 3.5, 0.08))
     nodes, weights = np.polynomial.hermite_e.hermegauss(40)
     logits = [6 * special.expit((a + g * b)[..., None] + s[..., None] * nodes) - 3 for g in (0, 1)]
+    logs = [(special.log_expit(own), special.log_expit(-own)) for own in logits]
 
     def marginal(person, more=(1, 1)):
-        p, k = special.expit(logits[int(second[person])]), ones[person]
-        return p ** (k + more[0]) * (1 - p) ** (10 - k + more[1]) @ weights / weights.sum()
+        (one, other), k = logs[int(second[person])], ones[person]
+        return np.exp(one * (k + more[0]) + other * (10 - k + more[1])) @ weights / weights.sum()
 
     each = [marginal(person) for person in range(10)]
     joint = np.exp(-(a**2 + b**2 + s**2) / 2) * np.prod(each, axis=0)
@@ -158,9 +159,11 @@ def test_a_planted_effect_is_found_and_no_other(tmp_path):
     command = ["recover", "--task", "reversal", "--model", "rw-sticky", "--participants", 20]
     command += ["--trials", 100, "--starts", 2, "--out", tmp_path]
     result = windvane(*command, "--effect", "Stickiness=-2.5", "--studies", 4)
-    assert "was found in 4 of 4 studies" in result.stdout
     power = pd.read_csv(tmp_path / "power.csv").set_index("parameter")
-    assert power.low["stickiness"] == pytest.approx(0.025 ** (1 / 4))
+    found = round(4 * power.power["stickiness"])
+    assert found >= 3  # each study has a chance of about 0.95
+    assert f"was found in {found} of 4 studies" in result.stdout
+    assert power.low["stickiness"] == pytest.approx(stats.beta.ppf(0.025, found, 5 - found))
     assert power.power[["alpha", "beta"]].sum() <= 0.25
     assert "Did you mean 'alpha'" in windvane(*command, "--effect", "alfa=1").stderr
     assert "Give --effect" in windvane(*command, "--studies", 4).stderr
