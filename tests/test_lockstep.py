@@ -60,10 +60,22 @@ def test_a_one_move_agent_takes_lanes_unless_it_seeks_information(habits, free, 
     agent = wv.Agent(model, information_gain=0, action_precision=1, lapse=0.1)
     values = np.linspace(0.2, 3, 9)
     found = wv.fit.Candidate(agent, {free: wv.fit.Parameter(0, 3)}).likelihood(data["0"])
+    alone.clear()
     scores = found(values[:, None])
     assert bool(alone) == (free != "precision")
     expected = wv.fit.replay(agent, data["0"], {free: values}).log_probabilities
     assert_allclose(scores, expected, rtol=1e-12)
+
+
+def test_the_gradients_at_several_points_keep_their_lanes_under_an_adaptive_memory(alone):
+    data, rng = wv.fit.simulate("reversal", participants=1, trials=200), np.random.default_rng(0)
+    model = chosen_models("adaptive-memory", data)["adaptive-memory"]
+    x = model._space.x_of_u(rng.random((6, 4)).repeat(5, axis=0) + 1e-9 * rng.random((30, 4)))
+    score = model.likelihood(data["0"])
+    alone.clear()
+    found = score(x)
+    assert not alone
+    assert_allclose(found, [score(row[None])[0] for row in x], rtol=1e-10, atol=1e-12)
 
 
 class _Sums(Struct):
@@ -83,5 +95,5 @@ def test_lanes_give_the_librarys_answers_at_the_edges_and_fall_back_where_they_p
     values = np.column_stack([np.resize(x, 32), np.arange(32) == 20])
     batches = Batches(_functions, _Sums(spare=np.zeros(1)))
     found = batches(values, (1, 5))
-    assert alone == [8]
+    assert 0 < sum(alone) <= 8
     assert_allclose(found, batches.singly(values, (1, 5)), rtol=1e-14, atol=1e-300)

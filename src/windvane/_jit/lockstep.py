@@ -7,18 +7,21 @@ structs. Where the lanes would take different branches, those vectors are run on
 
 import bisect
 import ctypes
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from windvane._jit.arrays import Floats2, Ints
 from windvane._jit.compiler import Part, Unit, entry, runner, when_compiled
 from windvane._jit.lanes import WIDTH, aligned_zeros
 from windvane._jit.machine import DivergedError
 from windvane._jit.struct import Struct, is_struct
 
 MOST_BYTES = 2**22  # of a twin. A larger one would lose in the cache what it gains in the lanes.
+_CLOSE = 1e-4
 
 
 def _structs_under(root: Struct) -> list[Struct]:
@@ -149,16 +152,39 @@ class Batches:
             self._make_twin()
         if not self._twin or len(values) < 2:
             return self.singly(values, shape)
-        bundles = -(-len(values) // WIDTH)
-        rows = np.minimum(np.arange(bundles * WIDTH), len(values) - 1).reshape(-1, WIDTH)
-        given = aligned_zeros(bundles, *values.shape[1:], WIDTH)
-        found = aligned_zeros(bundles, *shape, WIDTH)
-        _by_lane(given)[:], scores, done = values.reshape(len(values), -1)[rows], _by_lane(found), 0
-        while (done := self._until_diverged(given, found, done)) < bundles:
-            own = values[done * WIDTH : (done + 1) * WIDTH]
-            scores[done, : len(own)] = self.singly(own, shape).reshape(len(own), -1)
+        scores, rows = np.empty((len(values), math.prod(shape))), np.arange(len(values))
+        bundles = [rows[i : i + WIDTH] for i in range(0, len(rows), WIDTH)]
+        if left := self._in_lanes(values, bundles, scores, shape):
+            # The neighbours that make up one gradient seldom part, so each such run tries again.
+            rows = np.concatenate(left)
+            own = values[rows].reshape(len(rows), -1)
+            apart = (np.abs(np.diff(own, axis=0)) > _CLOSE * (1 + np.abs(own[1:]))).any(axis=1)
+            runs = np.split(rows, np.flatnonzero(apart) + 1)
+            again = [run[i : i + WIDTH] for run in runs for i in range(0, len(run), WIDTH)]
+            left = [run for run in again if len(run) == 1]
+            left += self._in_lanes(values, [run for run in again if len(run) > 1], scores, shape)
+        if left:
+            rows = np.concatenate(left)
+            scores[rows] = self.singly(values[rows], shape).reshape(len(rows), -1)
+        return scores.reshape(-1, *shape)
+
+    def _in_lanes(
+        self, values: NDArray[Any], bundles: list[Ints], scores: Floats2, shape: tuple[int, ...]
+    ) -> list[Ints]:
+        """Fill in the rows of some bundles, and return those bundles whose lanes parted."""
+        if not bundles:
+            return []
+        rows = np.empty((len(bundles), WIDTH), np.int64)
+        for lanes, own in zip(rows, bundles, strict=True):
+            lanes[: len(own)], lanes[len(own) :] = own, own[-1]
+        given = aligned_zeros(len(rows), *values.shape[1:], WIDTH)
+        found, parted, done = aligned_zeros(len(rows), *shape, WIDTH), [], 0
+        _by_lane(given)[:] = values.reshape(len(values), -1)[rows]
+        while (done := self._until_diverged(given, found, done)) < len(rows):
+            parted.append(bundles[done])
             done += 1
-        return scores.reshape(-1, *shape)[: len(values)]
+        scores[rows] = _by_lane(found)
+        return parted
 
     def singly(self, values: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
         """The same, without lanes."""

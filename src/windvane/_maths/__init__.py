@@ -10,6 +10,7 @@ from windvane._maths.vectors import (
     normalise,
     peak,
     softmax,
+    take_exponentials,
     take_logs,
     total,
 )
@@ -31,6 +32,7 @@ __all__ = [
     "reseed",
     "safe_log",
     "softmax",
+    "take_exponentials",
     "take_logs",
     "total",
     "uniform",

@@ -79,12 +79,18 @@ def take_logs(target: Floats, source: Floats) -> None:
         target[i] = math.log(source[i]) if source[i] > 0.0 else -math.inf
 
 
+@inline
+def take_exponentials(values: Floats, shift: float) -> None:
+    """values[:] = exp(values - shift), for contiguous values."""
+    for row in range(len(values) // per_row(values)):
+        store(values, row, exp(load(values, row) - shift))
+    for i in range(len(values) - len(values) % per_row(values), len(values)):
+        values[i] = math.exp(values[i] - shift)
+
+
 @kernel
 def softmax(values: Floats) -> float:
     """Replace contiguous values by their softmax, and return their log-sum-exp."""
     top = peak(values)
-    for row in range(len(values) // per_row(values)):
-        store(values, row, exp(load(values, row) - top))
-    for i in range(len(values) - len(values) % per_row(values), len(values)):
-        values[i] = math.exp(values[i] - top)
+    take_exponentials(values, top)
     return top + math.log(normalise(values))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from windvane._jit import Struct, call, in_lockstep, inline, long_part
 from windvane._jit.lanes import where_positive
-from windvane._maths import dot, total
+from windvane._maths import dot, take_exponentials, take_logs, total
 from windvane.core import Memory
 from windvane.core.builder import afford
 from windvane.memory.base import Hooks
@@ -128,6 +128,25 @@ def _allow_change(own: _Mixture, memory: Memory) -> None:
         sum_shares(filter)
 
 
+@inline
+def _weigh_for_acting(own: _Mixture) -> None:
+    """Each hypothesis's probability over (1 + its age)^recency. Lanes are quicker than `**`."""
+    shares = own.hypotheses.shares
+    for i in range(len(own.filters)):
+        filter = own.filters[i]
+        for h in range(len(filter.ages)):
+            shares[filter.first + h] = 1.0 + filter.ages[h] if own.recency else 1.0
+    if own.recency:
+        take_logs(shares, shares)
+        for h in range(len(shares)):
+            shares[h] *= -own.recency
+        take_exponentials(shares, 0.0)
+    for i in range(len(own.filters)):
+        filter = own.filters[i]
+        for h in range(len(filter.shares)):
+            shares[filter.first + h] *= filter.credence * filter.shares[h]
+
+
 @in_lockstep
 @long_part
 def _update(own: _Mixture, memory: Memory) -> None:
@@ -148,11 +167,5 @@ def _update(own: _Mixture, memory: Memory) -> None:
     if own.waited == own.stretch or own.trials != memory.trials:
         own.waited, own.trials = 0, memory.trials
         _allow_change(own, memory)
-    for i in range(len(filters)):
-        filter = filters[i]
-        for h in range(len(filter.shares)):
-            weight = filter.credence * filter.shares[h]
-            if own.recency:
-                weight *= (1.0 + filter.ages[h]) ** -own.recency
-            hypotheses.shares[filter.first + h] = weight
+    _weigh_for_acting(own)
     blend(hypotheses, memory)
