@@ -70,8 +70,3 @@ def measure() -> Iterator[Row]:
         row = functools.partial(_row, states=states, goals=goals, infers=infers)
         yield row(name, trials[0], learns=False)
         yield row("The same, learning A at both levels", trials[1], learns=True)
-
-
-if __name__ == "__main__":
-    for row in measure():
-        print(*vars(row).values(), sep=" | ", flush=True)
