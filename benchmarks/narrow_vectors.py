@@ -1,4 +1,4 @@
-"""The same with AVX2 alone, on both sides"""
+"""Beside pymdp, with AVX2 alone on both sides"""
 
 import multiprocessing
 import os
