@@ -49,10 +49,19 @@ def _start(array: NDArray[Any]) -> int:
     return array.__array_interface__["data"][0]
 
 
+def owner_of(array: NDArray[Any]) -> NDArray[Any]:
+    """The array that one is a view of, or else itself."""
+    return array.base if isinstance(array.base, np.ndarray) else array
+
+
+def in_runs(rows: NDArray[Any], most: int) -> list[NDArray[Any]]:
+    """Some rows, cut into runs of `most` and what is left."""
+    return [rows[first : first + most] for first in range(0, len(rows), most)]
+
+
 def _spread(array: NDArray[Any]) -> int:
     """How many times as long it is in a twin. That goes by whether its memory is that of floats."""
-    owner = array.base if isinstance(array.base, np.ndarray) else array
-    return WIDTH if np.float64 in (owner.dtype, array.dtype) else 1
+    return WIDTH if np.float64 in (owner_of(array).dtype, array.dtype) else 1
 
 
 class Twin:
@@ -153,14 +162,13 @@ class Batches:
         if not self._twin or len(values) < 2:
             return self.singly(values, shape)
         scores, rows = np.empty((len(values), math.prod(shape))), np.arange(len(values))
-        bundles = [rows[i : i + WIDTH] for i in range(0, len(rows), WIDTH)]
-        if left := self._in_lanes(values, bundles, scores, shape):
+        if left := self._in_lanes(values, in_runs(rows, WIDTH), scores, shape):
             # The neighbours that make up one gradient seldom part, so each such run tries again.
             rows = np.concatenate(left)
             own = values[rows].reshape(len(rows), -1)
             apart = (np.abs(np.diff(own, axis=0)) > _CLOSE * (1 + np.abs(own[1:]))).any(axis=1)
             runs = np.split(rows, np.flatnonzero(apart) + 1)
-            again = [run[i : i + WIDTH] for run in runs for i in range(0, len(run), WIDTH)]
+            again = [bundle for run in runs for bundle in in_runs(run, WIDTH)]
             left = [run for run in again if len(run) == 1]
             left += self._in_lanes(values, [run for run in again if len(run) > 1], scores, shape)
         if left:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from windvane._jit import Bytes, Struct, inline
+from windvane._jit.lockstep import owner_of
 from windvane._jit.struct import copy_bytes
 
 
@@ -26,7 +27,7 @@ def snapshot_of(pairs: Iterable[tuple[NDArray[Any], Any]]) -> Snapshot:
     regions = []
     for array, values in pairs:
         # The copy's memory is of the same kind as the array's, so that both get lanes or neither.
-        owner = array.base if isinstance(array.base, np.ndarray) else array
+        owner = owner_of(array)
         saved = np.zeros(array.nbytes // owner.itemsize, owner.dtype)
         saved.view(array.dtype).reshape(array.shape)[...] = values
         regions.append(_Region(live=array.reshape(-1).view(np.uint8), saved=saved.view(np.uint8)))

@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 
 from windvane._jit import Floats, Floats2, Floats3
 from windvane._jit.lanes import WIDTH
+from windvane._jit.lockstep import in_runs
 from windvane.fit.models.parameters import Prior
 
 MAX_ITERATIONS = 500
@@ -55,10 +56,6 @@ def _near_better(points: Floats2, costs: Floats, ended: Any) -> Any:
     return (near & ended & (costs < costs[:, None])).any(axis=1)
 
 
-def _in_runs(points: Floats2, most: int) -> list[Floats2]:
-    return [points[first : first + most] for first in range(0, len(points), most)]
-
-
 @dataclass(frozen=True)
 class Landscape:
     """A cost over the box from `low` to `high`.
@@ -74,7 +71,7 @@ class Landscape:
 
     def cost(self, points: Floats2) -> Floats:
         """The negative log of the likelihood, times the prior if there is one."""
-        runs = _in_runs(points, _AT_ONCE)
+        runs = in_runs(points, _AT_ONCE)
         nll = np.fmin(-np.concatenate([self.scores(run).sum(axis=1) for run in runs]), IMPOSSIBLE)
         return nll + self.prior.cost(points) if self.prior else nll
 
@@ -108,7 +105,7 @@ class Landscape:
 
         A choice of probability p and score g then has the information g g' p / (1 - p).
         """
-        runs = _in_runs(points, _AT_ONCE // (points.shape[1] + 1) or 1)
+        runs = in_runs(points, _AT_ONCE // (points.shape[1] + 1) or 1)
         gradient, information = map(np.concatenate, zip(*map(self._slopes, runs), strict=True))
         return gradient, information
 
