@@ -10,6 +10,7 @@ from scipy import special, stats
 from studies import windvane
 
 import windvane as wv
+from windvane._jit import lockstep
 from windvane.fit import Candidate, Choices, Parameter, estimate
 from windvane.fit.group import steps
 
@@ -19,7 +20,10 @@ BIASED = Candidate(AGENT, {"liking": Parameter(-3, 3, spread=1)}, {"C.0.1": "lik
 HIERARCHY = {"method": "hierarchical", "starts": 2}
 
 
-def test_the_posterior_and_the_predictions_match_quadrature():
+@pytest.mark.parametrize("lanes", [True, False])
+def test_the_posterior_and_the_predictions_match_quadrature(lanes, monkeypatch):
+    if not lanes:  # a model that has none gets fewer particles
+        monkeypatch.setattr(lockstep, "MOST_BYTES", 0)
     ones, late = np.array([0, 3, 5, 6, 9, 10, 8, 10, 7, 10]), [1, 0]
     second = np.arange(10) >= 5
     picks = [[1] * k + [0] * (10 - k) + late for k in ones]

@@ -93,7 +93,7 @@ def _functions(own: _Sums, values: Floats2, scores: Floats3) -> None:
 def test_lanes_give_the_librarys_answers_at_the_edges_and_fall_back_where_they_part(alone):
     x = [0.0, 1e-320, 1e-300, -1.0, 0.3, 1.0, 700.0, 800.0, -800.0, math.inf, -math.inf, math.nan]
     values = np.column_stack([np.resize(x, 32), np.arange(32) == 20])
-    batches = Batches(_functions, _Sums(spare=np.zeros(1)))
-    found = batches(values, (1, 5))
-    assert 0 < sum(alone) <= 8
-    assert_allclose(found, batches.singly(values, (1, 5)), rtol=1e-14, atol=1e-300)
+    batches = Batches(_functions, _Sums(spare=np.zeros(1)), (1, 5))
+    found = batches(values)
+    assert 0 < sum(alone) == len(values) - batches.rows_in_lanes <= 8
+    assert_allclose(found, batches.singly(values), rtol=1e-14, atol=1e-300)

@@ -147,22 +147,26 @@ class Batches:
     The results are those of single runs, to rounding.
 
     Args:
+        shape: Of one row's scores.
         tallies: Arrays of the loop's that are only ever raised. What any lane leaves is taken over.
     """
 
-    def __init__(self, run: BatchEntry, loop: Struct, tallies: Sequence[NDArray[Any]] = ()) -> None:
+    def __init__(
+        self, run: BatchEntry, loop: Struct, shape: tuple[int, ...],
+        tallies: Sequence[NDArray[Any]] = (),
+    ) -> None:  # fmt: skip
         self._run, self._loop, self._tallies = run, loop, [t for t in tallies if t.size]
         self._twin: Twin | None = None
-        self._tried = False
+        self._shape, self._tried, self.rows_in_lanes = shape, False, 0
 
-    def __call__(self, values: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+    def __call__(self, values: NDArray[Any]) -> NDArray[Any]:
         """The scores `[batch, *shape]`."""
         if not self._tried and len(values) >= WIDTH:
             self._make_twin()
         if not self._twin or len(values) < 2:
-            return self.singly(values, shape)
-        scores, rows = np.empty((len(values), math.prod(shape))), np.arange(len(values))
-        if left := self._in_lanes(values, in_runs(rows, WIDTH), scores, shape):
+            return self.singly(values)
+        scores, rows = np.empty((len(values), math.prod(self._shape))), np.arange(len(values))
+        if left := self._in_lanes(values, in_runs(rows, WIDTH), scores):
             # The neighbours that make up one gradient seldom part, so each such run tries again.
             rows = np.concatenate(left)
             own = values[rows].reshape(len(rows), -1)
@@ -170,15 +174,14 @@ class Batches:
             runs = np.split(rows, np.flatnonzero(apart) + 1)
             again = [bundle for run in runs for bundle in in_runs(run, WIDTH)]
             left = [run for run in again if len(run) == 1]
-            left += self._in_lanes(values, [run for run in again if len(run) > 1], scores, shape)
+            left += self._in_lanes(values, [run for run in again if len(run) > 1], scores)
         if left:
             rows = np.concatenate(left)
-            scores[rows] = self.singly(values[rows], shape).reshape(len(rows), -1)
-        return scores.reshape(-1, *shape)
+            scores[rows] = self.singly(values[rows]).reshape(len(rows), -1)
+        self.rows_in_lanes += len(values) - sum(map(len, left))
+        return scores.reshape(-1, *self._shape)
 
-    def _in_lanes(
-        self, values: NDArray[Any], bundles: list[Ints], scores: Floats2, shape: tuple[int, ...]
-    ) -> list[Ints]:
+    def _in_lanes(self, values: NDArray[Any], bundles: list[Ints], scores: Floats2) -> list[Ints]:
         """Fill in the rows of some bundles, and return those bundles whose lanes parted."""
         if not bundles:
             return []
@@ -186,7 +189,7 @@ class Batches:
         for lanes, own in zip(rows, bundles, strict=True):
             lanes[: len(own)], lanes[len(own) :] = own, own[-1]
         given = aligned_zeros(len(rows), *values.shape[1:], WIDTH)
-        found, parted, done = aligned_zeros(len(rows), *shape, WIDTH), [], 0
+        found, parted, done = aligned_zeros(len(rows), *self._shape, WIDTH), [], 0
         _by_lane(given)[:] = values.reshape(len(values), -1)[rows]
         while (done := self._until_diverged(given, found, done)) < len(rows):
             parted.append(bundles[done])
@@ -194,9 +197,9 @@ class Batches:
         scores[rows] = _by_lane(found)
         return parted
 
-    def singly(self, values: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+    def singly(self, values: NDArray[Any]) -> NDArray[Any]:
         """The same, without lanes."""
-        scores = np.zeros((len(values), *shape))
+        scores = np.zeros((len(values), *self._shape))
         self._run.singly(self._loop, np.ascontiguousarray(values, np.float64), scores)
         return scores
 

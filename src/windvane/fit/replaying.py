@@ -134,7 +134,7 @@ class Replayer:
             recording=Recording(),
         )
         self._batches = Batches(
-            run_replay, self._loop, [self._loop.trouble_totals, self._loop.barred]
+            run_replay, self._loop, self._shape, [self._loop.trouble_totals, self._loop.barred]
         )
         runtime.handle.evidence.recorded = play is None
         runtime.handle.evidence.has_offer = trials.available is not None
@@ -155,7 +155,7 @@ class Replayer:
         loop.agent.evidence.wants_surprise = loop.recording.active or self._reads_surprise
         values = values[:, None] if values.ndim == 2 else values
         alone = loop.recording.active or loop.playing
-        scores = (self._batches.singly if alone else self._batches)(values, self._shape)
+        scores = (self._batches.singly if alone else self._batches)(values)
         if loop.barred[0] >= 0:
             trial, move = loop.barred.tolist()
             loop.barred[:] = -1
@@ -183,6 +183,11 @@ class Replayer:
         scores = self(values)
         self._loop.recording = Recording()
         return scores, buffer.record()
+
+    @property
+    def rows_in_lanes(self) -> int:
+        """How many parameter vectors have been scored in lockstep."""
+        return self._batches.rows_in_lanes
 
     @property
     def notices(self) -> list[str]:

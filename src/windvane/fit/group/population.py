@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from windvane._jit import Floats, Floats2, Floats3, Ints
+from windvane._jit.lanes import WIDTH
 from windvane.fit.data.trials import Trials
 from windvane.fit.group.design import Design
 from windvane.fit.models.base import ChoiceModel
@@ -31,6 +32,13 @@ class Member:
         """A function from `w[batch, d]` to ln P `[batch, trial, move]`."""
         score = self.model.likelihood(self.trials, self.cell_of)
         return lambda w: np.fmax(score(self.values(w)), -IMPOSSIBLE)
+
+    def runs_in_lanes(self, w: Floats) -> bool:
+        """Whether points scattered about `w` are scored together, for about the price of one."""
+        score = self.model._score(self.trials, self.cell_of)
+        scattered = np.random.default_rng(0).normal(w, 0.5, (4 * WIDTH, len(w)))
+        score(self.model._settings(self.values(scattered)))
+        return score.rows_in_lanes > len(scattered) / 2
 
 
 @dataclass(frozen=True)
@@ -67,11 +75,16 @@ class Population:
         by_term = effects.reshape(len(effects), -1, self.shape[2])
         return (self.design.loadings[person] @ by_term).reshape(len(effects), -1)
 
-    def log_likelihoods(self) -> Callable[[Floats2], Floats]:
-        """A function of everyone's `w[person, d]`, for one thread."""
+    def log_likelihoods(self) -> Callable[[Floats3], Floats2]:
+        """A function from `w[batch, person, d]` to `[batch, person]`, for one thread."""
         model, design, shape = self.model, self.design, self.shape
-        score, to_x = model._score_people(self.trials, design.cell_of), model._space.x_of_z
-        return lambda w: score(model._settings(to_x(design.basis @ w.reshape(shape))))
+        score = model._score_people(self.trials, design.cell_of)
+
+        def log_likelihoods(w: Floats3) -> Floats2:
+            x = model._space.x_of_z(design.basis @ w.reshape(-1, *shape))
+            return np.fmax(score(model._settings(x)), -IMPOSSIBLE)
+
+        return log_likelihoods
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from windvane._jit import Floats2, Floats3, Ints
+from windvane._jit import Floats2, Floats3, Floats4, Ints
 from windvane._settings import SEED, count
 from windvane.errors import Error, shown
 from windvane.fit.data.choices import Choices
@@ -15,6 +15,17 @@ from windvane.fit.models.parameters import Link, Links, Parameter, Space
 from windvane.worlds.base import World
 
 Scorer = Callable[[Any], Floats3]
+
+
+class SettingsScorer(Protocol):
+    """From `settings[batch, condition, setting]` to ln P `[batch, trial, move]`."""
+
+    @property
+    def rows_in_lanes(self) -> int:
+        """How many of the rows so far were scored in lockstep."""
+
+    def __call__(self, settings: Floats3, /) -> Floats3:
+        """The scores."""
 
 
 class ChoiceModel(ABC):
@@ -82,24 +93,24 @@ class ChoiceModel(ABC):
 
     def _score_people(
         self, people: Sequence[Trials], conditions: Sequence[Ints]
-    ) -> Callable[[Floats3], Any]:
-        """A function from `settings[person, condition, setting]` to their log-likelihoods."""
+    ) -> Callable[[Floats4], Floats2]:
+        """A function from `settings[batch, person, condition, setting]` to log-likelihoods."""
         each = list(map(self._score, people, conditions))
-        return lambda settings: np.array(
-            [score(own).sum() for score, own in zip(each, settings[:, None], strict=True)]
+        return lambda settings: np.column_stack(
+            [score(settings[:, person]).sum(axis=(1, 2)) for person, score in enumerate(each)]
         )
 
-    def _settings(self, x: Floats3) -> Floats3:
-        """`[batch, condition, setting]`, by the links."""
-        return self._links(x.reshape(-1, x.shape[2])).reshape(*x.shape[:2], -1)
+    def _settings(self, x: Any) -> Any:
+        """`[..., setting]` from `x[..., parameter]`, by the links."""
+        return self._links(x.reshape(-1, x.shape[-1])).reshape(*x.shape[:-1], -1)
 
     @abstractmethod
     def _indexed(self, choices: Choices | Trials) -> Trials:
         """A participant's choices in this model's terms."""
 
     @abstractmethod
-    def _score(self, trials: Trials, conditions: Ints) -> Callable[[Floats3], Floats3]:
-        """As `likelihood`, but a function of `settings[batch, condition, setting]`."""
+    def _score(self, trials: Trials, conditions: Ints) -> SettingsScorer:
+        """As `likelihood`, but a function of the settings."""
 
     @abstractmethod
     def _play(

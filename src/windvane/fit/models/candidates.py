@@ -1,17 +1,17 @@
 """An agent with free parameters, as a model of a participant."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
-from windvane._jit import Floats2, Floats3, Ints
+from windvane._jit import Floats2, Ints
 from windvane._jit.compiler import rehearsal
 from windvane.agent import Agent, restored
 from windvane.engine.record import PARTS
 from windvane.errors import Error, shown
 from windvane.fit.data.choices import Choices
 from windvane.fit.data.trials import Trials
-from windvane.fit.models.base import ChoiceModel
+from windvane.fit.models.base import ChoiceModel, SettingsScorer
 from windvane.fit.models.parameters import Link, Parameter
 from windvane.fit.models.playing import Player
 from windvane.fit.models.regressors import regressors_of
@@ -58,7 +58,7 @@ class Candidate(ChoiceModel):
     def _indexed(self, choices: Choices | Trials) -> Trials:
         return choices._indexed(self._agent.model)
 
-    def _score(self, trials: Trials, conditions: Ints) -> Callable[[Floats3], Floats3]:
+    def _score(self, trials: Trials, conditions: Ints) -> SettingsScorer:
         return Replayer(self._agent, trials, self._links.names, conditions, scores_only=True)
 
     def _regressors(

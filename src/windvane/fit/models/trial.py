@@ -9,6 +9,7 @@ from windvane._jit import (
     Floats,
     Floats2,
     Floats3,
+    Floats4,
     Ints,
     Ints2,
     Ints3,
@@ -184,16 +185,18 @@ def _run_once(runner: Runner, settings: Floats2) -> None:
 
 
 @BatchEntry
-def run_trials(runner: Runner, settings: Floats3, scores: Floats2) -> None:
-    """Fill in `scores[batch, choice]`, for `settings[batch, condition, setting]`."""
+def run_trials(runner: Runner, settings: Floats3, scores: Floats3) -> None:
+    """Fill in `scores[batch, trial, move]`, for `settings[batch, condition, setting]`."""
     for batch in range(len(settings)):
         _run_once(runner, settings[batch])
-        copy(scores[batch], runner.trial.history.scores)
+        for t in range(scores.shape[1]):
+            copy(scores[batch, t], runner.trial.history.scores[t * scores.shape[2] :])
 
 
-@entry
-def run_people(runners: Runners, settings: Floats3, totals: Floats) -> None:
-    """Fill in each person's log-likelihood, for `settings[person, condition, setting]`."""
-    for person in range(len(settings)):
-        _run_once(runners.each[person], settings[person])
-        totals[person] = total(runners.each[person].trial.history.scores)
+@BatchEntry
+def run_people(runners: Runners, settings: Floats4, totals: Floats2) -> None:
+    """Fill in ln L `[batch, person]`, for `settings[batch, person, condition, setting]`."""
+    for batch in range(len(settings)):
+        for person in range(len(runners.each)):
+            _run_once(runners.each[person], settings[batch, person])
+            totals[batch, person] = total(runners.each[person].trial.history.scores)

@@ -71,9 +71,12 @@ def quadratic(curvature: Floats2, pull: Floats, w: Floats) -> float:
 @kernel
 def condition(
     curvature: Floats2, pull: Floats, centre: Floats, sigma: Floats, root: Floats2, offset: Floats
-) -> None:
-    """Fill in the `root` and `offset` of Normal(centre, sigma^2) times exp(quadratic)."""
-    size = len(centre)
+) -> float:
+    """Fill in the `root` and `offset` of Normal(centre, sigma^2) times exp(quadratic).
+
+    Returns the ln of that product's integral.
+    """
+    size, mass, volume = len(centre), 0.0, 1.0
     for d in range(size):
         total = pull[d]
         for c in range(size):
@@ -81,8 +84,12 @@ def condition(
             root[d, c] = sigma[d] * curvature[d, c] * sigma[c]
         root[d, d] += 1.0
         offset[d] = sigma[d] * total
+        mass += centre[d] * (pull[d] + total) / 2
     factorise(root, size)
     forward(root, offset, size)
+    for d in range(size):
+        mass, volume = mass + offset[d] ** 2 / 2, volume * root[d, d]
+    return mass - math.log(volume)
 
 
 @kernel
@@ -93,3 +100,15 @@ def place(centre: Floats, sigma: Floats, root: Floats2, offset: Floats, w: Float
     backward(root, w, len(w))
     for d in range(len(w)):
         w[d] = centre[d] + sigma[d] * w[d]
+
+
+@kernel
+def standardise(centre: Floats, sigma: Floats, root: Floats2, offset: Floats, w: Floats) -> None:
+    """The inverse of `place`."""
+    for d in range(len(w)):
+        w[d] = (w[d] - centre[d]) / sigma[d]
+    for d in range(len(w)):
+        total = -offset[d]
+        for c in range(d, len(w)):
+            total += root[c, d] * w[c]
+        w[d] = total

@@ -2,19 +2,10 @@
 
 import math
 
-from windvane._jit import entry, kernel
+from windvane._jit import kernel
 from windvane._maths import copy, fill, normal, uniform
-from windvane.fit.group.sampling.algebra import (
-    accepts,
-    backward,
-    chi_squared,
-    factorise,
-    forward,
-    place,
-)
-from windvane.fit.group.sampling.chain import Chain, adapted, derive, stand_in, standardise
-
-_RATE = 0.3  # the acceptance that warming up aims for
+from windvane.fit.group.sampling.algebra import accepts, backward, chi_squared, factorise, forward
+from windvane.fit.group.sampling.chain import Chain, derive
 
 
 @kernel
@@ -27,7 +18,7 @@ def _redraw_given_people(chain: Chain) -> None:
         squares, count = 0.0, 0
         for d in range(size):
             for i in range(people if chain.spread_of[d] == j else 0):
-                squares, count = squares + (now.people[i, d] - now.centres[i, d]) ** 2, count + 1
+                squares, count = squares + (chain.people[i, d] - now.centres[i, d]) ** 2, count + 1
         variance = squares / chi_squared(stream, count - 1)  # as under a flat prior
         if accepts(stream, (now.spreads[j] ** 2 - variance) / (2 * chain.spread_scale[j] ** 2)):
             now.spreads[j] = math.sqrt(variance)
@@ -43,7 +34,7 @@ def _redraw_given_people(chain: Chain) -> None:
                 for q in range(terms):
                     system[p, q] += weight * chain.gram[slope, p, q]
                 for i in range(people):
-                    solution[p] += weight * chain.loadings[i, slope, p] * now.people[i, d]
+                    solution[p] += weight * chain.loadings[i, slope, p] * chain.people[i, d]
         factorise(system, terms)
         forward(system, solution, terms)
         for p in range(terms):
@@ -153,9 +144,9 @@ def _move_spread(chain: Chain, j: int, step: float) -> None:
             _widen(chain, d, -change)
 
 
-@entry
+@kernel
 def propose_group(chain: Chain) -> None:
-    """Redraw the group given the people. Then move it, with the people in tow.
+    """Redraw the group given the people. Then fill in `tried` with a move of it.
 
     Each part of the move keeps the stand-ins' posterior, and their order is random, so the whole
     is reversible and only the stand-ins' errors enter the acceptance ratio.
@@ -164,38 +155,16 @@ def propose_group(chain: Chain) -> None:
     _redraw_given_people(chain)
     copy(tried.effects, now.effects)
     copy(tried.spreads, now.spreads)
-    for i in range(len(now.people)):
+    for i in range(len(chain.people)):
         _integrate_out(chain, i)
     for j in range(len(order)):
         swap = int(uniform(chain.stream) * (j + 1))
         order[j] = order[swap]
         order[swap] = j
-    step = min(chain.steps[len(now.people)] * (0.5 + uniform(chain.stream)), 1.0)
+    step = min(chain.steps[len(chain.people)] * (0.5 + uniform(chain.stream)), 1.0)
     for j in order:
         if j == len(now.spreads):
             _move_effects(chain, step)
         else:
             _move_spread(chain, j, step)
     derive(chain, tried)
-    for i in range(len(now.people)):
-        standardise(now, i, tried.people[i])
-        place(tried.centres[i], tried.sigma, tried.roots[i], tried.offsets[i], tried.people[i])
-        chain.ratios[i] = stand_in(chain, i, now.people[i]) - stand_in(chain, i, tried.people[i])
-
-
-@entry
-def settle_group(chain: Chain) -> None:
-    """Accept or refuse the move of the group and everyone in it."""
-    now, tried, ratio = chain.now, chain.tried, 0.0
-    last = len(now.people)
-    for i in range(last):
-        ratio += chain.ratios[i] + tried.likelihoods[i] - now.likelihoods[i]
-    accepted = accepts(chain.stream, ratio)
-    if accepted:
-        copy(now.effects, tried.effects)
-        copy(now.spreads, tried.spreads)
-        copy(now.likelihoods, tried.likelihoods)
-        for i in range(last):
-            copy(now.people[i], tried.people[i])
-        derive(chain, now)
-    chain.steps[last] = min(adapted(chain, chain.steps[last], accepted, _RATE), 2.0)

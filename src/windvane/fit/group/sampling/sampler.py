@@ -1,18 +1,19 @@
 """Sampling a group model: where to start, warming up, and when to stop."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from windvane._jit import Floats3
+from windvane._jit.lanes import WIDTH
 from windvane.errors import Error
 from windvane.fit.data.trials import Trials
 from windvane.fit.group.diagnostics import MAX_R_HAT, MIN_ESS, diagnose
 from windvane.fit.group.population import Member, Population, Posterior
 from windvane.fit.group.sampling import stand_ins
-from windvane.fit.group.sampling.segment import THINNING, run_segment
+from windvane.fit.group.sampling.segment import run_segment, thinning
 from windvane.fit.group.steps import Arrays, Steps, in_batches, joined, stacked
 from windvane.fit.models.base import ChoiceModel
 from windvane.fit.optimise.person import choose_starts, not_negative, over_z
@@ -20,9 +21,9 @@ from windvane.fit.optimise.search import IMPOSSIBLE, distinct
 
 CHAINS = 4
 FIRST_DRAWS = 150  # of each chain, before convergence is first checked
-_WARM_UP = ((25, 4), (40, 6), (60, 10), (100, 20), (50, 0))  # iterations, and gradients among them
+_WARM_UP = ((5, 4), (8, 6), (12, 10), (25, 20), (12, 0))  # lengths in draws, and their gradients
 _JUMPS_AFTER = 2
-_JUMPS = ("jump_curvatures", "jump_pulls", "jump_heights")
+_DRAWN = ("effects", "spreads", "people")
 
 
 def find_modes(model: ChoiceModel, people: Sequence[Trials], starts: int, seed: int) -> Arrays:
@@ -57,7 +58,8 @@ def sample(
         alone: What `find_modes` gave.
         watched: Only these effects need converge, and only as far as a test of their sign needs.
     """
-    tuning, states = _beginning(population, alone["modes"], alone["information"], seed)
+    tuning, states = _beginning(population, modes := alone["modes"], alone["information"], seed)
+    every = thinning(tuning["particles"])
 
     def advance(stage: int, *length: int) -> Steps[list[Arrays]]:
         ended = yield [
@@ -67,28 +69,35 @@ def sample(
         states[:] = [{name: each[name] for name in states[0]} for each in ended]
         return ended
 
-    for stage, (iterations, gradients) in enumerate(_WARM_UP):
-        warm = joined((yield from advance(stage, iterations, gradients)))
+    for stage, (length, gradients) in enumerate(_WARM_UP):
+        warm = joined((yield from advance(stage, every * length, gradients)))
+        for state in states:  # each chain alone has seen too little to tune its steps
+            state["steps"] = np.exp(np.log(warm["steps"].reshape(CHAINS, -1)).mean(axis=0))
         if gradients:
             tuning = tuning | _retuned(population, tuning, warm)
         if stage == _JUMPS_AFTER and watched is None:  # a short run would not repay them
-            tuning = tuning | (yield from _jumps(population, tuning, warm, alone["modes"], seed))
+            some = (np.array(np.split(warm[f"drawn_{name}"], CHAINS)) for name in _DRAWN)
+            tuning = tuning | (yield from _jumps(population, tuning, some, modes, seed))
     kept: list[list[Arrays]] = []
     drawn, wanted = 0, min(FIRST_DRAWS if watched is None else FIRST_DRAWS // 3, most_draws)
 
-    def draws_of(name: str) -> Any:
-        return np.concatenate([[each[f"drawn_{name}"] for each in part] for part in kept], axis=1)
+    def draws_of(name: str, gap: int = 1) -> Any:
+        parts = [[each[f"drawn_{name}"][::gap] for each in part] for part in kept]
+        return np.concatenate(parts, axis=1)
 
     while drawn < wanted:
         more = min(wanted - drawn, 500)  # so that a kill loses little
-        kept.append((yield from advance(len(_WARM_UP) + len(kept), THINNING * more)))
+        kept.append((yield from advance(len(_WARM_UP) + len(kept), every * more)))
         if (drawn := drawn + more) == wanted:
             group = np.concatenate([draws_of("effects"), draws_of("spreads")], axis=2)
             r_hat, ess = diagnose(group if watched is None else group[..., watched])
             lack = MIN_ESS / ess.min() / (1 if watched is None else 4)
             if not lack <= 1 or (watched is None and r_hat.max() > MAX_R_HAT):
                 wanted = min(int(drawn * np.clip(np.nan_to_num(1.1 * lack), 1.3, 2)), most_draws)
-    effects, spreads, people = map(draws_of, ("effects", "spreads", "people"))
+            if drawn < wanted and watched is None:  # most often, someone is stuck in a rare mode
+                some = (draws_of(name, 1 + drawn // 500) for name in _DRAWN)
+                tuning = tuning | (yield from _jumps(population, tuning, some, modes, seed))
+    effects, spreads, people = map(draws_of, _DRAWN)
     return Posterior(effects, spreads, people, tuning["curvatures"], tuning["pulls"])
 
 
@@ -118,12 +127,12 @@ def _beginning(
                 "jump_rates": np.full(people, 0.3),
             }
         )
-    no_jumps = np.zeros((people, 1, 1, 1)), np.zeros((people, 1, 1)), np.full((people, 1), -np.inf)
     return {
+        # Each particle is scored under two groups.
+        "particles": WIDTH // 2 if population.member(0).runs_in_lanes(own[0, 0]) else 2,
         "curvatures": curvatures,
         "pulls": np.einsum("idc,ic->id", curvatures, own[0]) + slopes.reshape(people, -1),
         "spread_steps": scales / np.sqrt(people),
-        **dict(zip(_JUMPS, no_jumps, strict=True)),
     }, states
 
 
@@ -142,17 +151,22 @@ def _retuned(population: Population, tuning: Arrays, warm: Arrays) -> Arrays:
 
 
 def _jumps(
-    population: Population, tuning: Arrays, warm: Arrays, modes: Floats3, seed: int
+    population: Population, tuning: Arrays, drawn: Iterable[Any], modes: Floats3, seed: int
 ) -> Steps[Arrays]:
-    variances = (warm["drawn_spreads"] ** 2).mean(axis=0)[population.spread_of]
-    cases = []
+    """Finer stand-ins, which cover each person's modes and wherever a chain has strayed.
+
+    `drawn` has the effects, the spreads and the people, each as `[chain, draw, ...]`.
+    """
+    effects, spreads, people = drawn
+    variances, cases = (spreads**2).mean(axis=(0, 1))[population.spread_of], []
     for person, own in enumerate(modes):
-        centres, visited = population.centres(warm["drawn_effects"], person), warm["drawn_people"]
-        sigma, last = np.sqrt(variances + centres.var(axis=0)), len(visited) // CHAINS
-        middle = visited[:, person].mean(axis=0)
+        centres, visited = population.centres(np.concatenate(effects), person), people[:, :, person]
+        sigma, middle = np.sqrt(variances + centres.var(axis=0)), visited.mean(axis=(0, 1))
         others = [np.append(mode, middle[len(mode) :]) for mode in np.unique(own, axis=0)]
-        covariance = np.linalg.inv(tuning["curvatures"][person] + np.diag(sigma**-2))
-        guesses = [(at, covariance) for at in (middle, *others, visited[last - 1, person])]
+        precision = tuning["curvatures"][person] + np.diag(sigma**-2)
+        farthest = ((visited - middle) @ precision * (visited - middle)).sum(axis=2).argmax(axis=1)
+        strays, covariance = visited[range(CHAINS), farthest], np.linalg.inv(precision)
+        guesses = [(at, covariance) for at in (middle, *others, *strays)]
         cases.append((population.member(person), centres.mean(axis=0), sigma, guesses, person))
     batches = in_batches(len(cases))
     return joined(
@@ -164,6 +178,5 @@ def _finer(cases: Sequence[tuple[Member, Any, Any, Any, int]], seed: int) -> Arr
     rows = []
     for member, centre, sigma, guesses, person in cases:
         rng = np.random.default_rng([seed, CHAINS, person])
-        found = stand_ins.finer(member.scorer(), centre, sigma, guesses, rng)
-        rows.append(dict(zip(_JUMPS, found, strict=True)))
+        rows.append(stand_ins.finer(member.scorer(), centre, sigma, guesses, rng))
     return stacked(rows)

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from windvane._jit import Floats, Floats2, Floats3
-from windvane.fit.group.sampling.chain import MAX_PARTS
+from windvane.fit.group.steps import Arrays
 from windvane.fit.optimise.integral import integrate
 from windvane.fit.optimise.person import not_negative
 
-_FLATTENING = 1.3
+_FLATTENING = 0.7
 _EFFORT = range(5, 12)  # rounds of importance sampling
-_SHARP, _BROAD = 4, MAX_PARTS - 5  # the most parts of each kind
+_SHARP, _BROAD = 4, 8  # the most parts of each kind
+_REACH = 2  # a part peaks at most so many sigmas beyond its mean, or it would grow without bound
 _FLAT = 0.06  # the share of a part that is the same everywhere
 _POINTS, _ROUNDS = 700, 8
 
@@ -43,8 +44,8 @@ def finer(
     sigma: Floats,
     guesses: list[Any],
     rng: np.random.Generator,
-) -> tuple[Floats3, Floats2, Floats]:
-    """One person's likelihood as a sum of exp(height + quadratic): curvatures, pulls and heights.
+) -> Arrays:
+    """One person's likelihood as a sum of parts exp(height + quadratic), by `Chain`'s names.
 
     Mixtures of normals are fitted to their posterior under Normal(centre, sigma^2), and that prior
     is divided out again. Most parts follow a power of the posterior, since a chain sticks wherever
@@ -59,16 +60,34 @@ def finer(
     sharp = integral.weights * np.exp((1 - power) * (posterior - posterior.max()))
     both = _mixture(points, sharp, _SHARP, rng), _mixture(points, integral.weights, _BROAD, rng)
     masses, means, covariances = map(np.concatenate, zip(*both, strict=True))
-    precisions = np.eye(size) + not_negative(np.linalg.inv(covariances) - np.eye(size))
+    variances, axes = np.linalg.eigh(covariances)
+    least = 1 + np.abs(means[:, None] @ axes)[:, 0] / _REACH
+    precisions = axes * np.maximum(1 / variances, least)[:, None] @ axes.mT
     pull = np.einsum("pdc,pc->pd", precisions, means)
     height = np.log(masses) + (np.linalg.slogdet(precisions)[1] - (pull * means).sum(axis=1)) / 2
-    curvatures, pulls = np.zeros((MAX_PARTS, size, size)), np.zeros((MAX_PARTS, size))
-    heights, used = np.full(MAX_PARTS, -np.inf), slice(1, len(masses) + 1)
+    most, used = 1 + _SHARP + _BROAD, slice(1, len(masses) + 1)
+    curvatures, pulls, heights = (
+        np.zeros((most, size, size)),
+        np.zeros((most, size)),
+        np.zeros(most),
+    )
     curvatures[used] = (precisions - np.eye(size)) / np.outer(sigma, sigma)
     pulls[used] = pull / sigma + curvatures[used] @ centre
     heights[used] = height - (pull / sigma + curvatures[used] @ centre / 2) @ centre
     heights[0] = np.log(_FLAT)
-    return curvatures, pulls, heights
+    return _named(curvatures, pulls, heights, used.stop)
+
+
+def plain(curvatures: Floats3, pulls: Floats2) -> Arrays:
+    """Everyone's quadratic, as a sum of one part."""
+    ones = np.ones(len(pulls), np.int64)
+    return _named(curvatures[:, None], pulls[:, None], np.zeros((len(pulls), 1)), ones)
+
+
+def _named(*values: Any) -> Arrays:
+    return dict(
+        zip(("part_curvatures", "part_pulls", "part_heights", "parts"), values, strict=True)
+    )
 
 
 def _mixture(

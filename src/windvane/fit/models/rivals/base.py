@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from windvane._jit import Floats, Floats2, Floats3, Ints, Part, Struct
+from windvane._jit import Floats, Floats2, Floats4, Ints, Part, Struct
 from windvane._jit.compiler import PartFunction
-from windvane._jit.lockstep import Batches
+from windvane._jit.lockstep import Batches, in_runs
 from windvane._maths import Stream
 from windvane.errors import Error
 from windvane.fit.data.choices import Choices
@@ -28,6 +28,7 @@ from windvane.fit.models.trial import (
 from windvane.worlds.base import World
 
 MAX_CELLS = 2**22  # stimuli times options
+_TOGETHER = 16  # people in one compiled call: where one's lanes part, all are run singly
 RATE = Parameter(0, 1)
 
 
@@ -74,26 +75,19 @@ class TrialModel(ChoiceModel):
 
     def _score_people(
         self, people: Sequence[Trials], conditions: Sequence[Ints]
-    ) -> Callable[[Floats3], Floats]:
-        runners = Runners(each=list(map(self._runner, people, conditions)))
+    ) -> Callable[[Floats4], Floats2]:
+        runners = list(map(self._runner, people, conditions))
+        teams = in_runs(np.arange(len(people)), _TOGETHER)
+        runs = [Batches(run_people, Runners(each=[runners[i] for i in t]), t.shape) for t in teams]
+        return lambda settings: np.hstack(
+            [run(settings[:, team]) for run, team in zip(runs, teams, strict=True)]
+        )
 
-        def run(settings: Floats3) -> Floats:
-            run_people(runners, np.ascontiguousarray(settings), totals := np.empty(len(people)))
-            return totals
-
-        return run
-
-    def _open(self, trials: Trials, conditions: Ints, **more: Any) -> Callable[[Floats3], Floats3]:
+    def _open(self, trials: Trials, conditions: Ints, **more: Any) -> Batches:
         """The function of `settings[batch, condition, setting]` that runs through the trials."""
-        batches, shape = (
-            Batches(run_trials, self._runner(trials, conditions, **more)),
-            trials.actions.shape,
-        )
-        return lambda settings: batches(settings, (math.prod(shape),)).reshape(
-            len(settings), *shape
-        )
+        return Batches(run_trials, self._runner(trials, conditions, **more), trials.actions.shape)
 
-    def _score(self, trials: Trials, conditions: Ints) -> Callable[[Floats3], Floats3]:
+    def _score(self, trials: Trials, conditions: Ints) -> Batches:
         return self._open(trials, conditions)
 
     def _regressors(
