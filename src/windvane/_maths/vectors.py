@@ -6,7 +6,8 @@ from typing import Any
 from numpy.typing import NDArray
 
 from windvane._jit import Floats, inline, kernel
-from windvane._jit.lanes import exp, load, log, per_row, splat, store, where_positive
+from windvane._jit.lanes import WIDTH, exp, load, log, per_row, splat, store, where_positive
+from windvane._jit.lanes import total as lane_total
 
 
 @inline
@@ -43,9 +44,12 @@ def peak(values: Floats) -> float:
 
 @inline
 def dot(left: Floats, right: Floats) -> float:
-    """The inner product."""
-    result = 0.0
-    for i in range(len(left)):
+    """The inner product of contiguous vectors."""
+    rows, sums = len(left) // WIDTH if per_row(left) > 1 else 0, splat(0.0)
+    for row in range(rows):
+        sums += load(left, row) * load(right, row)
+    result = lane_total(sums) if rows else 0.0
+    for i in range(rows * WIDTH, len(left)):
         result += left[i] * right[i]
     return result
 
@@ -57,6 +61,21 @@ def add_scaled(target: Floats, weight: float, source: Floats) -> None:
         store(target, row, load(target, row) + weight * load(source, row))
     for i in range(len(target) - len(target) % per_row(target), len(target)):
         target[i] += weight * source[i]
+
+
+@inline
+def mix_columns(target: Floats, weights: Floats, columns: Floats, stride: int) -> None:
+    """target[i] = sum_j weights[j] columns[j stride + i], for weights that are not negative."""
+    for row in range(len(target) // per_row(target)):
+        lanes = splat(0.0)
+        for j in range(len(weights)):
+            if weights[j] > 0.0:
+                lanes += weights[j] * load(columns[j * stride :], row)
+        store(target, row, lanes)
+    for i in range(len(target) - len(target) % per_row(target), len(target)):
+        target[i] = 0.0
+        for j in range(len(weights)):
+            target[i] += weights[j] * columns[j * stride + i]
 
 
 @inline

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from windvane._jit import Cell, Floats, Ints2, Part, Struct, as_indices
+from windvane._jit import Cell, Floats, Indices, Ints2, Part, Struct, as_indices
 from windvane._settings import Range, Settings
 from windvane.core.state import TERMS, Belief, Decision, Evidence, Learning, StateMap
 from windvane.core.tables import Tables
@@ -54,6 +54,7 @@ class Builder:
     summarise: Part | None = None  # with the `Belief`: fill its `marginals`
     smooth: Callable[[], Part] | None = None  # with `Learning`; bound only once it is needed
     predict: Part | None = None  # with a `Prediction`
+    predicted: Indices | None = None  # the places of a belief that it writes, if not all
     plan: Part | None = None  # with the `Decision`: fill the options and `action_score`
     after_action: list[Part] = field(default_factory=list)  # with `Learning`
     on_change: list[Part] = field(default_factory=list)  # with the `Tables`, once they have changed

@@ -32,6 +32,8 @@ def outcome_likelihood(
 ) -> float:
     """P(the present outcome | a column of A). Under `SOFT_LOG` no entry counts below `least`."""
     outcome = evidence.outcomes[evidence.row, modality]
+    if outcome >= 0 and tables.full[modality]:
+        return float(tables.value[tables.start[column] + outcome])
     if outcome >= 0:
         return likelihood(tables, column, outcome)
     if outcome == NOT_SEEN:

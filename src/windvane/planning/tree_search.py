@@ -47,6 +47,7 @@ class Search(Struct):
     tree: Tree
     prediction: Prediction
     predict: Part
+    places: Indices  # of a belief: those that it writes
     bars: bool  # whether some states do not allow some actions
     bar: Part
     replan: bool
@@ -85,6 +86,7 @@ def build_search(builder: Builder, policies: PolicyList, tree: Tree) -> Search:
             beliefs=aligned_zeros(inner, size, WIDTH), terms=aligned_zeros(bundles, TERMS, WIDTH)
         ),
         predict=builder.predict,
+        places=as_indices(range(size)) if builder.predicted is None else builder.predicted,
         replan=policies.replan,
         commit=policies.commit,
         stride=as_indices(branching ** np.arange(horizon - 1, -1, -1)),
@@ -221,7 +223,7 @@ def _expand_levels(
             group = tree.bundle_group[target]
             prediction.source = ROOT if level == first else tree.group_bundle[group]
             if prediction.source == GATHERED and group != gathered:
-                _gather(prediction, tree.group_nodes[group])
+                _gather(prediction, search.places, tree.group_nodes[group])
                 gathered = group
             prediction.target, prediction.action = target, tree.bundle_action[target]
             prediction.belief_target = target if level < end - 1 else DISCARDED
@@ -232,10 +234,10 @@ def _expand_levels(
 
 
 @inline
-def _gather(prediction: Prediction, nodes: Indices) -> None:
+def _gather(prediction: Prediction, places: Indices, nodes: Indices) -> None:
     for lane in range(WIDTH):
         source, source_lane = nodes[lane] // WIDTH, nodes[lane] % WIDTH
-        for i in range(prediction.beliefs.shape[1]):
+        for i in places:
             prediction.beliefs[GATHERED, i, lane] = prediction.beliefs[source, i, source_lane]
         for term in range(TERMS):
             prediction.terms[GATHERED, term, lane] = prediction.terms[source, term, source_lane]

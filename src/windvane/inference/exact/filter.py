@@ -7,7 +7,7 @@ import numpy as np
 
 from windvane._jit import Floats, Read, Struct, in_lockstep, inline, kernel, part
 from windvane._jit.lanes import any_nonzero
-from windvane._maths import copy, normalise
+from windvane._maths import copy, dot, normalise
 from windvane.core import BY_STEP, Belief, Builder, Learning, PolicyList
 from windvane.core.outcomes import credit_outcome, credit_row, outcome_likelihood, teaches
 from windvane.core.tables import B
@@ -167,8 +167,11 @@ def _step_back(own: _Filter, learning: Learning, row: int, earlier: Floats, late
             move, weight = state * joint.actions + action, filtered[state] * _HEADROOM
             transitions = range(joint.transition_start[move], joint.transition_start[move + 1])
             mass = 0.0
-            for i in transitions:
-                mass += weight * joint.transition[i] * ratio[joint.next_state[i]]
+            if joint.full:
+                mass = weight * dot(ratio, joint.transition[transitions.start :])
+            else:
+                for i in transitions:
+                    mass += weight * joint.transition[i] * ratio[joint.next_state[i]]
             earlier[state] = mass
             for factor in range(joint.transition_entries.shape[1]):
                 if learning.learns[tables.first[B] + factor] == learning.moment:

@@ -25,7 +25,7 @@ from windvane._jit import (
     offsets,
     part,
 )
-from windvane._maths import add_scaled, copy, fill
+from windvane._maths import copy, fill, mix_columns
 from windvane.core import Belief, Builder, Tables
 from windvane.core.tables import A, B, C, first_entry
 from windvane.errors import Error
@@ -249,12 +249,13 @@ def marginalise(joint: Joint, belief: Floats, marginals: Floats) -> None:
 @inline
 def predict(joint: Joint, belief: Floats, action: int, predicted: Floats) -> None:
     """predicted(s') = sum_s B(s' | s, action) belief(s)."""
+    if joint.full:
+        columns = joint.transition[action * joint.states :]
+        mix_columns(predicted, belief, columns, joint.actions * joint.states)
+        return
     fill(predicted, 0.0)
     for state in range(joint.states):
         if belief[state] > 0.0:
             move = state * joint.actions + action
-            if joint.full:
-                add_scaled(predicted, belief[state], joint.transition[move * joint.states :])
-                continue
             for i in range(joint.transition_start[move], joint.transition_start[move + 1]):
                 predicted[joint.next_state[i]] += joint.transition[i] * belief[state]

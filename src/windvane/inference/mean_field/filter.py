@@ -1,22 +1,36 @@
 """The mean-field filter, whose cost is linear in the number of factors."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from windvane._jit import Floats, Indices, Read, Struct, as_indices, kernel, part
-from windvane._maths import EPSILON, add_scaled, copy, fill, normalise, softmax, take_logs
+from windvane._jit import Floats, Indices, Read, Struct, as_indices, inline, kernel, part
+from windvane._maths import (
+    EPSILON,
+    TINY,
+    add_scaled,
+    copy,
+    fill,
+    mix_columns,
+    normalise,
+    softmax,
+    take_logs,
+)
 from windvane._settings import POSITIVE, count, setting
 from windvane.core import BY_STEP, Belief, Builder, Learning, PolicyList, Tables
 from windvane.core.outcomes import outcome_likelihood
 from windvane.core.tables import B, column_weight
 from windvane.inference.base import RULED_OUT_SURPRISE, Inference
 from windvane.inference.mean_field.marginals import (
+    columns_of,
     columns_under,
     credit_move,
     credit_outcomes,
 )
 from windvane.inference.mean_field.prediction import build_prediction
+
+_UNLIKELY = 1e-8
 
 
 @dataclass(frozen=True)
@@ -99,11 +113,23 @@ def build_filter(builder: Builder, settings: MeanField) -> Filter:
 @kernel
 def predict_marginals(tables: Tables, marginals: Floats, action: int, predicted: Floats) -> None:
     """The marginals after one move."""
-    fill(predicted[: len(predicted) - 1], 0.0)
     for factor in range(len(tables.action_count)):
         marginal = predicted[tables.marginal_start[factor] : tables.marginal_start[factor + 1]]
-        full = tables.full[tables.first[B] + factor]
-        for column in columns_under(tables, factor, action):
+        full, columns = tables.full[tables.first[B] + factor], columns_under(tables, factor, action)
+        if full and tables.parents.shape[1] == 1:  # the columns are then one factor's states
+            parent, values = (
+                tables.parents[columns.start, 0],
+                tables.value[tables.start[columns.start] :],
+            )
+            mix_columns(
+                marginal,
+                marginals[parent : parent + len(columns)],
+                values,
+                columns.step * len(marginal),
+            )
+            continue
+        fill(marginal, 0.0)
+        for column in columns:
             weight = column_weight(tables, column, marginals)
             if full:
                 add_scaled(marginal, weight, tables.value[tables.start[column] :])
@@ -183,6 +209,36 @@ def _drop_impossible(own: Filter, marginals: Floats) -> None:
                 copy(marginals[first:end], possible[first:end])
 
 
+@inline
+def _update_each_alone(own: Filter, belief: Belief, marginals: Floats) -> bool:
+    """Bayes' rule, which the sweeps come to where no modality couples factors.
+
+    Returns False, and leaves it to them, if an outcome is all but ruled out.
+    """
+    tables, evidence, surprise = own.tables, 1.0, 0.0
+    copy(marginals, own.prior)
+    for modality in range(tables.first[B]):
+        mass, columns = 0.0, columns_of(tables, modality)
+        first = tables.parents[columns.start, 0] + 0
+        marginal = marginals[first : first + len(columns)]
+        for state in range(len(marginal)):
+            column = columns.start + state
+            marginal[state] *= outcome_likelihood(
+                tables, belief.evidence, modality, column, EPSILON
+            )
+            mass += marginal[state]
+        if mass < _UNLIKELY:
+            return False
+        for state in range(len(marginal)):
+            marginal[state] /= mass
+        evidence *= mass
+        if not TINY**0.5 < evidence < TINY**-0.5:
+            evidence, surprise = 1.0, surprise - math.log(evidence)
+    belief.restarted[belief.evidence.row] = False
+    belief.surprise = belief.free_energy = surprise - math.log(evidence)
+    return True
+
+
 @part
 def filter_step(own: Filter, belief: Belief) -> None:
     """Update the marginals with the present outcomes."""
@@ -194,6 +250,8 @@ def filter_step(own: Filter, belief: Belief) -> None:
         predict_marginals(
             tables, belief.history[row - 1], belief.evidence.actions[row - 1], own.prior
         )
+    if not own.coupled and _update_each_alone(own, belief, marginals):
+        return
     take_logs(own.log_prior, own.prior)
     belief.restarted[row] = _read_outcomes(own, belief)
     copy(marginals, own.prior)

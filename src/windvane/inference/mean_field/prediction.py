@@ -77,6 +77,8 @@ def build_prediction(builder: Builder, *, whole: bool = False) -> Part:
         passive_places=as_indices(np.flatnonzero(np.isin(factor_at, list(needed - steered)))),
         chances=aligned_zeros(max(map(len, model.modalities)), WIDTH),
     )
+    written = np.isin(factor_at, list(needed | steered))
+    builder.predicted = as_indices(np.flatnonzero(np.append(written, True)))
     return _expand.bind(own)
 
 
