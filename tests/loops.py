@@ -161,7 +161,7 @@ def counts(x, rows, options, overwrite):
         habits[t.stimulus][t.choice] += 1
 
 
-def counts_two_step(x, rows):
+def counts_two_step(x, rows, unpaid):
     paid, led, habits = np.zeros((2, 2, 2)), np.zeros((2, 2)), np.zeros((3, 2))
     for t in rows:
         chance = (1 + paid[..., 1]) / (2 + paid.sum(axis=2))
@@ -174,4 +174,4 @@ def counts_two_step(x, rows):
         paid[t.state, t.choice2] = paid[t.state, t.choice2] / 2 + np.eye(2)[t.reward]
         led[t.choice1] = led[t.choice1] / 2 + np.eye(2)[t.state]
         habits *= 1 - x.habit_forgetting
-        habits[[2, t.state], [t.choice1, t.choice2]] += 1
+        habits[[2, t.state], [t.choice1, t.choice2]] += 1 if t.reward else unpaid

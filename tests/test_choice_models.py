@@ -54,8 +54,8 @@ def experiment(kind):
 def loop_for(kind, name, model):
     options = {"hints": 3, "cued": 3, "gambling": 4}.get(kind, 2)
     if kind == "two-step":
-        if name in ("recency", "learned-transitions"):
-            return loops.counts_two_step
+        if name in ("recency", "learned-transitions", "gated-habits"):
+            return functools.partial(loops.counts_two_step, unpaid=0.3 if "gated" in name else 1)
         cued = name in ("hybrid7", "hybrid8-forget")
         return (
             loops.fading_two_step

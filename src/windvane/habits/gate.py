@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from windvane._jit import Struct, part
+from windvane._jit import Struct, in_lockstep, part
 from windvane._settings import FRACTION, setting
 from windvane.core import Builder, Memory
 from windvane.memory.base import Hooks, Rule
@@ -36,6 +36,7 @@ class _Gate(Struct):
     leak: float
 
 
+@in_lockstep
 @part
 def _filter(gate: _Gate, memory: Memory) -> None:
     if memory.success == 0.0:

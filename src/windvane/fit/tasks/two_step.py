@@ -23,6 +23,8 @@ from windvane.fit.models.parameters import Link, Parameter
 from windvane.fit.models.rivals.two_step import MAX_CUES, rivals
 from windvane.fit.tasks.base import Models, Task, blanked, completed, indices
 from windvane.fit.tasks.behaviour import Behaviour, learning_curve, mean_where, runs_of
+from windvane.habits import Gate
+from windvane.memory import Decay
 from windvane.model import Counts, Model
 from windvane.worlds.base import World
 from windvane.worlds.recorded import RecordedTwoStep
@@ -35,6 +37,9 @@ _SECOND_PLACES = PLACES[LEFT:LOSS]
 _STAGE_HABITS = HABIT_FORGETTING + Piece(
     {"habit_1": HABIT, "habit_2": HABIT}, {"habit_weight.0": "habit_1", "habit_weight.1": "habit_2"}
 )
+# An action that went unpaid adds less to its habit, whatever the way. That looks like model-free
+# learning. The share suited the half of the public data on which the models were designed.
+_GATED = Piece(rules={"E": [Gate(leak=0.3), Decay()]})
 _ROLES = {
     "choice1": Role(("choice1",), BINARY, required=True),
     "state": Role(("state", "final_state", "state2"), BINARY, required="choice2"),
@@ -176,6 +181,7 @@ class TwoStepTask(Task):
             "learned-transitions": lambda: candidate(
                 _learning(world), recency + _transitions(world)
             ),
+            "gated-habits": lambda: candidate(world.model(), recency + _GATED),
             **rivals(world),
         }
 
