@@ -1,6 +1,8 @@
 """The chance of a reward in the maze that given habits imply, free of sampling noise."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,16 +19,20 @@ Path = tuple[list[tuple[int, int]], list[int], float]
 def expected_reward(agent: Agent, maze: TwoStepMaze, habits: Array) -> Array:
     """P(success) for counts `[..., policy]`, summed over every way that a trial can end well.
 
-    Each way is replayed as a first trial, with all the counts as one batch of priors.
+    Each way is replayed as a first trial, with all the counts as one batch of priors. An agent
+    without lapses has no more to choose once it has reached an arm, so the replay stops there.
     """
-    outcomes, actions, chances = zip(*_rewarded_paths(maze), strict=True)
+    chances: dict[Any, float] = defaultdict(float)
+    for seen, route, chance in _rewarded_paths(maze):
+        chances[(*seen[: maze.depth], (None, None)), tuple(route[: maze.depth])] += chance
+    outcomes, actions = zip(*chances, strict=True)
     distinct, position = np.unique(
         habits.reshape(-1, habits.shape[-1]), axis=0, return_inverse=True
     )
     priors = {f"E.{policy}": counts for policy, counts in enumerate(distinct.T)}
     untaught = Agent(**{**agent._config._options(), "memory": {}})
     scores = replay(untaught, Choices(outcomes, actions, blocks=range(len(actions))), priors)
-    rewards = np.exp(scores.log_probabilities.sum(axis=2)) @ chances
+    rewards = np.exp(scores.log_probabilities.sum(axis=2)) @ list(chances.values())
     return rewards[position.ravel()].reshape(habits.shape[:-1])
 
 
