@@ -119,3 +119,14 @@ def test_factors_beyond_control_are_planned_as_if_their_actions_were_all_alike()
         agent.observe([1, 0, 2, 1])
         costs.append(agent.plan().expected_free_energy)
     np.testing.assert_allclose(*costs, atol=1e-10)
+
+
+@pytest.mark.parametrize("rare", [1e-6, 1e-10])
+def test_uncoupled_factors_follow_bayes_rule_however_small_the_evidence(rare):
+    factors, seeing = 60, np.array([[rare, 3 * rare], [1 - rare, 1 - 3 * rare]])
+    parents = [[f] for f in range(factors)]
+    model = wv.Model([seeing] * factors, [np.eye(2)] * factors, A_dependencies=parents)
+    agent = wv.Agent(model, inference=MeanField())
+    agent.observe([0] * factors)
+    assert_allclose(list(agent.beliefs), [[0.25, 0.75]] * factors)
+    assert agent.free_energy == pytest.approx(-factors * np.log(2 * rare))
