@@ -215,10 +215,10 @@ def _update_each_alone(own: Filter, belief: Belief, marginals: Floats) -> bool:
 
     Returns False, and leaves it to them, if an outcome is all but ruled out.
     """
-    tables, evidence, surprise = own.tables, 1.0, 0.0
+    tables, chance, surprise = own.tables, 1.0, 0.0
     copy(marginals, own.prior)
     for modality in range(tables.first[B]):
-        mass, columns = 0.0, columns_of(tables, modality)
+        columns = columns_of(tables, modality)
         first = tables.parents[columns.start, 0] + 0
         marginal = marginals[first : first + len(columns)]
         for state in range(len(marginal)):
@@ -226,16 +226,14 @@ def _update_each_alone(own: Filter, belief: Belief, marginals: Floats) -> bool:
             marginal[state] *= outcome_likelihood(
                 tables, belief.evidence, modality, column, EPSILON
             )
-            mass += marginal[state]
+        mass = normalise(marginal)
         if mass < _UNLIKELY:
             return False
-        for state in range(len(marginal)):
-            marginal[state] /= mass
-        evidence *= mass
-        if not TINY**0.5 < evidence < TINY**-0.5:
-            evidence, surprise = 1.0, surprise - math.log(evidence)
+        chance *= mass
+        if not TINY**0.5 < chance < TINY**-0.5:
+            chance, surprise = 1.0, surprise - math.log(chance)
     belief.restarted[belief.evidence.row] = False
-    belief.surprise = belief.free_energy = surprise - math.log(evidence)
+    belief.surprise = belief.free_energy = surprise - math.log(chance)
     return True
 
 

@@ -2,11 +2,11 @@
 
 A person has coefficients w[slope, parameter] ~ Normal(loadings @ effects, spread^2), flattened to
 one axis d. Their log-likelihood has a quadratic stand-in, `pull . w - w . curvature . w / 2`, under
-which w given the group is normal, with the standard score z:
+which w given the group is normal, with the standard score e:
 
-    w = centre + spread * solve(root', offset + z),    root root' = I + spread curvature spread
+    w = centre + spread * solve(root', offset + e),    root root' = I + spread curvature spread
 
-If the stand-ins were exact, z would be independent of the group. So the group can be moved with z
+If the stand-ins were exact, e would be independent of the group. So the group can be moved with e
 held, as if the people were integrated out, and the true likelihood only corrects the difference.
 This is a non-centred move for what the data say little about and a centred one for the rest
 (Papaspiliopoulos, Roberts and Skold, 2007). A poor stand-in costs speed, and never correctness.
@@ -65,7 +65,7 @@ class Chain(Struct):
 
     jumped: Ints  # [person]: whether the particles are independent
     part_of: Ints  # [particle]: of the person in hand
-    scores: Floats2  # z, [particle, d]
+    standard: Floats2  # e, [particle, d]
     shares: Floats  # [part]
     part_odds: Floats  # [part]: ln p(part), but for a constant
     precisions: Floats3  # [person, d, d]: of the centre, under the stand-in
@@ -128,7 +128,7 @@ def new_chain(particles: Floats4, effects: Floats, spreads: Floats, **given: Any
     )  # fmt: skip
     return Chain(
         stream=Stream(), now=now, tried=tried, jumped=np.zeros(people, np.int64),
-        part_of=np.zeros(count, np.int64), scores=np.zeros((count, size)), shares=np.zeros(parts),
+        part_of=np.zeros(count, np.int64), standard=np.zeros((count, size)), shares=np.zeros(parts),
         part_odds=np.zeros(parts), precisions=np.zeros((people, size, size)),
         slopes=np.zeros((people, size)), square=np.zeros((size, size)), vector=np.zeros(size),
         system=np.zeros((len(effects),) * 2), solution=np.zeros(len(effects)),

@@ -2,9 +2,9 @@
 
 A person's likelihood L has a finer stand-in F, a sum of parts exp(height + quadratic), which knows
 of bent ridges and second modes. Given the group, each part is a normal with a mass Z. A particle
-is a part and a standard score z in it, so it has a place w under any group, and there the weight
+is a part and a standard score e in it, so it has a place w under any group, and there the weight
 
-    r = Z / p(part) * normal(z) / student(z) * L(w) / F(w)
+    r = Z / p(part) * normal(e) / student(e) * L(w) / F(w)
 
 The first particle is where the person is. The others are drawn so that all are exchangeable, and
 alike for the present group and the proposed one. The group then moves by the ratio of everyone's
@@ -58,34 +58,34 @@ def _jump(chain: Chain, i: int) -> None:
         shares[part] = (chain.now.part_masses[part] + chain.tried.part_masses[part]) / 2
         chain.part_odds[part] = shares[part]
     softmax(shares)
-    for k in range(1, len(chain.scores)):
+    for k in range(1, len(chain.standard)):
         chain.part_of[k] = draw(stream, shares)
         scale = math.sqrt(_FREEDOM / chi_squared(stream, _FREEDOM))
-        for d in range(chain.scores.shape[1]):
-            chain.scores[k, d] = scale * normal(stream)
+        for d in range(chain.standard.shape[1]):
+            chain.standard[k, d] = scale * normal(stream)
 
 
 @kernel
 def _walk(chain: Chain, i: int) -> None:
     """Crank-Nicolson moves within the first's part: from it to a hub, and on to each other one."""
-    stream, first, hub = chain.stream, chain.scores[0], chain.vector
+    stream, first, hub = chain.stream, chain.standard[0], chain.vector
     step = min(chain.steps[i] * (0.4 + 1.2 * uniform(stream)), 1.0)
     scale = math.sqrt((_FREEDOM + dot(first, first)) / chi_squared(stream, _FREEDOM + len(first)))
     kept, noise = math.sqrt(1 - step**2), step * scale
     for d in range(len(first)):
         hub[d] = kept * first[d] + noise * normal(stream)
     chain.part_odds[chain.part_of[0]] = 0.0
-    for k in range(1, len(chain.scores)):
+    for k in range(1, len(chain.standard)):
         chain.part_of[k] = chain.part_of[0]
         for d in range(len(first)):
-            chain.scores[k, d] = kept * hub[d] + noise * normal(stream)
+            chain.standard[k, d] = kept * hub[d] + noise * normal(stream)
 
 
 @kernel
 def _place_particles(chain: Chain, i: int, at: Position) -> None:
     """Their places under one group, and their log weights but for the likelihood."""
-    for k in range(len(chain.scores)):
-        part, score, w = chain.part_of[k], chain.scores[k], at.particles[k, i]
+    for k in range(len(chain.standard)):
+        part, score, w = chain.part_of[k], chain.standard[k], at.particles[k, i]
         copy(w, score)
         place(at.centres[i], at.sigma, at.part_roots[part], at.part_offsets[part], w)
         square = dot(score, score)
@@ -105,9 +105,13 @@ def propose(chain: Chain) -> None:
         _condition_parts(chain, i, chain.tried)
         _finer(chain, i, chain.people[i])
         chain.part_of[0] = part = draw(stream, chain.shares[: chain.parts[i]])
-        copy(chain.scores[0], chain.people[i])
+        copy(chain.standard[0], chain.people[i])
         standardise(
-            now.centres[i], now.sigma, now.part_roots[part], now.part_offsets[part], chain.scores[0]
+            now.centres[i],
+            now.sigma,
+            now.part_roots[part],
+            now.part_offsets[part],
+            chain.standard[0],
         )
         chain.jumped[i] = uniform(stream) < min(0.3 + 2 * chain.jump_rates[i], 0.85)
         if chain.jumped[i]:
@@ -130,7 +134,7 @@ def _leave_first(stream: Stream, weights: Floats) -> int:
 @kernel
 def _take_particles(chain: Chain, accepted: bool) -> None:
     at, stream = chain.tried if accepted else chain.now, chain.stream
-    rate = _WALK_RATE * (1 - 1 / len(chain.scores))
+    rate = _WALK_RATE * (1 - 1 / len(chain.standard))
     for i in range(len(chain.people)):
         k = draw(stream, at.weights[i]) if accepted else _leave_first(stream, at.weights[i])
         copy(chain.people[i], at.particles[k, i])

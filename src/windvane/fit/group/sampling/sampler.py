@@ -158,9 +158,10 @@ def _jumps(
     `drawn` has the effects, the spreads and the people, each as `[chain, draw, ...]`.
     """
     effects, spreads, people = drawn
-    variances, cases = (spreads**2).mean(axis=(0, 1))[population.spread_of], []
+    variances = (spreads**2).mean(axis=(0, 1))[population.spread_of]
+    pooled, cases = np.concatenate(effects), []
     for person, own in enumerate(modes):
-        centres, visited = population.centres(np.concatenate(effects), person), people[:, :, person]
+        centres, visited = population.centres(pooled, person), people[:, :, person]
         sigma, middle = np.sqrt(variances + centres.var(axis=0)), visited.mean(axis=(0, 1))
         others = [np.append(mode, middle[len(mode) :]) for mode in np.unique(own, axis=0)]
         precision = tuning["curvatures"][person] + np.diag(sigma**-2)

@@ -10,6 +10,7 @@ from windvane.fit.group.sampling.chain import Chain, new_chain, start
 from windvane.fit.group.sampling.particles import propose, settle
 from windvane.fit.group.sampling.stand_ins import plain
 from windvane.fit.group.steps import Arrays
+from windvane.fit.optimise.search import nudged
 
 _STEP = 1e-4
 
@@ -39,7 +40,6 @@ def run_segment(
     now, warming = chain.now, gradients is not None
     place = {"effects": now.effects, "spreads": now.spreads, "people": chain.people}
     drawn: dict[str, list[Any]] = {name: [] for name in (*place, "gradients")}
-    nudges = _STEP * np.eye(len(now.sigma) + 1, len(now.sigma), -1)[:, None]
     keep = np.arange(1, iterations + 1) % thinning(count) == 0
     if warming:
         keep[:] = False
@@ -56,8 +56,8 @@ def run_segment(
             drawn["spreads"].append(now.spreads.copy())
             drawn["people"].append(chain.people.astype(float if warming else np.float32))
         if kept and warming:
-            nudged = score(chain.people + nudges)
-            drawn["gradients"].append(((nudged[1:] - nudged[0]).T / _STEP).clip(-1e4, 1e4))
+            around = score(nudged(chain.people, np.inf, _STEP)[0].swapaxes(0, 1))
+            drawn["gradients"].append(((around[1:] - around[0]).T / _STEP).clip(-1e4, 1e4))
     ended = {name: place[name] if name in place else getattr(chain, name) for name in state}
     return ended | {f"drawn_{name}": np.array(values) for name, values in drawn.items()}
 
