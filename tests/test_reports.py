@@ -10,9 +10,11 @@ import subprocess
 
 import pandas as pd
 import pytest
+from matplotlib.colors import to_hex
 from studies import GRID, windvane, written
 
 import windvane as wv
+from windvane.report import fit_figures
 
 HOSTILE = "</script><script>document.title='ran'</script>"
 BROWSER = next(
@@ -101,3 +103,13 @@ def test_models_and_runs_display_in_a_notebook():
     assert (
         "2 episodes of 3 trials" in wv.simulate(wv.Agent(world.model()), world, 3, 2)._repr_html_()
     )
+
+
+def test_no_model_is_drawn_in_the_participants_colour():
+    models = [None, *(f"model {number}" for number in range(16))]
+    table = pd.DataFrame({"model": models, "condition": "1", "value": 0.5, "measure": "reward"})
+    handles, labels = fit_figures.behaviour(table).axes[0].get_legend_handles_labels()
+    drawn = dict(zip(labels, handles, strict=True))
+    people = to_hex(drawn.pop("participants")[0].get_color())
+    assert len(drawn) == 16
+    assert people not in {to_hex(own.get_color()) for own in drawn.values()}

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from windvane.report.style import COLOURS, GREY, legend, line, panels, styled
+from windvane.report.style import BLACK, COLOURS, GREY, legend, line, panels, styled
 
 _ACROSS = 4
 _STAGE = "tenth of the way through"
@@ -67,7 +67,7 @@ def behaviour(table: pd.DataFrame) -> Figure:
         means, curve = people.mean(), measure in _CURVES
         places = means.index.astype(int) if curve else np.arange(len(means))
         look: dict[str, Any] = {"marker": "o", "linestyle": "-" if curve else "", "markersize": 4}
-        panel.errorbar(places, means, people.sem(), color="black", label="participants", **look)
+        panel.errorbar(places, means, people.sem(), color=BLACK, label="participants", **look)
         models = table[table["measure"] == measure].groupby("model", sort=False)
         for number, (model, own) in enumerate(models):
             simulated = own.groupby("condition")["value"].mean().reindex(means.index)
@@ -75,6 +75,8 @@ def behaviour(table: pd.DataFrame) -> Figure:
             style = line(number) | (
                 {} if curve else {"marker": "Ds^"[number // 8 % 3], "linestyle": ""}
             )
+            if style["color"] == BLACK:  # which is the participants'
+                style["color"] = GREY
             panel.plot(places + shift, simulated, label=model, markersize=4, **style)
         if not curve:
             labels = [textwrap.fill(label, 9) for label in means.index]

@@ -9,9 +9,9 @@ if TYPE_CHECKING:
 
 P = ParamSpec("P")
 
+BLACK, GREY = "#000000", "#777777"
 # Okabe and Ito's palette, with the yellow last because it is faint on white.
-COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#F0E442")
-GREY = "#777777"
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", BLACK, "#F0E442")
 HEAT = "cividis"
 PUBLISHED: dict[str, Any] = {"marker": "D", "color": "black", "linestyle": "", "markersize": 4}
 WIDTH = 9.0  # inches
