@@ -19,7 +19,7 @@ import pandas as pd
 from jax.example_libraries.optimizers import adam, clip_grads
 
 from benchmarks.people import HELD_OUT, MOST, SETS, reported
-from windvane.fit.data.trials import AMOUNTS, Trials
+from windvane.experiment.trials import AMOUNTS, Trials
 
 UNITS, BATCH, RATE, DECAY = 24, 16, 0.01, 1e-4
 CHECK_EVERY, PATIENCE, MOST_CHECKS = 25, 6, 60

@@ -15,7 +15,7 @@ import pandas as pd
 import windvane as wv
 from benchmarks.calibration import gambling_controls
 from benchmarks.common import in_new_process
-from windvane.fit.data.trials import AMOUNTS
+from windvane.experiment.trials import AMOUNTS
 from windvane.fit.tasks import chosen_models
 
 

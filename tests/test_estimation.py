@@ -8,7 +8,7 @@ from studies import windvane
 import windvane as wv
 from windvane.fit import Candidate, Choices, Parameter, estimate
 from windvane.fit.group import fitter
-from windvane.fit.group.comparison import select
+from windvane.estimate.comparison import select
 
 MOVES = np.broadcast_to(np.eye(2)[:, None], (2, 2, 2))
 AGENT = wv.Agent(wv.Model(A=[np.eye(2)], B=[MOVES], moves=1), action_precision=1)

@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import windvane as wv
-from windvane.fit.data.trials import Trials
-from windvane.fit.group.covariates import question_of
+from windvane.experiment.trials import Trials
+from windvane.experiment.covariates import question_of
 
 TRIALS = Trials(np.zeros((6, 2, 1), int), np.zeros((6, 1), int))
 COLUMNS = {"drug": np.array(["on", "off", "half"] * 2), "load": np.arange(6.0) ** 2}

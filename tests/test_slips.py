@@ -179,7 +179,7 @@ def test_columns_may_be_set_apart_by_spaces(tmp_path):
 
 
 def test_a_link_may_be_written_for_plain_numbers():
-    from windvane.fit.models.parameters import Links
+    from windvane.estimate.parameters import Links
 
     links = Links(["f"], {"lapse": lambda f: max(0.0, 1 - f)})
     assert links(np.array([[0.25], [2.0]])).tolist() == [[0.75], [0.0]]

@@ -16,7 +16,7 @@ from windvane._jit.arrays import (
 )
 from windvane._jit.compiler import Part, call, entry, in_lockstep, long_part, part
 from windvane._jit.helpers import inline, kernel
-from windvane._jit.struct import Cell, Read, Struct
+from windvane._jit.struct import Cell, Read, Shared, Struct
 
 __all__ = [
     "Bytes",
@@ -32,6 +32,7 @@ __all__ = [
     "Ints3",
     "Part",
     "Read",
+    "Shared",
     "Struct",
     "as_indices",
     "call",

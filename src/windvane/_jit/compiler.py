@@ -35,7 +35,7 @@ before_entry: list[weakref.ref[Callable[[], None]]] = []
 _rehearsing = contextvars.ContextVar("rehearsing", default=False)
 _watchers: list[Callable[[bool], None]] = []
 _waiting: list[tuple["Unit", "Part"]] = []  # bound, but not yet compiled
-_lock = threading.RLock()
+lock = threading.RLock()
 
 
 class InterpretedCodeError(Exception):
@@ -81,7 +81,7 @@ class Unit:
         """Whether its code is in memory, or could be put there without compiling."""
         if not self.address:
             require_compiler()
-            with _lock:
+            with lock:
                 shipped = (self.entries.load(t, shipped=True) for t in machine.shipped_for_host())
                 code = self.address or self.entries.load(machine.host()) or next(shipped, None)
                 self.address = machine.load(code) if isinstance(code, bytes) else self.address
@@ -110,7 +110,7 @@ class PartFunction(Unit):
         bound.__dict__["_twin"] = self.twin
         if not _rehearsing.get():
             if not self.load():
-                with _lock:
+                with lock:
                     _waiting.append((self, bound))
                 if at_once or self.name not in UNITS:
                     when_compiled()
@@ -169,7 +169,7 @@ def when_compiled(*others: Unit) -> None:
     """Return once these units, and every part that has been bound, can be run."""
     from windvane._jit.workers import compile_all
 
-    with _lock:
+    with lock:
         units = dict.fromkeys([*(unit for unit, _ in _waiting), *others])
         try:
             if missing := [unit for unit in units if not unit.load()]:

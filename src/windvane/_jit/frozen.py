@@ -75,14 +75,32 @@ def _contents(cell: types.CellType) -> Any:
 @functools.lru_cache(maxsize=256)
 def _names(code: types.CodeType) -> tuple[list[str], list[str]]:
     """The globals that some code loads, inner functions included, and all the names in it."""
-    codes = list(_nested(code))
+    codes = list(nested(code))
     steps = [step for each in codes for step in dis.get_instructions(each)]
     loaded = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
     return sorted(loaded), sorted({name for each in codes for name in each.co_names})
 
 
-def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
+def nested(code: types.CodeType) -> Iterator[types.CodeType]:
+    """Some code, and that of all the functions which it defines."""
     yield code
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
-            yield from _nested(constant)
+            yield from nested(constant)
+
+
+def names_used(function: Any) -> set[str]:
+    """The globals and attributes that a function names, or any of its user's that it calls."""
+    found: set[str] = set()
+    waiting, seen = [function], set()
+    while waiting:
+        if (each := getattr(waiting[-1], "py_func", waiting.pop())) not in seen:
+            seen.add(each)
+            found.update(_names(each.__code__)[1])
+            waiting += [
+                value
+                for value in Frozen(each)._values
+                if isinstance(getattr(value, "py_func", value), types.FunctionType)
+                and str(value.__module__).partition(".")[0] not in ("numpy", "scipy", "pandas")
+            ]
+    return found

@@ -4,8 +4,8 @@ An array whose last axis has length `WIDTH` is read and written a row at a time 
 `store`. Lanes add, subtract, multiply and divide, with each other and with floats. The compiler
 splits them over whatever vector registers the processor has. No index here is bounds-checked.
 
-`where_positive` and the two `any` tests take floats too. They let code that may run in `lockstep`
-do without a branch on which its lanes would differ.
+`where_positive`, `first_lane` and the two `any` tests take floats too. They let code that may run in
+`lockstep` do without a branch on which its lanes would differ.
 """
 
 import math
@@ -70,6 +70,11 @@ def any_positive(lanes: Lanes) -> Any:
 @builtin
 def any_nonzero(lanes: Lanes) -> Any:
     """Whether some lane is not zero."""
+
+
+@builtin
+def first_lane(lanes: Lanes) -> Any:
+    """As a float, a value that is the same in every lane."""
 
 
 @builtin

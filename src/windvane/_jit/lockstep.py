@@ -7,18 +7,17 @@ structs. Where the lanes would take different branches, those vectors are run on
 
 import bisect
 import ctypes
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from windvane._jit.arrays import Floats2, Ints
+from windvane._jit.arrays import Floats2, Ints, Ints2
 from windvane._jit.compiler import Part, Unit, entry, runner, when_compiled
 from windvane._jit.lanes import WIDTH, aligned_zeros
 from windvane._jit.machine import DivergedError
-from windvane._jit.struct import Struct, is_struct
+from windvane._jit.struct import Shared, Struct, is_struct
 
 MOST_BYTES = 2**22  # of a twin. A larger one would lose in the cache what it gains in the lanes.
 _CLOSE = 1e-4
@@ -27,7 +26,7 @@ _CLOSE = 1e-4
 def _structs_under(root: Struct) -> list[Struct]:
     found, waiting = {}, [root]
     while waiting:
-        if (struct := waiting.pop()).address not in found:
+        if (struct := waiting.pop()).address not in found and not isinstance(struct, Shared):
             found[struct.address] = struct
             waiting += struct._owners[:1] if isinstance(struct, Part) else []
             for name, (_, kind) in struct._layout.items():
@@ -121,13 +120,8 @@ class Twin:
                     words[word + 1] *= _spread(array)
                 elif kind.item is not np.float64 and _spread(array) > 1:
                     raise TypeError(f"{name} is a view of floats, so it must be floats or bytes")
-            elif is_struct(kind) and not kind.axes and words[word]:
+            elif is_struct(kind) and words[word] and not (kind.axes or issubclass(kind.item, Shared)):
                 words[word] = self.address(int(words[word]))
-
-
-def _by_lane(bundles: NDArray[Any]) -> NDArray[Any]:
-    """A view of `bundles[bundle, ..., lane]` as `[bundle, lane, item]`."""
-    return bundles.reshape(len(bundles), -1, WIDTH).swapaxes(1, 2)
 
 
 class BatchEntry:
@@ -147,59 +141,51 @@ class Batches:
     The results are those of single runs, to rounding.
 
     Args:
-        shape: Of one row's scores.
         tallies: Arrays of the loop's that are only ever raised. What any lane leaves is taken over.
     """
 
-    def __init__(
-        self, run: BatchEntry, loop: Struct, shape: tuple[int, ...],
-        tallies: Sequence[NDArray[Any]] = (),
-    ) -> None:  # fmt: skip
+    def __init__(self, run: BatchEntry, loop: Struct, tallies: Sequence[NDArray[Any]] = ()) -> None:
         self._run, self._loop, self._tallies = run, loop, [t for t in tallies if t.size]
         self._twin: Twin | None = None
-        self._shape, self._tried, self.rows_in_lanes = shape, False, 0
+        self._tried, self.rows_in_lanes = False, 0
 
-    def __call__(self, values: NDArray[Any]) -> NDArray[Any]:
-        """The scores `[batch, *shape]`."""
+    def __call__(self, values: Floats2, width: int, together: int | None = None) -> Floats2:
+        """The scores `[row, width]`. Only rows of one run of `together` may share a bundle."""
+        together = together or len(values)
         if not self._tried and len(values) >= WIDTH:
             self._make_twin()
-        if not self._twin or len(values) < 2:
-            return self.singly(values)
-        scores, rows = np.empty((len(values), math.prod(self._shape))), np.arange(len(values))
-        if left := self._in_lanes(values, in_runs(rows, WIDTH), scores):
+        if not self._twin or together < 2:
+            return self.singly(values, width)
+        scores, lanes = np.empty((len(values), width)), np.arange(together + -together % WIDTH)
+        firsts = np.arange(0, len(values), together)[:, None]
+        bundles = (firsts + np.minimum(lanes, together - 1)).reshape(-1, WIDTH)
+        if len(rows := self._in_lanes(values, bundles, scores)):
             # The neighbours that make up one gradient seldom part, so each such run tries again.
-            rows = np.concatenate(left)
-            own = values[rows].reshape(len(rows), -1)
-            apart = (np.abs(np.diff(own, axis=0)) > _CLOSE * (1 + np.abs(own[1:]))).any(axis=1)
-            runs = np.split(rows, np.flatnonzero(apart) + 1)
-            again = [bundle for run in runs for bundle in in_runs(run, WIDTH)]
-            left = [run for run in again if len(run) == 1]
-            left += self._in_lanes(values, [run for run in again if len(run) > 1], scores)
-        if left:
-            rows = np.concatenate(left)
-            scores[rows] = self.singly(values[rows]).reshape(len(rows), -1)
-        self.rows_in_lanes += len(values) - sum(map(len, left))
-        return scores.reshape(-1, *self._shape)
+            parted = values[rows]
+            apart = (np.abs(np.diff(parted, axis=0)) > _CLOSE * (1 + np.abs(parted[1:]))).any(axis=1)
+            apart |= np.diff(rows // together) > 0
+            runs = [b for run in np.split(rows, np.flatnonzero(apart) + 1) for b in in_runs(run, WIDTH)]
+            again = [run[np.minimum(np.arange(WIDTH), len(run) - 1)] for run in runs if len(run) > 1]
+            left = self._in_lanes(values, np.array(again, np.int64).reshape(-1, WIDTH), scores)
+            rows = np.concatenate([left, *(run for run in runs if len(run) == 1)])
+            scores[rows] = self.singly(values[rows], width) if len(rows) else 0.0
+        self.rows_in_lanes += len(values) - len(rows)
+        return scores
 
-    def _in_lanes(self, values: NDArray[Any], bundles: list[Ints], scores: Floats2) -> list[Ints]:
-        """Fill in the rows of some bundles, and return those bundles whose lanes parted."""
-        if not bundles:
-            return []
-        rows = np.empty((len(bundles), WIDTH), np.int64)
-        for lanes, own in zip(rows, bundles, strict=True):
-            lanes[: len(own)], lanes[len(own) :] = own, own[-1]
-        given = aligned_zeros(len(rows), *values.shape[1:], WIDTH)
-        found, parted, done = aligned_zeros(len(rows), *self._shape, WIDTH), [], 0
-        _by_lane(given)[:] = values.reshape(len(values), -1)[rows]
-        while (done := self._until_diverged(given, found, done)) < len(rows):
-            parted.append(bundles[done])
-            done += 1
-        scores[rows] = _by_lane(found)
-        return parted
+    def _in_lanes(self, values: Floats2, bundles: Ints2, scores: Floats2) -> Ints:
+        """Fill in the rows `bundles[bundle, lane]`, and return those whose lanes parted."""
+        given, found = (aligned_zeros(len(bundles), a.shape[1], WIDTH) for a in (values, scores))
+        given[:], parted, done = values[bundles].swapaxes(1, 2), [], 0
+        while done < len(bundles):
+            if (done := self._until_diverged(given, found, done)) < len(bundles):
+                parted.append(done)
+                done += 1
+        scores[bundles] = found.swapaxes(1, 2)
+        return np.unique(bundles[parted]) if parted else bundles[:0, 0]
 
-    def singly(self, values: NDArray[Any]) -> NDArray[Any]:
+    def singly(self, values: Floats2, width: int) -> Floats2:
         """The same, without lanes."""
-        scores = np.zeros((len(values), *self._shape))
+        scores = np.zeros((len(values), width))
         self._run.singly(self._loop, np.ascontiguousarray(values, np.float64), scores)
         return scores
 

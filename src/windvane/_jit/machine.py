@@ -93,7 +93,7 @@ def load(code: bytes) -> int:
     return engine.get_function_address(symbol.decode())
 
 
-class _Failure(ctypes.Structure):
+class Failure(ctypes.Structure):
     """Numba's account of an exception. One with values from run time has a function to get them."""
 
     _fields_ = (
@@ -136,7 +136,7 @@ def caller(address: int, kinds: Sequence[Kind], returned: Any, lockstep: bool) -
         for place, spell in compound:
             words[place : place + 1] = spell(words[place])
         if function(out, ctypes.addressof(out) + 8, *words) not in (_RETURNED, _RETURNED_NONE):
-            raise _Failure.from_address(out[1]).exception()
+            raise Failure.from_address(out[1]).exception()
         return out[0] if returned is int else returned and _C_TYPES[returned].from_buffer(out).value
 
     return run

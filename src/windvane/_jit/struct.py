@@ -103,6 +103,10 @@ class Struct:
         return {name: self.view(name) for name in names}
 
 
+class Shared(Struct):
+    """A struct of data, which is the same for all lanes. Lockstep neither widens nor copies it."""
+
+
 class Cell(Struct):
     """A handle on some floats, so that a struct can hold a list of arrays."""
 

@@ -26,7 +26,7 @@ from windvane._jit.struct import Struct
 from windvane.errors import Error, ModelWarning, shown, unknown
 
 F = TypeVar("F", bound=Callable[..., Any])
-_METHODS: list[tuple[Any, str, Any]] = []  # a struct, a name and a function
+METHODS: dict[tuple[type, str], Callable[..., Any]] = {}  # by struct and name
 # Numba's calling convention: a status from (result, exception, own, shared).
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 4)
 
@@ -60,7 +60,7 @@ def compiled_method(struct: type[Struct], name: str) -> Callable[[F], F]:
     """Have a function stand in for a struct's method, where a user's compiled function calls it."""
 
     def note(function: F) -> F:
-        _METHODS.append((struct, name, function))
+        METHODS[struct, name] = function
         return function
 
     return note
@@ -80,7 +80,7 @@ class UserFunction:
         finish: Callable[..., None],
         structs: tuple[Any, Any],
     ) -> None:
-        _check_names(function)
+        check_names(function)
         self._function, self._refused = function, False
         arguments = ", ".join(f"{name}={source}" for name, source in sources.items())
         self._call = (arguments, finish, structs)
@@ -164,8 +164,8 @@ def _compile(function: Any, arguments: str, finish: Any, structs: Any) -> tuple[
     with compiling():
         from windvane._jit.backend import users
 
-        for method in _METHODS:
-            users.add_method(*method)
+        for (struct, name), method in METHODS.items():
+            users.add_method(struct, name, method)
         try:
             adapter = _adapter(users.checked(function), arguments, users.jitable(finish), structs)
             return users.compile_adapter(adapter)
@@ -188,7 +188,7 @@ def _adapter(function: Callable[..., Any], arguments: str, finish: Any, structs:
     return scope["adapter"]
 
 
-def _check_names(function: Any) -> None:
+def check_names(function: Any) -> None:
     """Refuse a function that reads a name which nothing defines, before any work starts."""
     known = [*function.__code__.co_varnames, *function.__globals__]
     steps = list(dis.get_instructions(function))

@@ -14,18 +14,18 @@ Task = Annotated[
     str,
     typer.Option(
         metavar="NAME|FILE.toml",
-        help="bandit, gambling, go-no-go, reversal, two-step, or a task file.",
+        help="table for any table; bandit, gambling, go-no-go, reversal, two-step, or a task file.",
     ),
 ]
 Models = Annotated[
     list[str] | None,
     typer.Option(
-        metavar="NAME",
-        help="A model; repeat for several, or 'all'. [default: the task's usual ones]",
+        metavar="NAME|FILE.py",
+        help="One of ours, or a file of yours; repeat for several, or 'all'. [default: the task's usual ones]",
     ),
 ]
 Method = Annotated[
-    str, typer.Option(metavar="ml|map|empirical-bayes|hierarchical", help="How to estimate.")
+    str, typer.Option(metavar="map|ml|empirical-bayes|hierarchical", help="How to estimate.")
 ]
 Starts = Annotated[int, typer.Option(help="Starting points for each search.")]
 Common = Annotated[
@@ -41,7 +41,7 @@ Codes = Annotated[
 ]
 Missing = Annotated[
     list[str] | None,
-    typer.Option(metavar="CODE", help="Marks a missed trial, besides blank and NaN."),
+    typer.Option(metavar="CODE", help="Marks a missed response, besides blank; or COLUMN=CODE."),
 ]
 Where = Annotated[
     list[str] | None,
@@ -50,21 +50,40 @@ Where = Annotated[
 Restart = Annotated[
     str | None,
     typer.Option(
-        metavar="block|session|never", help="Where learning starts afresh. [default: never]"
+        metavar="block|session|COLUMN|never", help="Where learning starts afresh."
     ),
 ]
 OutcomeRange = Annotated[
     str | None,
     typer.Option(
-        metavar="LOW,HIGH", help="A bandit's worst and best outcome. [default: the data's]"
+        metavar="LOW,HIGH", help="The worst and the best amount that there could be."
     ),
+]
+Join = Annotated[
+    str | None,
+    typer.Option(metavar="COLUMN", help="Where a trial lies on several rows, what tells them apart."),
+]
+Derive = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=SUM", help="A new column, such as rt=rt/1000 or scored=trial==5."),
+]
+Unit = Annotated[
+    float | None, typer.Option(help="In the gambling task, what stands for the classic 100.")
+]
+World = Annotated[
+    str | None,
+    typer.Option(metavar="fixed", help="No column depends on the response, so it can be simulated."),
+]
+Times = Annotated[
+    str | None,
+    typer.Option(metavar="diffusion|log-normal", help="Have the models explain the column rt too."),
 ]
 
 
 def fit(
     files: Annotated[
         list[Path],
-        typer.Argument(metavar="FILE...", help="CSV, TSV or xlsx files, or folders of them."),
+        typer.Argument(metavar="FILE...", help="Tables of trials, or folders of them."),
     ],
     task: Task,
     model: Models = None,
@@ -74,14 +93,29 @@ def fit(
     where: Where = None,
     restart: Restart = None,
     outcome_range: OutcomeRange = None,
+    join: Join = None,
+    derive: Derive = None,
+    unit: Unit = None,
+    world: World = None,
     common: Common = None,
-    method: Method = "ml",
+    method: Method = "map",
     covariates: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A table with a row for each participant.")
     ] = None,
+    covariate_id: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Its column of people, if not evident.")
+    ] = None,
+    covariate_range: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN=LOW,HIGH", help="A covariate's real values, if one looks like a code."),
+    ] = None,
     formula: Annotated[
-        str | None,
-        typer.Option(help='For a hierarchy: covariates and trials\' columns, as "group + age".'),
+        list[str] | None,
+        typer.Option(help='For all parameters, "group + age"; or for one, "rate ~ frame". Repeatable.'),
+    ] = None,
+    times: Times = None,
+    by: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Split the report's figures of behaviour.")
     ] = None,
     draws: Annotated[
         int | None,
@@ -98,22 +132,27 @@ def fit(
     overwrite: console.Overwrite = False,
 ) -> None:
     """Fit models to participants' choices. If it is stopped, the same command resumes it."""
+    from windvane.fit.analysis import Analysis
     from windvane.fit.estimation import fit_people
-    from windvane.fit.group.fitter import Procedure
+    from windvane.estimate.fitter import Procedure
     from windvane.fit.reading import read
 
     procedure, folder = (
         Procedure(method, starts, holdout, seed, draws),
         out or Path("results", "fit"),
     )
-    options = reading_options(column, codes, missing, where, restart, outcome_range)
+    options = reading_options(column, codes, missing, where, restart, outcome_range, join, derive, unit, world)
     data = read(files, _task(task, common), **options)
-    print(data, flush=True)
+    ranges = {n: ends.split(",") for n, ends in _by_role(covariate_range, "--covariate-range").items()}
+    try:
+        analysis = Analysis.of(data, model or None, procedure, formula, covariates, covariate_id, ranges, times, by or ())
+    except Error:
+        print(data, flush=True)
+        raise
+    print(analysis.described(), flush=True)
     say = functools.cache(lambda note: console.remark(f"Warning: {note}"))  # each once
     with console.workers(threads, scheduler) as workers:
-        fits = fit_people(
-            data, model or None, procedure, workers, folder, overwrite, covariates, formula, say
-        )
+        fits = fit_people(analysis, workers, folder, overwrite, say)
         _report(folder, workers)
     for row in fits.table[fits.table["error"] != ""].drop_duplicates("participant").itertuples():
         console.remark(f"Participant {row.participant} was not fitted: {row.error}")
@@ -132,13 +171,19 @@ def recover(
     task: Task,
     model: Models = None,
     participants: Annotated[int, typer.Option(help="Simulated from each model.")] = 40,
-    trials: Annotated[int, typer.Option(help="For each participant.")] = 500,
+    trials: Annotated[
+        int | None, typer.Option(help="For each participant. [default: as in --like, or 500]")
+    ] = None,
     like: Annotated[
         Path | None,
         typer.Option(
-            metavar="DIR", help="Use the parameters that `fit` found there. [default: the priors]"
+            metavar="DIR", help="Use the design that `fit` had there, and the parameters that it found."
         ),
     ] = None,
+    usual_design: Annotated[
+        bool, typer.Option("--usual-design", help="With --like, simulate the task's usual design.")
+    ] = False,
+    times: Times = None,
     effect: Annotated[
         list[str] | None,
         typer.Option(
@@ -151,7 +196,7 @@ def recover(
     ] = None,
     common: Common = None,
     hints: Annotated[bool, typer.Option("--hints", help="Give the reversal task hints.")] = False,
-    method: Method = "ml",
+    method: Method = "map",
     starts: Starts = 10,
     seed: console.Seed = 0,
     out: console.Out = None,
@@ -161,8 +206,8 @@ def recover(
 ) -> None:
     """Simulate participants, refit them, and show which parameters and models come back."""
     from windvane._results import Results
-    from windvane.fit.group.fitter import Procedure
-    from windvane.fit.reading import kept_schedules
+    from windvane.estimate.fitter import Procedure
+    from windvane.fit.reading import kept_design
     from windvane.fit.recovery import recover_with
 
     procedure, folder = Procedure(method, starts, 0.0, seed), out or Path("results", "recovery")
@@ -174,7 +219,12 @@ def recover(
     if earlier and not (earlier.kind == "fit" and earlier.finished):
         raise Error(f"{like} holds no finished fit. Run `windvane fit` first.")
     fits, world = earlier.table("fits") if earlier else None, _task(task, common, hints)
-    world = kept_schedules(earlier, world) if earlier else world
+    if usual_design and not earlier:
+        raise Error("--usual-design replaces the design of --like. Give both, or neither.")
+    world = kept_design(earlier, world) if earlier and not usual_design else world
+    fitted = list(earlier.settings["models"]) if earlier else []
+    model = model or [name for name in fitted if not name.endswith("+unlinked")]
+    times = times or (earlier.settings.get("times") if earlier else None)
     with console.workers(threads, scheduler) as workers:
         found = recover_with(
             world,
@@ -188,6 +238,7 @@ def recover(
             overwrite,
             sizes,
             studies,
+            times,
         )
         _report(folder, workers)
     if found.power is not None:
@@ -199,7 +250,7 @@ def recover(
 
 def reading_options(
     column: Column, codes: Codes, missing: Missing, where: Where, restart: Restart,
-    outcome_range: OutcomeRange,
+    outcome_range: OutcomeRange, join: Join, derive: Derive, unit: Unit, world: World,
 ) -> dict[str, Any]:  # fmt: skip
     """The arguments of `windvane.fit.read`."""
     return {
@@ -209,6 +260,10 @@ def reading_options(
         "where": _by_role(where, "--where"),
         "restart": restart,
         "outcome_range": None if outcome_range is None else outcome_range.split(","),
+        "join": join,
+        "derive": _by_role(derive, "--derive"),
+        "unit": unit,
+        "world": world,
     }
 
 
@@ -217,7 +272,7 @@ def _task(name: str, common: float | None, hints: bool = False) -> Any:
     from windvane.worlds import Reversal, TwoStep
 
     task = task_of(name)
-    if (common is not None and task.name != TwoStep.kind) or (hints and task.name != Reversal.kind):
+    if (common is not None and task.family != TwoStep.kind) or (hints and task.family != Reversal.kind):
         raise Error("--common is for the two-step task, and --hints for the reversal task.")
     if common is None and not hints:
         return task

@@ -1,14 +1,15 @@
-"""Fitting agents, and their rivals, to people's choices."""
+"""Fitting agents, and their rivals, to people's responses."""
 
-from windvane.fit.data.choices import Choices
+from windvane.estimate.parameters import Parameter
+from windvane.experiment.choices import Choices
 from windvane.fit.estimation import estimate
-from windvane.fit.models.base import ChoiceModel
-from windvane.fit.models.candidates import Candidate
-from windvane.fit.models.parameters import Parameter
-from windvane.fit.models.rivals.custom import Rival
 from windvane.fit.reading import read
-from windvane.fit.recovery import recover, simulate
+from windvane.fit.recovery import recover
 from windvane.fit.replaying import replay
+from windvane.fit.simulation import simulate
+from windvane.models.base import ChoiceModel
+from windvane.models.candidates import Candidate
+from windvane.models.rivals import Rival
 
 __all__ = [
     "Candidate",

@@ -6,7 +6,7 @@ import hashlib
 import re
 import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,23 +15,20 @@ import pandas as pd
 from windvane._files import PathLike
 from windvane._results import CHUNKS, Results, claim
 from windvane._running import Workers
+from windvane._sources import fingerprint
+from windvane._store import Store
 from windvane.engine.notices import warn
-from windvane.errors import Error, ModelWarning, shown
-from windvane.fit import checking, tables
-from windvane.fit.data.choices import Choices
-from windvane.fit.data.trials import Trials
-from windvane.fit.group.covariates import Question, question_of
-from windvane.fit.group.fitter import Fitter, Key, Procedure
-from windvane.fit.group.hierarchy import Found, fit_together
-from windvane.fit.group.summaries import read_posterior, write_posterior
-from windvane.fit.models.base import ChoiceModel
-from windvane.fit.reading import Data, keep_schedules
-from windvane.fit.tasks import chosen_models
+from windvane.errors import Error, ModelWarning
+from windvane.estimate import tables
+from windvane.estimate.fitter import Fitter, Found, Key, Procedure
+from windvane.estimate.groups.summaries import read_posterior, write_posterior
+from windvane.estimate.methods import as_fitted, fit_all
+from windvane.experiment.reading import Data
+from windvane.experiment.trials import Trials
+from windvane.fit import checking
+from windvane.fit.analysis import Analysis
+from windvane.fit.reading import keep_design
 
-APART = (
-    "Never fit groups apart by empirical Bayes and then test their estimates: each is shrunk to "
-    "its own mean, which invents differences. Compare groups with --method hierarchical."
-)
 _ABOUT_GROUPS = ("group", "effects", "spreads", "reliability", "conditions")
 
 
@@ -49,7 +46,7 @@ class Fits:
         effects: In a hierarchy, a row per model, parameter and term, with its 95% interval.
         spreads: Likewise, the standard deviations between people.
         reliability: With sessions or conditions, how far people's parameters correlate across them.
-        conditions: Likewise, each person's parameters in each.
+        conditions: Where a formula has terms within people, each person's parameters in each.
         draws: By model: `effect`, `spread` and `person`, as in `posterior.nc`.
         notes: What should be known before these results are used.
     """
@@ -75,9 +72,9 @@ def estimate(
     data: Any,
     models: Any = None,
     *,
-    method: str = "ml",
+    method: str = "map",
     covariates: Any = None,
-    formula: str | None = None,
+    formula: Any = None,
     draws: int | None = None,
     starts: int = 20,
     holdout: float = 0.2,
@@ -86,17 +83,24 @@ def estimate(
     overwrite: bool = False,
     threads: int | None = None,
     client: Any = None,
+    times: str | None = None,
+    by: str | Sequence[str] = (),
+    covariate_id: str | None = None,
+    covariate_ranges: Mapping[str, Sequence[float]] | None = None,
 ) -> Fits:
     """Fit models to each participant, and compare them.
 
     Args:
         data: What `read` or `simulate` returned; or `Choices`, alone, in a list or by name.
-        models: Names of the task's models, a `Candidate`, or `{name: Candidate or built-in name}`.
-        method: "ml" for maximum likelihood, "map" for the mode under the parameters' priors,
+        models: Names, such as "fading-trace" or "mine.py:model"; a `Candidate` or a `Rival`; or
+            some of those by name.
+        method: "map" for the mode under the parameters' priors, "ml" for maximum likelihood,
             "empirical-bayes" for the mode under a prior that is fitted to the group, or
             "hierarchical" for the posterior of everyone and their group together.
         covariates: For "hierarchical": a file or data frame with a row for each participant.
-        formula: Such as "group * condition + age", over those columns and the trials' own.
+        formula: Such as "group * condition + age", over those columns and the trials' own. For
+            single parameters, `{"rate": "frame"}` or `["rate ~ frame"]`. What differs only between
+            people needs "hierarchical".
         draws: The most that each of its four chains takes, if they do not converge sooner.
         starts: Starting points for each search.
         holdout: Also fit without this share of the last trials, and score those. 0 skips that.
@@ -105,211 +109,121 @@ def estimate(
         overwrite: Replace the results that are in that folder.
         threads: Local threads. By default one per processor.
         client: A `distributed.Client`, to run on its cluster instead.
+        times: "diffusion" or "log-normal", for the models to explain `rt` too.
+        by: Columns by which the report splits behaviour.
+        covariate_id: The column of the covariates that names the people, if that is not evident.
+        covariate_ranges: By covariate, its lowest and highest real value, if one looks like a code.
     """
     procedure, workers = Procedure(method, starts, holdout, seed, draws), Workers(threads, client)
 
     @functools.cache  # so each is said once
     def say(note: str) -> None:
-        # Programs that make a ModelWarning an error could always run empirical Bayes.
-        warnings.warn(note, UserWarning if note == APART else ModelWarning, stacklevel=3)
+        warnings.warn(note, ModelWarning, stacklevel=3)
 
-    fits = fit_people(data, models, procedure, workers, out, overwrite, covariates, formula, say)
+    analysis = Analysis.of(data, models, procedure, formula, covariates, covariate_id, covariate_ranges, times, by)
+    fits = fit_people(analysis, workers, out, overwrite, say)
     for note in fits.notes:
         say(note)
     return fits
 
 
 def fit_people(
-    data: Any,
-    models: Any,
-    procedure: Procedure,
-    workers: Workers,
-    out: PathLike | None,
-    overwrite: bool,
-    covariates: Any,
-    formula: str | None,
+    analysis: Analysis, workers: Workers, out: PathLike | None, overwrite: bool,
     say: Callable[[str], None],
-) -> Fits:
+) -> Fits:  # fmt: skip
     """The work of `estimate`. `say` hears what was assumed of the covariates before it starts."""
-    task = data._task if isinstance(data, Data) else None
-    chosen = chosen_models(models, task)
-    tables.parameter_columns(chosen)
-    trials = indexed(_people(data), chosen)
-    about = repr(data).splitlines() if task else []
-    question = question_for(trials, procedure, covariates, formula)
+    procedure, question, data = analysis.procedure, analysis.question, analysis.data
+    models = as_fitted(analysis.models, procedure.method, question)
+    tables.parameter_columns(models)
+    for note in question.notes:
+        say(note)
     files = ["fits.csv", "comparison.csv", "regressors.csv"]
-    more: dict[str, Any] = {}
-    if question:
-        for note in question.notes:
-            say(note)
-        files += ["effects.csv", "spreads.csv", *_posterior_files(chosen).values(), "posterior.nc"]
-        values = hashlib.sha256(repr(question.values).encode()).hexdigest()
-        more = {"formula": formula, "covariates": values}
-    with kept_in(out, "fit", chosen, trials, procedure, overwrite, files, more) as results:
+    if procedure.method == "hierarchical":
+        files += ["effects.csv", "spreads.csv", *_posterior_files(models).values(), "posterior.nc"]
+    with kept_in(out, "fit", [analysis], models, overwrite, files, {}) as results:
         if results and results.finished:
             workers.announce("These results are already there, and stay as they are")
-            return _load(results, chosen)
-        fitter = Fitter(chosen, procedure, workers, results.path / CHUNKS if results else None)
-        table, found = fit_all(fitter, trials, question)
-        fitted = _fitted(chosen, trials, found, procedure.seed)
-        hidden = _each(workers, checking.hidden_variables, fitted, "Finding hidden variables")
-        for notice in {notice for _, notices in hidden.values() for notice in notices}:
+            return _load(results, models)
+        store = Store(workers, results.path / CHUNKS if results else None)
+        table, found = fit_all(Fitter(models, procedure, store), analysis.trials, question)
+        checked = checking.check_all(_fitted(analysis, found, bool(results)), workers)
+        for notice in {notice for each in checked.values() for notice in each.notices}:
             warn(notice)
+        if all("rt" in model._explains for model in analysis.models.values()):
+            keys = zip(table["participant"], table["model"], strict=True)
+            choices = [checked[key].choice_nll if key in checked else np.nan for key in keys]
+            table.insert(5, tables.APART[0], choices)
+            table.insert(6, tables.APART[1], table["nll"] - choices)
+        regressors = pd.concat({key: each.regressors for key, each in checked.items()}, names=["participant", "model"])
         fits = Fits(
             table,
             tables.comparison_table(table, procedure.method),
-            _stacked({key: own for key, (own, _) in hidden.items()}),
+            regressors.reset_index(["participant", "model"]).reset_index(drop=True),
             **{name: found.tables.get(name) for name in _ABOUT_GROUPS},
             draws=found.draws,
             notes=found.notes,
         )
         if results:
-            if task and task.roles:
-                results.save_table("behaviour", checking.behaviour_table(task, fitted, workers))
-                keep_schedules(results, data)
-            _save(results, fits, found, about)
+            if isinstance(data, Data) and data._task.scheme.roles:
+                found.tables |= checking.behaviour_tables(checked)
+                results.save_note("unplayed", [*{e.unplayed: 0 for e in checked.values() if e.unplayed}])
+                keep_design(results, data, analysis.columns)
+            results.save_note("scales", analysis.scales)
+            _save(results, fits, found, analysis.described().splitlines())
     return fits
-
-
-def question_for(
-    trials: Mapping[Key, Trials | str], procedure: Procedure, covariates: Any, formula: Any
-) -> Question | None:
-    """What a hierarchy is asked, once it is known to have an answer. Other methods have none."""
-    if procedure.method != "hierarchical":
-        if covariates is not None or formula is not None:
-            raise Error("Covariates and a formula need --method hierarchical.")
-        return None
-    people = {key[0]: own for key, own in trials.items() if isinstance(own, Trials) and own.choices}
-    unfit = {key[0] for key in trials} - people.keys()
-    if not people:
-        faults = (own for own in trials.values() if isinstance(own, str))
-        raise Error(f"No participant could be fitted. {next(faults, 'There are no choices.')}")
-    question = question_of(formula, covariates, people, unfit)
-    question.design(people)
-    return question
-
-
-def fit_all(
-    fitter: Fitter, trials: Mapping[Key, Trials | str], question: Question | None
-) -> tuple[pd.DataFrame, Found]:
-    """The table of fits, and all that is behind it."""
-    found = fit_together(fitter, trials, question) if question else _fit_apart(fitter, trials)
-    return tables.fits_table(fitter.models, trials, found.estimates, found.held_out), found
-
-
-def _fit_apart(fitter: Fitter, trials: Mapping[Key, Trials | str]) -> Found:
-    models, share = fitter.models, fitter.procedure.holdout
-    estimates, priors = fitter.fit(trials, "Fitting")
-    if not any(each.x for each in estimates.values()):
-        raise Error(f"No participant could be fitted. {next(iter(estimates.values())).error}")
-    found = Found(estimates)
-    if share:
-        whole = {
-            key: own for key, own in trials.items() if isinstance(own, Trials) and estimates[key].x
-        }
-        early = {
-            key: own.first(round((1 - share) * len(own.actions))) for key, own in whole.items()
-        }
-        refits, _ = fitter.fit(early, "Fitting without the last trials", point_only=True)
-        for key, trained in refits.items():
-            first, found.held_out[key] = len(early[key].actions), (0, np.nan)
-            if trained.x:
-                score = tables.held_out_score(models[key[1]], whole[key], first, trained.x)
-                found.held_out[key] = score
-    if priors:
-        found.tables["group"], found.notes = tables.group_table(models, priors), [APART]
-    return found
-
-
-def _people(data: Any) -> Mapping[Any, Choices | Trials]:
-    people = [data] if isinstance(data, Choices | Trials) else data
-    people = dict(enumerate(people)) if isinstance(people, list | tuple) else people
-    if not isinstance(people, Mapping) or not people or not all(
-        isinstance(own, Choices | Trials) for own in people.values()
-    ):  # fmt: skip
-        raise Error(f"Expected data from windvane.fit.read, or Choices, not {shown(data)}.")
-    if len(set(map(str, people))) < len(people):
-        raise Error("Two participants have the same name. Give each their own.")
-    return people
-
-
-def indexed(
-    people: Mapping[Any, Choices | Trials], models: Mapping[str, ChoiceModel]
-) -> dict[Key, Trials | str]:
-    """Each participant's trials in each model's terms, or the reason why they do not fit it."""
-    trials: dict[Key, Trials | str] = {}
-    for person, choices in people.items():
-        for name, model in models.items():
-            try:
-                trials[str(person), name] = model._indexed(choices)
-            except Error as error:
-                trials[str(person), name] = str(error)
-    return trials
 
 
 @contextlib.contextmanager
 def kept_in(
-    out: PathLike | None,
-    kind: str,
-    models: Mapping[str, ChoiceModel],
-    trials: Mapping[Key, Trials | str],
-    procedure: Procedure,
-    overwrite: bool,
-    files: Sequence[str],
-    more: Mapping[str, Any],
-) -> Iterator[Results | None]:
-    """Claim a folder, if there is one, for just these data, models and options."""
+    out: PathLike | None, kind: str, analyses: Sequence[Analysis], models: Mapping[str, Any],
+    overwrite: bool, files: Sequence[str], more: Mapping[str, Any],
+) -> Iterator[Results | None]:  # fmt: skip
+    """Claim a folder, if there is one, for just these data, models, code and options."""
     if out is None:
         if overwrite:
             raise Error("overwrite needs a folder to write in: give `out` too.")
         yield None
         return
-    digest, probes = hashlib.sha256(), {}
-    for key, own in trials.items():
-        digest.update(repr(key).encode())
-        if isinstance(own, Trials):
-            for array in own.arrays():
-                digest.update(np.asarray(array, float).tobytes())
-            # A model may hold functions, so it is known by what it predicts.
-            if own.choices and key[1] not in probes:
-                space = models[key[1]]._space
-                scores = models[key[1]].likelihood(own)(space.x_of_z(space.prior.draw(3, 0)))
-                probes[key[1]] = [f"{total:.8g}" for total in scores.sum(axis=(1, 2))]
+    digest, first = hashlib.sha256(), analyses[0]
+    for analysis in analyses:
+        digest.update(repr([analysis.question.values, analysis.by]).encode())
+        for key, trials in analysis.trials.items():
+            digest.update(repr(key).encode() + (_digest(trials) if isinstance(trials, Trials) else b""))
+    task = first.data._task if isinstance(first.data, Data) else None
     settings = {
-        **{name: value for name, value in procedure._options().items() if value is not None},
+        **{name: value for name, value in first.procedure._options().items() if value is not None},
         **more,
+        "times": first.times,
+        "formula": "; ".join(f"{n} ~ {text}".lstrip(" ~") for n, text in first.question.formulas.items()) or None,
         "models": {name: model._space.declared for name, model in models.items()},
-        "probes": probes,
+        "code": {name: fingerprint(*model._code()) for name, model in first.models.items()},
+        "task": task and [task.name, repr(task.world), *task.code, task.plain],
         "data": digest.hexdigest(),
     }
     with claim(out, kind, settings, overwrite=overwrite, files=files) as results:
         yield results
 
 
-def _fitted(
-    models: Mapping[str, ChoiceModel], trials: Mapping[Key, Any], found: Found, seed: int
-) -> dict[Key, checking.Fitted]:
-    numbers = {person: n for n, person in enumerate(dict.fromkeys(key[0] for key in trials))}
-    fitted = {}
-    for key, own in found.estimates.items():
-        if own.x:
-            x, cells = found.by_condition.get(key, (np.array(own.x), None))
+def _digest(trials: Trials) -> bytes:
+    digest = hashlib.sha256(repr([trials.sizes, trials.options]).encode())
+    for name, values in (vars(trials) | {f"column {n}": v for n, v in trials.columns.items()}).items():
+        if isinstance(values, np.ndarray) and name != "places":
+            digest.update(name.encode() + (repr(values.tolist()).encode() if values.dtype == object else values.tobytes()))
+    return digest.digest()
+
+
+def _fitted(analysis: Analysis, found: Found, reported: bool) -> dict[Key, checking.Fitted]:
+    data, fitted = analysis.data, {}
+    task = replace(data._task, people=(), models={}) if reported and isinstance(data, Data) else None
+    numbers = {person: n for n, person in enumerate(dict.fromkeys(key[0] for key in analysis.trials))}
+    for key, trials in analysis.trials.items():
+        if isinstance(trials, Trials) and (x := found.estimates[key].x):
+            values, conditions = found.by_condition.get(key, (np.array([x]), np.zeros(len(trials), np.int64)))
             fitted[key] = checking.Fitted(
-                models[key[1]], trials[key], x, seed, numbers[key[0]], cells
-            )
+                analysis.models[key[1]], trials, values, conditions, analysis.procedure.seed,
+                numbers[key[0]], task, analysis.splits.get(key[0], {}),
+            )  # fmt: skip
     return fitted
-
-
-def _each(
-    workers: Workers, function: Callable[[Any], Any], jobs: Mapping[Key, Any], label: str
-) -> dict[Key, Any]:
-    ended = dict(workers.map(function, list(jobs.values()), label))
-    return {key: ended[position] for position, key in enumerate(jobs)}
-
-
-def _stacked(by_key: Mapping[Key, pd.DataFrame]) -> pd.DataFrame:
-    names = ["participant", "model"]
-    return pd.concat(by_key, names=names).reset_index(names).reset_index(drop=True)
 
 
 def _posterior_files(models: Collection[str]) -> dict[str, str]:

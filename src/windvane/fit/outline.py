@@ -6,36 +6,46 @@ from typing import Any
 import numpy as np
 
 from windvane.errors import Error
-from windvane.fit.data.trials import Trials
-from windvane.fit.models.base import ChoiceModel
-from windvane.fit.reading import numbers_of, read
+from windvane.estimate.fitter import Procedure
+from windvane.experiment.trials import Trials
+from windvane.fit.analysis import Analysis
+from windvane.fit.reading import read
 from windvane.fit.tasks import chosen_models, task_of
+from windvane.models.base import ChoiceModel
+from windvane.models.sitting import Sitting
 
 _TRIED = 20  # participants, through whose trials each model is run
 
 
-def task_outline(file: Path | str, source: Any, options: dict[str, Any]) -> str:
+def task_outline(
+    file: Path | str, source: Any, options: dict[str, Any], models: list[str] | None, run_code: bool
+) -> str:
     """Its models and, given data, what was read and whether each model can explain it."""
-    data, title = read(source, file, **options) if source else None, Path(file).name
-    task = task_of(data or file)
-    needed = [role for role, about in task.roles.items() if about.required]
-    lines = [f"Columns: {', '.join(needed)}" if data is None else repr(data), ""]
-    notices: dict[str, None] = {}
-    for name, model in chosen_models(None, task).items():
-        lines.append(f"  {name}: {', '.join(model.parameters)}")
-        for person, trials in list(data.items())[:_TRIED] if data else ():
+    task, title = task_of(file, run_code=run_code), Path(file).name
+    if not run_code and (code := [name for name in models or () if ".py" in name.lower()]):
+        raise Error(f"Checking {code[0]} would run its Python code. If you trust that, add --run-code.")
+    data = read(source, task, **options) if source else None
+    chosen = chosen_models(models, data or task) if models or task.usual_models or task.models else {}
+    needed = [role for role, about in task.scheme.roles.items() if about.required]
+    lines, notices = [repr(data) if data else f"Columns: {', '.join(needed)}", ""], dict[str, None]()
+    if data and chosen:
+
+        analysis = Analysis.of(data, chosen, Procedure(), None if models is None else "1")
+        lines[0], tried = analysis.described(), list(data)[:_TRIED]
+        for (person, name), trials in analysis.trials.items():
             try:
-                notices |= dict.fromkeys(f"{name}: {text}" for text in _try(model, trials))
+                found = _try(analysis.models[name], trials) if person in tried else []  # type: ignore[arg-type]
             except Error as error:
                 raise Error(f"{title}: the model {name}, for {person}: {error}") from None
+            notices |= dict.fromkeys(f"{name}: {text}" for text in found)
+    lines += [f"  {name}: {', '.join(model.parameters)}" for name, model in chosen.items()]
     return "\n".join([*lines, "", *notices, f"{title}: no faults found." * (not notices)]).strip()
 
 
 def _try(model: ChoiceModel, trials: Trials) -> list[str]:
     """Run a model at its typical parameters, and return anything that a user should be told."""
-    x = model._space.typical
-    if not (possible := np.isfinite(model.likelihood(trials)(x[None])[0]).all(axis=1)).all():
-        number = numbers_of(trials)[np.argmin(possible)]
-        raise Error(f"it gives the choice in trial {number} no chance. Add a lapse, or mend it.")
-    conditions = np.zeros(len(possible), np.int64)
-    return model._regressors(trials, model._settings(x[None, None])[0], conditions)[1]
+    sitting = Sitting(model, [trials], [np.zeros(len(trials), np.int64)])
+    possible = np.isfinite(sitting.scores(model._space.typical[None, None])[0]).all(axis=1)
+    if not possible.all() and "rt" not in model._explains:  # a typical delay may be too long
+        raise Error(f"{trials.place(~possible)} has no chance under it. Add a lapse, or mend it.")
+    return sitting.occupant.notices()

@@ -11,16 +11,17 @@ from scipy.special import betaincinv, ndtr
 
 from windvane._settings import Range
 from windvane.errors import Error, match, shown
-from windvane.fit.group.design import design_of
-from windvane.fit.group.fitter import Fitter, Procedure
-from windvane.fit.group.formula import Factor
-from windvane.fit.group.hierarchy import USUAL_DRAWS
-from windvane.fit.group.population import Population
-from windvane.fit.group.sampling.sampler import find_modes, sample
-from windvane.fit.group.steps import Arrays, Steps, run_alone, run_shared
-from windvane.fit.models.base import ChoiceModel
-from windvane.fit.models.parameters import Prior
-from windvane.fit.tasks.base import Task
+from windvane.estimate.groups.design import design_of
+from windvane.estimate.fitter import Fitter, Procedure
+from windvane.estimate.formula import Factor
+from windvane.estimate.groups.hierarchy import USUAL_DRAWS
+from windvane.estimate.groups.population import Population
+from windvane.estimate.groups.sampling.sampler import find_modes, sample
+from windvane.estimate.steps import Arrays, Steps, run_alone, run_shared
+from windvane.models.base import ChoiceModel
+from windvane.estimate.parameters import Prior
+from windvane.experiment.tasks.base import Task
+from windvane.fit.simulation import play_person
 
 USUAL_STUDIES = 20
 
@@ -31,7 +32,7 @@ class Plan:
 
     task: Task
     participants: int
-    trials: int
+    trials: int | None
     effect: dict[str, float]
     studies: int
 
@@ -65,7 +66,7 @@ def power_table(plan: Plan, fitter: Fitter, populations: Mapping[str, Prior]) ->
         return (yield [functools.partial(one, number) for number in range(plan.studies)])
 
     works = [studies(name) for name in models]
-    ended = run_shared(works, fitter.workers, fitter.folder, "Simulating and analysing studies")
+    ended = run_shared(works, fitter.store, "Simulating and analysing studies")
     tables = []
     for (name, model), results in zip(models.items(), ended, strict=True):
         planted = np.array([plan.effect.get(each, 0.0) for each in model.parameters])
@@ -79,7 +80,7 @@ def power_table(plan: Plan, fitter: Fitter, populations: Mapping[str, Prior]) ->
             "parameter": list(model.parameters),
             "effect": planted,
             "participants": plan.participants,
-            "trials": plan.trials,
+            "trials": round(np.mean([each["trials"] for each in results])),
             "studies": plan.studies,
             "power": hits / plan.studies,
             "low": np.nan_to_num(betaincinv(hits, plan.studies - hits + 1, 0.025)),
@@ -98,10 +99,10 @@ def _study(plan: Plan, model: ChoiceModel, people: Prior, how: Procedure, number
     scores = rng.standard_normal((len(second), len(space))) + np.outer(second - 0.5, shift)
     seed = int(rng.integers(2**62))
     played = [
-        model._indexed(plan.task.play(model, x, plan.trials, seed, person))
+        model._prepared(play_person(plan.task, model, x, plan.trials, seed, person))
         for person, x in enumerate(space.x_of_z(people.mean + people.spread * scores))
     ]
-    lengths = [len(own.actions) for own in played]
+    lengths = [len(own) for own in played]
     groups = [(n, {"group": [float(own)] * n}) for n, own in zip(lengths, second, strict=True)]
     population = Population(model, played, design_of([(Factor("group"),)], groups))
     alone = find_modes(model, played, min(how.starts, 2), seed)
@@ -109,4 +110,4 @@ def _study(plan: Plan, model: ChoiceModel, people: Prior, how: Procedure, number
     posterior = run_alone(sample(population, alone, seed, USUAL_DRAWS, watched))
     gaps = posterior.effects[..., len(space) :]
     low, high = np.quantile(gaps, [0.025, 0.975], axis=(0, 1))
-    return {"low": low, "high": high, "score": gaps.mean(axis=(0, 1)) / gaps.std(axis=(0, 1))}
+    return {"trials": np.mean(lengths), "low": low, "high": high, "score": gaps.mean(axis=(0, 1)) / gaps.std(axis=(0, 1))}

@@ -1,5 +1,6 @@
 """Whether a fit can be trusted: simulate participants, refit them, and see what comes back."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,16 +11,19 @@ import pandas as pd
 from windvane._files import PathLike
 from windvane._results import CHUNKS
 from windvane._running import Workers
-from windvane._settings import SEED, count
-from windvane.errors import Error, match, shown
-from windvane.fit.data.sheets import MAX_ROWS
-from windvane.fit.estimation import fit_all, indexed, kept_in, question_for
-from windvane.fit.group.fitter import Fitter, Procedure
-from windvane.fit.models.base import ChoiceModel
+from windvane._settings import count
+from windvane._store import Store
+from windvane.errors import Error
+from windvane.estimate.fitter import Fitter, Procedure
+from windvane.estimate.methods import fit_all
+from windvane.experiment.reading import Data
+from windvane.experiment.tasks.base import UnknownWorldError
+from windvane.fit.analysis import Analysis, timed_models
+from windvane.fit.estimation import kept_in
 from windvane.fit.power import USUAL_STUDIES, Plan, checked_effect, population_like, power_table
-from windvane.fit.reading import Data
+from windvane.fit.simulation import simulate_people
 from windvane.fit.tasks import chosen_models, task_of
-from windvane.fit.tasks.base import Task
+from windvane.models.base import ChoiceModel
 
 RECOVERS = 0.8  # the least correlation at which a parameter counts as recovered
 
@@ -31,7 +35,7 @@ class Recovery:
     Attributes:
         parameters: A row per model and parameter: how its estimates correlate with the truth,
             and the `coverage` of their 95% intervals.
-        confusion: For each model that made participants, the share that each fits best by BIC.
+        confusion: For each model that made participants, the share that each has the best evidence for.
         estimates: Each simulated participant's `true` and `estimated` parameters.
         power: With an `effect`, the share of studies that found a difference in each parameter.
     """
@@ -46,51 +50,29 @@ class Recovery:
         return "".join(table.round(3).to_html(index=False) for table in shown_tables)
 
 
-def simulate(
-    task: Any,
-    model: Any = "active-inference",
-    participants: int = 20,
-    trials: int = 200,
-    *,
-    parameters: Mapping[str, Any] | None = None,
-    seed: int = 0,
-) -> Data:
-    """Simulated participants, whose parameters are in `.truth`.
-
-    Args:
-        task: As in `read`; or any world; or what `read` gave, to use those people's schedules.
-        model: One of the task's models by name, or a `Candidate`.
-        parameters: Values by name, each one number or one per participant. The others are drawn
-            from their priors.
-    """
-    task = task_of(task)
-    models = chosen_models(model, task)
-    if len(models) != 1:
-        raise Error(f"Simulate one model at a time, not {shown(model)}.")
-    return _simulate(task, models.popitem()[1], participants, trials, parameters or {}, seed, 0)
-
-
 def recover(
     task: Any,
     models: Any = None,
     participants: int = 40,
-    trials: int = 500,
+    trials: int | None = None,
     *,
     like: pd.DataFrame | None = None,
     effect: Mapping[str, float] | None = None,
     studies: int | None = None,
-    method: str = "ml",
+    method: str = "map",
     starts: int = 10,
     seed: int = 0,
     out: PathLike | None = None,
     overwrite: bool = False,
     threads: int | None = None,
     client: Any = None,
+    times: str | None = None,
 ) -> Recovery:
     """Simulate participants from each model, and fit every model to them all.
 
     Args:
         task: As in `read`; or any world; or what `read` gave, to use those people's schedules.
+        trials: For each. By default as many as those people had, or else 500.
         like: A table of fits, whose participants' parameters are used in turn. By default they
             are drawn from their priors. The other arguments are as in `estimate`.
         effect: Differences to plant between two halves of the participants, by parameter, in
@@ -111,6 +93,7 @@ def recover(
         overwrite,
         effect,
         studies,
+        times,
     )
 
 
@@ -118,7 +101,7 @@ def recover_with(
     task: Any,
     models: Any,
     participants: int,
-    trials: int,
+    trials: int | None,
     like: pd.DataFrame | None,
     procedure: Procedure,
     workers: Workers,
@@ -126,10 +109,12 @@ def recover_with(
     overwrite: bool,
     effect: Any = None,
     studies: int | None = None,
+    times: str | None = None,
 ) -> Recovery:
     """The work of `recover`, for workers that may show their progress."""
     task, participants = task_of(task), count(3, 100_000)("participants", participants)
-    chosen = chosen_models(models, task)
+    chosen = timed_models(chosen_models(models, task), times or task.analysis.get("times"), baseline=False)
+    trials = 500 if trials is None and not task.people else trials
     plan = None
     if effect is not None:
         studies = count(2, 10_000)("studies", USUAL_STUDIES if studies is None else studies)
@@ -144,66 +129,37 @@ def recover_with(
     made, populations = {}, {}
     for number, (name, model) in enumerate(chosen.items()):
         given = {} if like is None else _values_like(like, name, model, participants)
-        made[name] = _simulate(task, model, participants, trials, given, procedure.seed, number)
+        try:
+            made[name] = simulate_people(task, model, participants, trials, given, procedure.seed, number)
+        except UnknownWorldError as reason:
+            raise Error(
+                f"The design that was fitted cannot be simulated. {reason}, and fit again. Or, to "
+                "simulate the task's usual design, add --usual-design (in Python, give data.world)."
+            ) from None
         populations[name] = population_like(given, model) if given else model._space.prior
-    sets = {
-        name: indexed({f"{name} {person}": own for person, own in data.items()}, chosen)
-        for name, data in made.items()
-    }
-    everyone = {key: own for each in sets.values() for key, own in each.items()}
+    sets = {name: Analysis.of(dict(data), chosen, procedure) for name, data in made.items()}
+    length = round(np.mean([len(each) for data in made.values() for each in data.values()]))
     names = ("recovery", "confusion", "estimates", *["power"] * bool(plan))
     more = {"effect": plan.effect, "studies": studies} if plan else {}
     files = [f"{name}.csv" for name in names]
-    with kept_in(out, "recovery", chosen, everyone, procedure, overwrite, files, more) as results:
+    with kept_in(out, "recovery", [*sets.values()], chosen, overwrite, files, more) as results:
         if results and results.finished:
             workers.announce("These results are already there, and stay as they are")
             return Recovery(*map(results.table, names))
-        fits = {}
-        for number, (name, own) in enumerate(sets.items()):
-            folder = results.path / CHUNKS / str(number) if results else None
-            question = question_for(own, procedure, None, None)
-            fits[name] = fit_all(Fitter(chosen, procedure, workers, folder), own, question)[0]
-        recovery = _summarise(made, fits, "log_evidence" if question else "bic")
+        store, fits = Store(workers, results.path / CHUNKS if results else None), {}
+        for number, (name, each) in enumerate(sets.items()):
+            fitter = Fitter(chosen, procedure, store.within(str(number)))
+            fits[name] = fit_all(fitter, each.trials, each.question)[0]
+        recovery = _summarise(made, fits)
         if plan:
-            fitter = Fitter(chosen, procedure, workers, folder and folder.with_name("power"))
+            fitter = Fitter(chosen, procedure, store.within("power"))
             recovery = replace(recovery, power=power_table(plan, fitter, populations))
         if results:
             for name, table in zip(names, vars(recovery).values(), strict=False):
                 results.save_table(name, table, csv=True)
-            results.save_note("data", {"participants": participants, "trials": trials})
+            results.save_note("data", {"participants": participants, "trials": length})
             results.finish()
     return recovery
-
-
-def _simulate(
-    task: Task,
-    model: ChoiceModel,
-    participants: int,
-    trials: int,
-    given: Mapping[str, Any],
-    seed: int,
-    number: int,
-) -> Data:
-    participants, space = count()("participants", participants), model._space
-    count(1, MAX_ROWS)("Participants times trials", participants * count()("trials", trials))
-    x = space.x_of_z(space.prior.draw(participants, [SEED("seed", seed), number]))
-    for name, values in given.items():
-        column = space.names.index(match("parameter", name, space.names))
-        try:
-            x[:, column] = values
-        except (TypeError, ValueError):
-            raise Error(
-                f"Give {name} one number, or {participants}, not {shown(values)}."
-            ) from None
-        low, high = space.low[column], space.high[column]
-        if not ((x[:, column] >= low) & (x[:, column] <= high)).all():
-            raise Error(f"{name} must be from {low:g} to {high:g}, not {shown(values)}.")
-    people = {}
-    for person in range(participants):
-        episode = number * participants + person
-        people[str(person)] = task.play(model, x[person], trials, seed, episode)
-    truth = pd.DataFrame(x, pd.Index(people, name="participant"), space.names)
-    return Data(task, people, truth=truth)
 
 
 def _values_like(fits: Any, name: str, model: ChoiceModel, participants: int) -> dict[str, Any]:
@@ -211,7 +167,9 @@ def _values_like(fits: Any, name: str, model: ChoiceModel, participants: int) ->
     if not isinstance(fits, pd.DataFrame) or "model" not in fits:
         raise Error(f"The fits to simulate from need the columns model, {', '.join(columns)}.")
     own = fits[fits["model"] == name]
-    if len(own) and (lacking := [column for column in columns if column not in fits]):
+    if len(own) and (varied := [c for c in columns if any(n.startswith(f"{c}[") for n in fits)]):
+        own = own.assign(**{c: own.filter(regex=rf"^{re.escape(c)}\[.*\]$").mean(axis=1) for c in varied})
+    if len(own) and (lacking := [column for column in columns if column not in own]):
         raise Error(f"The fits to simulate from lack {lacking[0]}. Are they of another task?")
     rows = own.reindex(columns=columns).dropna()
     if rows.empty:
@@ -219,7 +177,7 @@ def _values_like(fits: Any, name: str, model: ChoiceModel, participants: int) ->
     return {column: np.resize(rows[column].to_numpy(), participants) for column in columns}
 
 
-def _summarise(made: Mapping[str, Data], fits: Mapping[str, pd.DataFrame], by: str) -> Recovery:
+def _summarise(made: Mapping[str, Data], fits: Mapping[str, pd.DataFrame]) -> Recovery:
     estimates, rows, confusion = [], [], []
     for name, table in fits.items():
         truth, own = made[name].truth, table[table["model"] == name]
@@ -233,7 +191,7 @@ def _summarise(made: Mapping[str, Data], fits: Mapping[str, pd.DataFrame], by: s
             low, high = (own[f"{parameter}_{end}"].to_numpy() for end in ("low", "high"))
             covered = pair["true"].between(low, high).mean()
             rows.append((name, parameter, linear, ranked, bool(linear >= RECOVERS), covered))
-        ordered = table.dropna(subset=by).sort_values(by, ascending=by == "bic")
+        ordered = table.dropna(subset="log_evidence").sort_values("log_evidence", ascending=False)
         best = ordered.groupby("participant")["model"].first()
         shares = best.value_counts(normalize=True)
         confusion += [(name, fitted, shares.get(fitted, 0.0)) for fitted in fits]

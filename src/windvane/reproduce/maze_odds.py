@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from windvane.agent import Agent
-from windvane.fit.data.choices import Choices
+from windvane.experiment.choices import Choices
 from windvane.fit.replaying import replay
 from windvane.worlds.two_step_maze import FEEDBACK, TwoStepMaze
 

@@ -13,8 +13,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_cast
 
-from windvane._jit.backend import lanes
-from windvane._jit.backend.lanes import LANES, REALS, define, reals
+from windvane._jit.backend.elementary import full_exp, full_log, larger, library_call, reals, smaller
+from windvane._jit.backend.lanes import LANES, define
 from windvane._jit.lanes import WIDTH
 from windvane._jit.machine import DivergedError
 
@@ -48,41 +48,8 @@ def _truth(context: Any, builder: Any, _: Any, __: Any, x: Any) -> Any:
     return _agreed(context, builder, builder.fcmp_unordered("!=", x, reals(0.0)))
 
 
-def _lane_by_lane(name: str, builder: Any, *values: Any) -> Any:
-    """By the C library, unless the processor has an instruction."""
-    if name in ("erfc", "lgamma"):
-        kind = ir.FunctionType(REALS.element, [REALS.element])
-        function, result = cgutils.get_or_insert_function(builder.module, kind, name), values[0]
-        for lane in map(ir.IntType(32), range(WIDTH)):
-            own = builder.call(function, [builder.extract_element(result, lane)])
-            result = builder.insert_element(result, own, lane)
-        return result
-    kind = ir.FunctionType(REALS, [REALS] * len(values))
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64")
-    return builder.call(function, values)
-
-
 def _library(name: str) -> Callable[..., Any]:
-    return lambda _, builder, *values: _lane_by_lane(name, builder, *values)
-
-
-def _exp(_: Any, builder: Any, x: Any) -> Any:
-    """The lanes' own, with the library's answers to what is too large or not a number."""
-    usual = builder.fcmp_ordered("<", x, reals(709.0))
-    return builder.select(usual, lanes.exponential(builder, x), builder.fmul(x, reals(math.inf)))
-
-
-def _log(_: Any, builder: Any, x: Any) -> Any:
-    """Likewise for subnormal numbers, zero, infinity and what is negative."""
-    small = builder.fcmp_ordered("<", x, reals(2.0**-1022))
-    scaled = builder.select(small, builder.fmul(x, reals(2.0**54)), x)
-    shift = builder.select(small, reals(54 * math.log(2)), reals(0.0))
-    result = builder.fsub(lanes.logarithm(builder, scaled), shift)
-    result = builder.select(builder.fcmp_ordered("<", x, reals(math.inf)), result, x)
-    edge = builder.select(
-        builder.fcmp_ordered("==", x, reals(0.0)), *map(reals, (-math.inf, math.nan))
-    )
-    return builder.select(builder.fcmp_ordered("<=", x, reals(0.0)), edge, result)
+    return lambda _, builder, *values: library_call(name, builder, *values)
 
 
 define(float, 1, lambda _, builder, x: x)
@@ -93,7 +60,7 @@ define(math.sqrt, 1, _library("sqrt"))
 define(math.erfc, 1, _library("erfc"))
 define(math.lgamma, 1, _library("lgamma"))
 define(operator.pow, 2, _library("pow"))
-define(math.exp, 1, _exp)
-define(math.log, 1, _log)
-define(max, 2, lambda _, builder, left, right: lanes.larger(builder, right, left))
-define(min, 2, lambda _, builder, left, right: lanes.smaller(builder, right, left))
+define(math.exp, 1, lambda _, builder, x: full_exp(builder, x))
+define(math.log, 1, lambda _, builder, x: full_log(builder, x))
+define(max, 2, lambda _, builder, left, right: larger(builder, right, left))
+define(min, 2, lambda _, builder, left, right: smaller(builder, right, left))

@@ -10,7 +10,7 @@ from numba import types
 from numba.core import cgutils, ir, ir_utils
 from numba.core.lowering import Lower
 
-from windvane._jit.backend.lanes import larger, smaller
+from windvane._jit.backend.elementary import larger, smaller
 from windvane._jit.backend.structs import array_of
 
 _EXTREMES: dict[Any, Any] = {max: larger, min: smaller}  # as Python has them, NaN included

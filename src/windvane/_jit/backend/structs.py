@@ -20,7 +20,7 @@ from numba.extending import (
 from windvane._jit.arrays import Kind
 from windvane._jit.backend.lanes import LANES
 from windvane._jit.lanes import WIDTH
-from windvane._jit.struct import SCALARS, is_struct
+from windvane._jit.struct import SCALARS, Shared, is_struct
 
 WORD = ir.IntType(64)
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean, None: types.none}
@@ -53,7 +53,7 @@ class StructType(types.Type):
 def numba_type(kind: Kind, lockstep: bool) -> Any:
     """The Numba type of a kind."""
     if is_struct(kind):
-        item = StructType(kind.item, kind.read_only, lockstep)
+        item = StructType(kind.item, kind.read_only, lockstep and not issubclass(kind.item, Shared))
     elif lockstep and kind.item in (float, np.float64):
         item = LANES
     else:

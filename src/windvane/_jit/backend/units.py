@@ -11,6 +11,7 @@ from llvmlite import binding
 from numba.core.compiler_lock import global_compiler_lock
 
 from windvane._jit.backend.functions import lowered
+from windvane._jit.backend.optimising import object_code
 from windvane._jit.backend.structs import numba_type
 from windvane._jit.compiler import Unit
 from windvane._jit.machine import Target
@@ -33,7 +34,7 @@ def machine_code(unit: Unit, targets: Sequence[Target]) -> list[bytes]:
         result.library._ensure_finalized()
         whole = result.library._final_module
         return [
-            _finished(whole.clone(), result.fndesc.llvm_func_name, target, unit.long_loops)
+            object_code(whole.clone(), result.fndesc.llvm_func_name, target, unit.long_loops)
             for target in targets
         ]
 
@@ -50,17 +51,3 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _finished(module: Any, name: str, target: Target, long_loops: bool) -> bytes:
-    """Most loops run a handful of times, and the tests that pick a vector path would cost more."""
-    for value in (*module.functions, *module.global_variables):
-        if not value.is_declaration and value.name != name:
-            value.linkage = "internal"
-    machine, options = target.machine(), binding.create_pipeline_tuning_options(speed_level=3)
-    options.loop_vectorization = options.loop_unrolling = options.loop_interleaving = long_loops
-    options.slp_vectorization = False
-    builder = binding.create_pass_builder(machine, options)
-    builder.getModulePassManager().run(module, builder)
-    symbol = f"windvane_{hashlib.sha256(module.as_bitcode()).hexdigest()[:24]}"
-    module.get_function(name).name = symbol
-    needed = [f.name for f in module.functions if f.is_declaration and f.name.startswith("numba_")]
-    return f"{symbol}\n{' '.join(needed)}\n".encode() + machine.emit_object(module)

@@ -1,86 +1,76 @@
-"""The built-in tasks, and their models by name."""
+"""Tasks and their models, from any of the ways in which a user names them."""
 
+import functools
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from windvane.errors import Error, match, shown
-from windvane.fit.models.base import ChoiceModel
-from windvane.fit.tasks.bandit import BanditTask
-from windvane.fit.tasks.base import Task
-from windvane.fit.tasks.gambling import GamblingTask
-from windvane.fit.tasks.go_no_go import GoNoGoTask
-from windvane.fit.tasks.reversal import ReversalTask
-from windvane.fit.tasks.two_step import TwoStepTask
-from windvane.worlds import Reversal, TwoStep
+from windvane.experiment.tasks import BUILT_IN
+from windvane.experiment.tasks.base import Task
+from windvane.fit.tasks.task_file import model_in_file, named_model, read_task
+from windvane.models.base import ChoiceModel
+from windvane.models.catalogue import standard_files, task_models
+from windvane.study.sources import Sources
 from windvane.worlds.base import World
-from windvane.worlds.experiments import Bandit, Gambling, GoNoGo
 
-_KINDS: dict[type[World], type[Task]] = {
-    Bandit: BanditTask,
-    Gambling: GamblingTask,
-    GoNoGo: GoNoGoTask,
-    Reversal: ReversalTask,
-    TwoStep: TwoStepTask,
-}
-_WORLDS = {world.kind: world for world in _KINDS}
 FILES = {path.stem: path for path in Path(__file__).parent.glob("*.toml")}  # each is a task too
-TASKS = sorted([*_WORLDS, *FILES])
+TASKS = sorted([*BUILT_IN, *FILES])
 
 
-def task_of(task: Any) -> Task:
+def task_of(task: Any, *, run_code: bool = True) -> Task:
     """The task of a name, a task file, a world, or data that were read."""
-    if isinstance(own := getattr(task, "_task", task), Task):
-        return own
+    if isinstance(found := getattr(task, "_task", task), Task):
+        return found
     if isinstance(task, World):
-        return (_KINDS[_WORLDS[task.kind]] if task.kind in _WORLDS else Task)(task, given=True)
+        known = BUILT_IN.get(task.kind)
+        return replace(known or Task(task.kind or type(task).__name__, task), world=task, given=True)
     if isinstance(task, os.PathLike) or str(task).lower().endswith(".toml"):
-        return _from_file(Path(task))
+        return read_task(Path(task), _built_in, run_code=run_code)
     return _built_in(task)
 
 
 def _built_in(name: Any) -> Task:
     spelt = str(name).replace("_", "-")
     name = match("task", {"gonogo": "go-no-go", "go-nogo": "go-no-go"}.get(spelt, spelt), TASKS)
-    return _from_file(FILES[name]) if name in FILES else _KINDS[_WORLDS[name]](_WORLDS[name]())
+    return read_task(FILES[name], _built_in) if name in FILES else BUILT_IN[name]
 
 
-def _from_file(path: Path) -> Task:
-    from windvane.fit.tasks.task_file import read_task  # which brings in all that studies need
-
-    return read_task(path, _built_in)
-
-
-def chosen_models(models: Any, task: Task | World | None) -> dict[str, ChoiceModel]:
+def chosen_models(models: Any, task: Any) -> dict[str, ChoiceModel]:
     """Models by name, from any of the forms that `estimate` takes."""
     if isinstance(models, ChoiceModel):
         return {"model": models}
     task = None if task is None else task_of(task)
-    if models is None:
-        models = task.default_models if task else ()
+    if models is None and task and not (models := [*dict.fromkeys([*task.usual_models, *task.models])]):
+        raise Error(
+            f"The task {task.name} has no usual models. Name yours, with --model FILE.py:NAME, or a "
+            f"standard one: {', '.join(standard_files())}."
+        )
     given = [models] if isinstance(models, str) else models
     if isinstance(given, Mapping):
         pairs = list(given.items())
     else:
         pairs = [(None, name) for name in given] if isinstance(given, Sequence) else []
-    if not pairs or not all(
-        isinstance(m, str) or (n and isinstance(m, ChoiceModel)) for n, m in pairs
-    ):
-        raise Error(
-            f"models must be names, or {{name: windvane.fit.Candidate}}, not {shown(models)}."
-        )
-    chosen, built_in = {}, task.models() if task else {}
+    if not pairs or not all(isinstance(m, str) or (n and isinstance(m, ChoiceModel)) for n, m in pairs):
+        raise Error(f"models must be names, or {{name: windvane.fit.Candidate}}, not {shown(models)}.")
+    chosen, sources = {}, functools.cache(lambda: Sources(Path()))
     for name, model in pairs:
         if isinstance(model, ChoiceModel):
-            chosen[str(name)] = model
-            continue
-        if not task or not built_in:
+            found = {str(name): model}
+        elif ".py" in model.lower():
+            file, _, function = model.rpartition(":") if not model.lower().endswith(".py") else (model, "", "model")
+            label = Path(file).stem if function == "model" else function
+            found = {str(name or label): model_in_file(sources(), f"{file}:{function}", task)}
+        elif not task or not task.scheme.roles:
             raise Error(f"The built-in model {model!r} needs its task, as windvane.fit.read gives.")
-        if model == "hidden-state-information" and model not in built_in:
-            raise Error(f"The model {model} weighs asking for hints, but this task has none.")
-        spelt = model if model in built_in else model.replace("_", "-")
-        own = match(f"{task.name} model", spelt, [*built_in, "all"])
-        for each in built_in if own == "all" else [own]:
-            chosen[str(name) if name and own != "all" else each] = built_in[each]()
+        elif model.casefold() == "all":
+            found = dict(named_model(each, task) for each in [*task_models(task), *task.models])
+        else:
+            spelt, built = named_model(model, task)
+            found = {str(name or spelt): built}
+        if twice := [each for each in found.keys() & chosen.keys() if ".py" in str(model).lower()]:
+            raise Error(f"Two models are called {twice[0]!r}. Rename one's file.")
+        chosen |= found
     return chosen

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from windvane.errors import Error, shown
-from windvane.fit.data.coding import WHO_AND_WHEN, Role, codes_of
-from windvane.fit.data.sheets import folded
-from windvane.fit.data.trials import NONE
+from windvane.experiment.coding import codes_of
+from windvane.experiment.roles import WHO_AND_WHEN, Role
+from windvane.experiment.coding import folded
+from windvane.experiment.trials import NONE
 from windvane.model import Axis, Model
 from windvane.model.axis import names_axis
+from windvane._settings import FINITE
 from windvane.study.design import spelt, table
 
 MAX_STEPS = 1_000
@@ -27,6 +29,8 @@ class Steps:
         done: By move, and place among the controlled factors: a column.
         offers: By move: the column that lists the actions on offer.
         graded: The modality that is graded at the last step, and its column.
+        rating: The step at which a number is given, its column, the factor that it is about, and
+            what each of that factor's states is worth.
     """
 
     model: Model
@@ -37,6 +41,7 @@ class Steps:
     done: dict[tuple[int, int], str] = field(default_factory=dict)
     offers: dict[int, str] = field(default_factory=dict)
     graded: tuple[int, str] | None = None
+    rating: tuple[int, str, int, tuple[float, ...]] | None = None
 
     @classmethod
     def described(cls, model: Model, written: Any, codes: Mapping[str, Any]) -> "Steps":
@@ -45,10 +50,10 @@ class Steps:
             raise Error(
                 "Write [[steps]] for each choice in a trial, and once more for its outcome."
             )
-        keys = ("outcomes", "always", "actions", "available", "graded")
+        keys = ("outcomes", "always", "actions", "available", "graded", "rating")
         given = [spelt(step, keys, "[[steps]]") for step in written]
         steps = cls(model, len(given) - 1)
-        for part in steps._actions, steps._outcomes:  # a column's codes are its action's, if any
+        for part in steps._actions, steps._outcomes, steps._rating:  # a column's codes are its action's, if any
             for number, step in enumerate(given):
                 try:
                     part(number, step, codes)
@@ -75,7 +80,8 @@ class Steps:
             if place not in by_place:
                 raise Error(f'Name the column of its choice: actions = {{ {factor.name} = "..." }}')
             axis = model.actions[model.controlled[place]]
-            self.done[move, place] = self._column(by_place[place], axis, codes)
+            self.done[move, place] = column = self._column(by_place[place], axis, codes)
+            self.roles[column] = replace(self.roles[column], response=move == 0)
         if "available" in step:
             if len(controlled) > 1:
                 raise Error("available needs a model in which only one factor is controlled.")
@@ -101,6 +107,19 @@ class Steps:
                 else:
                     self.seen[number, m] = len(modalities[m]) - 1
                     self.graded = m, self._role(value, Role((), required=True, sizes=()))
+
+    def _rating(self, number: int, step: Mapping[str, Any], _: Mapping[str, Any]) -> None:
+        if "rating" not in step:
+            return
+        given = spelt(step["rating"], ("column", "factor", "values"), "rating")
+        if self.rating or len(given) < 3:
+            raise Error("A trial may have one rating, with a column, a factor and its values.")
+        f = names_axis("the model", self.model.factors).find(str(given["factor"]), "factor")
+        factor, values = self.model.factors[f], [0.0] * len(self.model.factors[f])
+        for label, value in table(given["values"], "A rating's values").items():
+            values[factor.find(label, "state")] = FINITE(f"The value of {label}", value)
+        column = self._role(given["column"], Role((), required=True, sizes=(), response=True))
+        self.rating = number, column, f, tuple(values)
 
     def _role(self, column: Any, role: Role) -> str:
         if not isinstance(column, str) or not folded(column) or folded(column) in WHO_AND_WHEN:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import inspect
 import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -14,18 +15,20 @@ from windvane._settings import FINITE, call_with_options, count
 from windvane.agent import Agent
 from windvane.engine.notices import warn
 from windvane.errors import Error, match, shown
-from windvane.fit.data.coding import Scheme
-from windvane.fit.models.base import ChoiceModel
-from windvane.fit.models.candidates import Candidate
-from windvane.fit.models.parameters import Link, Parameter
-from windvane.fit.models.rivals.custom import Rival
-from windvane.fit.tasks.arithmetic import Arithmetic
-from windvane.fit.tasks.base import RESTARTS, Task
-from windvane.fit.tasks.described import DescribedTask
+from windvane.estimate.parameters import Parameter
+from windvane.experiment.arithmetic import Arithmetic
+from windvane.experiment.tasks.base import Task
+from windvane.fit.tasks.described import described_task
 from windvane.fit.tasks.steps import Steps
 from windvane.hierarchy import Hierarchy
 from windvane.model import Model
 from windvane.model.axis import names_axis
+from windvane.models import catalogue
+from windvane.models.agent_seat import Rating
+from windvane.models.base import ChoiceModel
+from windvane.models.candidates import Candidate, RatingCandidate
+from windvane.models.links import Link
+from windvane.models.rivals import Rival
 from windvane.study.building import Builder
 from windvane.study.design import AGENT_OPTIONS, JOIN_OPTIONS, flattened, spelt, table, upper_level
 from windvane.study.sources import Sources
@@ -33,9 +36,11 @@ from windvane.worlds import ArrayWorld
 
 VERSION = 1
 MAX_BYTES = 4 * 2**20
-_READING = ("columns", "codes", "missing", "where", "restart")
-_OWN = ("model", "agent", "upper", "world", "steps", "success", "parameters", "links")
-_KEYS = ("version", "title", "like", *_READING, "outcome_range", *_OWN, "models")
+_READING = (
+    "columns", "codes", "missing", "where", "derive", "restart", "join", "outcome_range", "unit",
+)  # fmt: skip
+_AGENT = ("model", "agent", "upper", "steps", "success", "parameters", "links")
+_KEYS = ("version", "title", "like", *_READING, "world", *_AGENT, "models", "formula", "times")
 _VARIANT = ("fixed", "agent", "parameters", "links")
 MAIN_MODEL = "active-inference"
 
@@ -49,12 +54,12 @@ def is_task_file(path: Path) -> bool:
     return bool(keys & {"steps", "like", "parameters", "links", "models"})
 
 
-def read_task(path: Path, built_in: Callable[[str], Task]) -> Task:
+def read_task(path: Path, built_in: Callable[[str], Task], *, run_code: bool = True) -> Task:
     """The task in a file, with each of its models built and found sound."""
     text = read_text(path, MAX_BYTES)
     try:
         given = spelt(tomllib.loads(text), _KEYS, "the task")
-        return _task({"title": path.stem, **given}, Sources(path.parent), built_in)
+        return _task({"title": path.stem, **given}, Sources(path.parent, run_code=run_code), built_in)
     except tomllib.TOMLDecodeError as failure:
         raise Error(f"{path} is not valid TOML: {failure}.") from None
     except RecursionError:
@@ -69,35 +74,70 @@ def _task(given: dict[str, Any], sources: Sources, built_in: Callable[[str], Tas
             f"Its version is {given['version']}, but this windvane reads {VERSION}. Upgrade."
         )
     options = {key: given[key] for key in _READING if key in given}
-    for key in {"columns", "codes", "where"} & options.keys():
+    for key in {"columns", "codes", "where", "derive"} & options.keys():
         options[key] = table(options[key], f"[{key}]")
     maker, variants = _Maker(given, sources), dict[str, Any]()
     if "like" in given:
-        if own := [key for key in _OWN if key in given]:
-            raise Error(
-                f"A task that is like a built-in one has that one's {own[0]}. Remove either."
-            )
-        task = built_in(str(given["like"]))
+        if extra := [key for key in _AGENT if key in given]:
+            raise Error(f"A task that is like a built-in one has that one's {extra[0]}. Remove either.")
+        task, options["world"] = built_in(str(given["like"])), given.get("world")
     else:
         codes = options.get("codes", {})
-        by_label = {
-            name: codes.pop(name) for name in list(codes) if isinstance(codes[name], Mapping)
-        }
-        task, variants = maker.own_task(by_label), {MAIN_MODEL: {}}
-    models = {}
-    for name, described in (variants | table(given.get("models", {}), "[models]")).items():
+        by_label = {name: codes.pop(name) for name in list(codes) if isinstance(codes[name], Mapping)}
+        task, variants = maker.described(by_label), {MAIN_MODEL: {}}
+    task = dataclasses.replace(task, scheme=task.scheme.told(**options))
+    listed = given.get("models", {})
+    listed = {str(name): {"like": name} for name in listed} if isinstance(listed, list) else listed
+    models = dict(task.models)
+    for name, described in (variants | table(listed, "[models]")).items():
         try:
-            models[name] = functools.partial(_same, maker.model(table(described, "It")))
+            models[name] = maker.model(table(described, "It"), task)
         except Error as error:
             raise Error(f"The model {name}: {error}") from None
-    match("restart", options.get("restart", "never"), RESTARTS)
-    Scheme.checked(task.roles, task.layouts, options, None, None, (), None)
-    task = task.with_range(given.get("outcome_range"))
-    return dataclasses.replace(task, options=options, own_models={**task.own_models, **models})
+    usual = [*variants, *models, *task.usual_models] if variants else task.usual_models
+    analysis = {key: given[key] for key in ("formula", "times") if key in given}
+    analysis = {**task.analysis, **analysis}
+    code = (*task.code, *sources.digests.values())
+    return dataclasses.replace(task, models=models, usual_models=usual, analysis=analysis, code=code)
 
 
-def _same(model: ChoiceModel) -> ChoiceModel:
+def named_model(name: str, task: Task) -> tuple[str, ChoiceModel]:
+    """One of a task file's models, or else one of ours, and its name as that is spelt."""
+    made_for = catalogue.task_models(task)
+    known = dict.fromkeys([*task.models, *made_for, *catalogue.standard_files()])
+    if name == "hidden-state-information" and name not in known:
+        raise Error(f"The model {name} weighs asking for hints, but this task has none.")
+    name = match(f"{task.name} model", name if name in known else name.replace("_", "-"), known)
+    if name in task.models:
+        return name, task.models[name](task)
+    usual = functools.partial(catalogue.standard, name, task.world)
+    return name, catalogue.ours(made_for.get(name, usual))
+
+
+def model_in_file(sources: Sources, where: str, task: Task | None, **options: Any) -> ChoiceModel:
+    """ "file.py:name": a model, or a function that makes one and may take the task's `world`."""
+    found = sources.named(where)
+    if inspect.isfunction(found):
+        arguments = inspect.signature(found).parameters
+        if "trial" in arguments:
+            raise Error(
+                f"{where} is a rival's function, which needs its parameters. Name a model, as in "
+                f"model = windvane.fit.Rival({found.__name__}, ...), or give them in a task file."
+            )
+        world = {"world": task.world} if task and "world" in arguments else {}
+        found = sources.make(where, world | options, ChoiceModel)
+    if not isinstance(found, ChoiceModel):
+        raise Error(f"{where} must be a model, such as a windvane.fit.Rival, not {shown(found)}.")
+    return found
+
+
+def _same(model: ChoiceModel, _: Task) -> ChoiceModel:
     return model
+
+
+def _variant(name: str, fixed: dict[str, Any], free: dict[str, Parameter], task: Task) -> ChoiceModel:
+    others = {each: build for each, build in task.models.items() if each != name}
+    return named_model(name, dataclasses.replace(task, models=others))[1].freeing(free).fixing(fixed)
 
 
 class _Maker:
@@ -105,8 +145,9 @@ class _Maker:
 
     def __init__(self, given: Mapping[str, Any], sources: Sources) -> None:
         self._given, self._sources, self._builder = given, sources, Builder(sources)
+        self._rating: Rating | None = None
 
-    def own_task(self, codes: Mapping[str, Any]) -> Task:
+    def described(self, codes: Mapping[str, Any]) -> Task:
         """A task with its own model and steps."""
         model = self._agent({}).model
         steps = Steps.described(model, self._given.get("steps"), codes)
@@ -118,6 +159,7 @@ class _Maker:
             _warn_of_unseen(model, steps)
         goal = self._goal(model, steps)
         wanted = {m: int(outcome) for m, outcome in enumerate(goal) if outcome >= 0} or None
+        self._rating = steps.rating and Rating(steps.rating[0], *steps.rating[2:])
         if "world" in self._given:
             world = self._builder._world(self._design)
         else:
@@ -129,7 +171,7 @@ class _Maker:
             raise Error(
                 f"The world has {world.moves} moves, so it needs {world.moves + 1} [[steps]]."
             )
-        return DescribedTask(world, True, steps=steps, goal=goal, title=str(self._given["title"]))
+        return described_task(str(self._given["title"]), world, steps, goal, "world" in self._given)
 
     def _goal(self, model: Model, steps: Steps) -> Any:
         """By default, the best outcome of the last-seen modality in which the model cares most."""
@@ -184,37 +226,45 @@ class _Maker:
     def _struct(self) -> Any:
         return self._builder._struct(table(self._given.get("model", {}), "[model]"))
 
-    def model(self, described: dict[str, Any]) -> ChoiceModel:
-        """One of `[models]`: from a factory, a rival's function, or a variant of the agent."""
+    def model(self, described: dict[str, Any], task: Task) -> Callable[[Task], ChoiceModel]:
+        """What builds one of `[models]`, for the task as the data show it."""
         if factory := described.pop("factory", None):
-            return self._sources.make(factory, described, ChoiceModel)
+            model_in_file(self._sources, factory, task, **described)
+            return functools.partial(model_in_file, self._sources, factory, **described)
         if function := described.pop("rival", None):
-            own = spelt(described, ("parameters", "state"), "a rival")
-            free = _parameters(own.get("parameters", {}))
-            return Rival(self._sources.function(function), free, own.get("state"))
+            given = spelt(described, ("parameters", "state", "links", "regressors"), "a rival")
+            free, links = _parameters(given.pop("parameters", {})), _links(given.pop("links", {}))
+            return functools.partial(_same, Rival(self._sources.function(function), free, links=links, **given))
+        if name := described.pop("like", None):
+            given = spelt(described, ("fixed", "parameters"), "a model that is like another")
+            fixed, free = dict(flattened(table(given.get("fixed", {}), "fixed"))), _parameters(given.get("parameters", {}))
+            return functools.partial(_variant, str(name), fixed, free)
         if "like" in self._given:
-            raise Error('Give it a function, rival = "file.py:function", or a factory.')
-        own = spelt(described, [*_VARIANT, "rival", "factory"], "[models]")
-        free = _parameters(self._given.get("parameters", {})) | _parameters(
-            own.get("parameters", {})
-        )
+            raise Error('Give it a function, rival = "file.py:function", a factory, or like = "MODEL".')
+        return functools.partial(_same, self._candidate(spelt(described, [*_VARIANT, "rival", "factory", "like"], "[models]")))
+
+    def _candidate(self, given: Mapping[str, Any]) -> ChoiceModel:
+        free = _parameters(self._given.get("parameters", {})) | _parameters(given.get("parameters", {}))
         fixed = {
             match("parameter to fix:", name, free): FINITE(name, value)
-            for name, value in flattened(table(own.get("fixed", {}), "fixed"))
+            for name, value in flattened(table(given.get("fixed", {}), "fixed"))
         }
-        written = [table(each.get("links", {}), "[links]") for each in (self._given, own)]
-        struct = self._struct
-        sums = {name: Arithmetic(text, fixed) for each in written for name, text in flattened(each)}
-        used = {name for link in sums.values() for name in link.names}
+        links, struct = _links(self._given.get("links", {})) | _links(given.get("links", {})), self._struct
+        used = {name for link in links.values() for name in link.names}
         for name, text in struct._links(free.keys() - used).items() if struct else ():
-            if name not in {*sums, *free}:
-                sums[name] = Arithmetic(text, fixed)
-                used |= sums[name].names
-        links: dict[str, Link] = {n: Arithmetic(v, {}) for n, v in fixed.items() if n not in used}
-        free = {name: each for name, each in free.items() if name not in fixed}
+            if name not in {*links, *free}:
+                links[name] = Arithmetic(text)
+                used |= links[name].names
         if struct:
-            struct._check_fitted({*free, *links, *sums} - used)
-        return Candidate(self._agent(own.get("agent", {})), free, links | sums)
+            struct._check_fitted({*free, *links} - used)
+        agent = self._agent(given.get("agent", {}))
+        if self._rating:
+            return RatingCandidate(agent, free, links, self._rating, fixed=fixed)
+        return Candidate(agent, free, links, fixed=fixed)
+
+
+def _links(given: Any) -> dict[str, Any]:
+    return {name: Arithmetic(text) for name, text in flattened(table(given, "[links]"))}
 
 
 def _warn_of_unseen(model: Model, steps: Steps) -> None:

@@ -1,0 +1,1 @@
+"""Search, intervals, evidence and groups, from a batched log-likelihood alone."""

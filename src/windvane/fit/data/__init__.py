@@ -1,1 +1,0 @@
-"""From a lab's files to checked trials."""

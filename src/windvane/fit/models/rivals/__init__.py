@@ -1,1 +1,0 @@
-"""Reinforcement learners and their kin, against which active inference is compared."""

@@ -1,0 +1,6 @@
+"""Agents and their rivals, behind one handle."""
+
+from windvane.estimate.parameters import Parameter
+from windvane.models.rivals import Rival
+
+__all__ = ["Parameter", "Rival"]
