@@ -144,6 +144,21 @@ def test_another_windvane_and_a_lost_cluster_each_get_a_message(undisturbed, tmp
     assert_same_tables(tmp_path / "out", expected)
 
 
+def test_a_cluster_that_is_lost_while_a_result_is_fetched_gets_the_same_message():
+    from distributed import Client
+
+    async def lost(*_, **__):
+        raise OSError("Timed out trying to connect")
+
+    with Client(n_workers=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as client:
+        workers = _running.Workers(client=client)
+        with pytest.raises(ValueError, match="invalid literal"):
+            list(workers.map(int, ["a job's own failure"], ""))
+        client._gather_remote = lost
+        with pytest.raises(wv.Error, match="repeat the command to resume"):
+            list(workers.map(abs, [1], ""))
+
+
 def test_a_cluster_that_loses_a_worker_gives_the_same_tables(undisturbed, tmp_path):
     from concurrent.futures import ThreadPoolExecutor
 

@@ -7,6 +7,7 @@ import hashlib
 import itertools
 import logging
 import os
+import queue
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,7 @@ from windvane.errors import Error
 
 J = TypeVar("J")
 R = TypeVar("R")
+_Future = concurrent.futures.Future[Any]  # or Dask's, which has the same methods
 Progress = Callable[[str, int, int], None]  # what is being done, how much is done, and of how much
 _LOST = (
     "The cluster was lost, or its workers keep dying. Work that was saved is kept: repeat the "
@@ -62,49 +64,56 @@ class Workers:
         `done` is how many jobs an earlier run finished, for the progress bar.
         """
         total, waiting = done + len(jobs), enumerate(jobs)
-        running: dict[concurrent.futures.Future[R], int] = {}
+        running: dict[_Future, int] = {}
+        ended: queue.SimpleQueue[_Future] = queue.SimpleQueue()
         self.announce(label, done, total)
         if self.client is not None:
             function = functools.partial(_on_worker, _release(), function)
             with self._watching_cluster():
                 self._check_workers()
-        pool = self._pool()
+        pool = concurrent.futures.ThreadPoolExecutor(thread_count(self.threads))
+        # Dask's own executor would fetch results in the background, where a cluster that is lost
+        # meanwhile ends in a printed traceback, and in a future that never ends.
+        submit = functools.partial(self.client.submit, pure=False) if self.client else pool.submit
         try:
             while True:
                 with self._watching_cluster():
                     room = max(0, self._room() - len(running))
                     for position, job in itertools.islice(waiting, room):
-                        running[pool.submit(function, job)] = position
+                        running[future := submit(function, job)] = position
+                        future.add_done_callback(ended.put)
                 if not running:
                     return
-                ended, _ = concurrent.futures.wait(running, 1, concurrent.futures.FIRST_COMPLETED)
-                for future in ended:
-                    with self._watching_cluster():
+                for future in _drained(ended):
+                    with self._watching_cluster(future):
                         result = future.result()
                     yield running.pop(future), result
                     done += 1
                     self.announce(label, done, total)
         finally:
-            for future in running:
-                future.cancel()
             with contextlib.suppress(Error), self._watching_cluster():
-                pool.shutdown(wait=False)
+                if self.client is not None:
+                    self.client.cancel(list(running))
+            pool.shutdown(wait=False, cancel_futures=True)
 
     @contextlib.contextmanager
-    def _watching_cluster(self) -> Iterator[None]:
-        """Dask tells of a lost cluster in many ways, which all become one message."""
+    def _watching_cluster(self, job: Any = None) -> Iterator[None]:
+        """Dask tells of a lost cluster in many ways. A failure of the `job` itself is passed on."""
         if self.client is None:
             yield
             return
         from distributed import KilledWorker
-        from distributed.comm import CommClosedError
 
         try:
             yield
-        except (KilledWorker, CommClosedError, concurrent.futures.CancelledError) as failure:
+        except (KilledWorker, concurrent.futures.CancelledError) as failure:
             raise Error(_LOST) from failure
         except Exception as failure:
-            if self.client.status == "running":
+            if job is not None:
+                lost = job.status != "error"
+            else:
+                lost = self.client.status != "running" or isinstance(failure, OSError)
+            if not lost:
                 raise
             raise Error(_LOST) from failure
 
@@ -115,11 +124,6 @@ class Workers:
             if theirs != ours:
                 raise _other_release(f"The worker at {address}", theirs, ours)
 
-    def _pool(self) -> concurrent.futures.Executor:
-        if self.client is not None:
-            return self.client.get_executor(pure=False)
-        return concurrent.futures.ThreadPoolExecutor(thread_count(self.threads))
-
     def _room(self) -> int:
         """Jobs to have under way: enough that no worker idles. A cluster may grow or shrink."""
         if self.client is not None:
@@ -127,6 +131,14 @@ class Workers:
                 raise Error(_LOST)
             return 2 * max(1, sum(self.client.nthreads().values()))
         return 2 * thread_count(self.threads)
+
+
+def _drained(ended: "queue.SimpleQueue[_Future]") -> Iterator[_Future]:
+    """The jobs that have ended, after waiting up to a second for one."""
+    with contextlib.suppress(queue.Empty):
+        yield ended.get(timeout=1)
+        for _ in range(ended.qsize()):
+            yield ended.get_nowait()
 
 
 @functools.cache
