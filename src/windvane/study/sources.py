@@ -3,7 +3,6 @@
 import functools
 import hashlib
 import inspect
-import os
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 
 from windvane._files import check_readable, read_arrays, read_text
 from windvane._settings import call_with_options
+from windvane._sources import fingerprint
 from windvane.errors import Error, shown, unknown
 from windvane.memory.base import Rule
 from windvane.model import Counts, Model
@@ -33,19 +33,10 @@ class Sources:
             raise Error(f"Expected the name of a file, not {shown(name)}.")
         if name not in self._loaded:
             path = check_readable(self._folder / name, MAX_FILE)
-            self._note(name, path)
+            with path.open("rb") as file:
+                self.digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
             self._loaded[name] = read(path)
         return self._loaded[name]
-
-    def _note(self, name: str, path: Path) -> None:
-        with path.open("rb") as file:
-            self.digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
-
-    def _script(self, path: Path) -> Script:
-        script = Script(path)
-        for file in script.neighbours:
-            self._note(os.path.relpath(file, self._folder.resolve()), file)
-        return script
 
     def text(self, name: Any) -> str:
         """A text file."""
@@ -67,10 +58,13 @@ class Sources:
         file, _, name = str(factory).rpartition(":")
         if not file.lower().endswith(".py"):
             raise Error(f"A factory is written 'file.py:function', not {shown(factory)}.")
-        script = self._load(file, self._script)
+        script = self._load(file, Script)
+        self.digests[file] = script.fingerprint
         names = script.names
         if not callable(names.get(name)):
             raise unknown(f"function in {file}:", name, [n for n in names if callable(names[n])])
+        if factory not in self.digests:  # before it has run, and perhaps changed what it reads
+            self.digests[factory] = fingerprint(names[name])
         return names[name]
 
     def make(self, factory: Any, options: Mapping[str, Any], expected: type) -> Any:
