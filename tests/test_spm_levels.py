@@ -95,7 +95,7 @@ def test_outcomes_in_O_are_used_or_said_to_be_left():
     (trial,) = fault("a_soft_outcomes")[0].solve()
     assert_allclose(trial["X"][0][0], [0.772076, 0.620184, 0.375617], atol=1e-6)
     assert_allclose(trial["F"], [[0, 0, -1.726117]], atol=1e-6)
-    with pytest.warns(wv.ModelWarning, match="only if there is one policy and o is all zeros"):
+    with pytest.raises(wv.Error, match="outcomes in both o and O"):
         wv.spm.MDP(structs_in("faults/a_soft_outcomes")[0] | {"o": [[1, 0, 0]]})
     mdp, said = fault("c3_leftover_O")
     (trial,) = mdp.solve()

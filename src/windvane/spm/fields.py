@@ -24,7 +24,14 @@ _REFUSED = {
     "linkD": "the hierarchies of later versions of SPM",
     **dict.fromkeys(["demi", "DEM", "VOX"], "mixed models"),
     "n": "outcomes that other agents make",
+    "m": "states that other agents make",
 }
+_LATER = ("id", "ID", "GA", "GB", "GD", "GE", "GU", "GV", "h", "k")  # read by spm_MDP_VB_XXX alone
+FOR_LATER_SOLVER = (
+    "so the struct is for spm_MDP_VB_XXX. That solver reads U, C, E and eta differently, and "
+    "windvane does not imitate it. Rewrite the struct for spm_MDP_VB_X: list the joint actions in "
+    "the rows of U, from 1, and give C as log-preferences."
+)
 RESULTS = (*"FGHRPQXOvw", "wn", "dn", "xn", "vn", "un", "rt", *(f"F{name}" for name in COUNTS))
 _LABELS = ("label", "Aname", "Bname", "Sname", "Uname")
 _LEVELS = ("MDP", "mdp", "link", "linkC", "linkE", "factor")
@@ -94,8 +101,13 @@ def is_solved(struct: Mapping[str, Any]) -> bool:
 def fields_of(struct: Mapping[str, Any]) -> Fields:
     """Check a struct whose indices count from 1."""
     for name, what in _REFUSED.items():
-        if name in struct and (name != "n" or np.any(struct[name])):
+        if name in struct and (name not in "nm" or np.any(struct[name])):
             raise Error(f"The field {name} is for {what}, which windvane cannot solve.")
+    later = [name for name in _LATER if name in struct]
+    later += [name for name in "Ee" if _is_cell(struct.get(name)) and len(struct[name]) > 1]
+    later += ["H"] * _is_cell(struct.get("H"))  # as a result, it is a plain vector
+    if later:
+        raise Error(f"The field {later[0]} is one of later SPM's, {FOR_LATER_SOLVER}")
     tables, notices = _likelihoods_and_transitions(struct), list[str]()
     states, outcomes = ([len(array) for array in tables[kind]] for kind in "BA")
     actions = [array.shape[2] for array in tables["B"]]
@@ -131,6 +143,10 @@ def fields_of(struct: Mapping[str, Any]) -> Fields:
     return Fields(tables, policies, deep, times, options, given, soft, watched, tuple(notices))
 
 
+def _is_cell(value: Any) -> bool:
+    return isinstance(value, list | tuple) and all(np.ndim(item) for item in value)
+
+
 def _whole(struct: Mapping[str, Any], name: str, low: int, high: int) -> int:
     value = scalar(struct, name)
     return int(count(low, high)(name, int(value) if value.is_integer() else value))
@@ -142,10 +158,15 @@ def _soft_outcomes(
     if "O" not in struct:
         return None
     if policies > 1 or ("o" in struct and checked(struct["o"], "o").any()):
+        if policies == 1 and not is_solved(struct):
+            raise Error(
+                "The struct gives outcomes in both o and O. SPM12 reads o, and later revisions "
+                "read O. Remove the one that is not meant."
+            )
         if not is_solved(struct):
             notices.append(
-                "SPM reads the outcomes in O only if there is one policy and o is all zeros. So O "
-                "is left unread here too, and outcomes that o does not give are drawn."
+                "SPM12 reads the outcomes in O only if there is one policy and o is all zeros. So "
+                "O is left unread here too, and outcomes that o does not give are drawn."
             )
         return None
     if "link" in struct:
@@ -211,10 +232,7 @@ def _policies(struct: Mapping[str, Any], actions: list[int]) -> tuple[Any, bool]
     if "U" in struct:
         listed = checked(struct["U"], "U")
         if listed.size == factors and listed.max() <= 1 and not listed.all():
-            raise Error(
-                "U marks the factors that can be controlled, as in later versions of SPM. List the "
-                "joint actions in its rows, from 1, or remove it to allow them all."
-            )
+            raise Error(f"U marks the factors that can be controlled, {FOR_LATER_SOLVER}")
         if factors == 1 and listed.squeeze().ndim <= 1:
             listed = listed.reshape(-1, 1)
         listed = listed[0] if listed.ndim == 3 and len(listed) == 1 else np.atleast_2d(listed)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from windvane._settings import FRACTION
 from windvane.errors import Error, match
-from windvane.spm.fields import FLOORS, KNOWN, Fields
+from windvane.spm.fields import FLOORS, FOR_LATER_SOLVER, KNOWN, Fields, is_solved
 from windvane.spm.levels import Level
 from windvane.spm.translation import SOLVERS, SPM12, TUTORIAL_2021, TUTORIAL_2024
 
@@ -20,6 +20,8 @@ def choose_solver(trials: Sequence[Level], asked: str | None) -> tuple[str, list
     levels = [level for trial in trials for level in trial.walk()]
     every = [level.fields for level in levels]
     if asked is None:
+        for level in levels:
+            _check_not_flags(level)
         solver, notices = _detected(every)
     else:
         solver, notices = match("solver", asked, SOLVERS), []
@@ -27,9 +29,22 @@ def choose_solver(trials: Sequence[Level], asked: str | None) -> tuple[str, list
         _check(fields, solver)
         notices += [*fields.notices, *_forgetting(fields, solver)]
     if unread := sorted({str(name) for level in levels for name in _unread(level, solver, asked)}):
-        name = "spm_MDP_VB_X" if solver == SPM12 else f"The solver {solver}"
+        name = "SPM12's spm_MDP_VB_X" if solver == SPM12 else f"The solver {solver}"
         notices.append(f"{name} does not read the fields {', '.join(unread)}, and nor does this.")
     return solver, list(dict.fromkeys(notices))
+
+
+def _check_not_flags(level: Level) -> None:
+    """One row of ones is one policy to spm_MDP_VB_X, and every policy to spm_MDP_VB_XXX."""
+    fields = level.fields
+    has_choice = any(array.shape[2] > 1 for array in fields.tables["B"])
+    only_first = len(fields.policies) == 1 and not fields.policies.any()
+    if "U" in level.struct and has_choice and only_first and not is_solved(level.struct):
+        raise Error(
+            f"U is all ones, which marks every factor as controllable, {FOR_LATER_SOLVER} If it "
+            "does mean that only the first action is allowed, give --solver spm12 (in Python, "
+            'solver="spm12").'
+        )
 
 
 def _detected(every: Sequence[Fields]) -> tuple[str, list[str]]:
@@ -59,7 +74,7 @@ def _differences(fields: Fields) -> Iterator[str]:
     if "d" in fields.tables and fields.options["eta"] != 1:
         yield "apply eta to d"
     if "b" in fields.tables and len(fields.policies) > 1:
-        yield "add the novelty of b to G"
+        yield "add the novelty of b to G, as SPM does since September 2020"
 
 
 def _check(fields: Fields, solver: str) -> None:
