@@ -46,7 +46,7 @@ def agent(
         labels: The result of `compile_model` that the source was made from. pymdp's agent does not
             keep its labels.
         every: When A and B learn: at each "step" before planning, after each "choice", or after
-            each "trial". By default "choice" if `learning_mode` is online, and otherwise "trial".
+            each "trial". By default "trial" if `learning_mode` is offline, and otherwise "choice".
         legacy_novelty: Whether to approximate novelty as the legacy agent does. By default, if
             the source is one.
         options: Arguments of `windvane.Agent` in place of those found. Rules in `memory` replace
@@ -87,7 +87,8 @@ def agent(
         "information_gain": float(source.use_states_info_gain),
         "novelty": float(source.use_param_info_gain and model._has_counts("AB")),
     }
-    every = ("choice" if source.learning_mode == "online" else "trial") if every is None else every
+    if every is None:
+        every = "choice" if source.legacy or source.learning_mode == "online" else "trial"
     rules = _rules(source, model, options.pop("memory", None), match("every", every, MOMENTS))
     with warnings.catch_warnings():
         if getattr(found.get("inference"), "untaught", None):  # which the counts do not show
