@@ -125,7 +125,7 @@ def test_a_factory_imports_its_neighbours_and_a_change_in_one_changes_the_study(
 def test_a_fault_in_a_factory_shows_only_the_users_lines(tmp_path):
     written(tmp_path, FACTORY, "task.py")
     written(tmp_path, "STRENGTH = 1 / 0", "constants.py")
-    result = windvane("check", written(tmp_path, STUDY))
+    result = windvane("check", written(tmp_path, STUDY), "--run-code")
     assert result.exit_code == 2
     assert 'constants.py", line 1' in result.output
     assert "runpy" not in result.output

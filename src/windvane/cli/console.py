@@ -29,6 +29,9 @@ Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Folder for results. [default: under results/]")
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is already there.")]
+RunCode = Annotated[
+    bool, typer.Option("--run-code", help="Run any Python code that the file names.")
+]
 Seed = Annotated[int, typer.Option(help="For all random draws.")]
 Threads = Annotated[int | None, typer.Option(help="Local threads. [default: one per processor]")]
 Scheduler = Annotated[

@@ -68,6 +68,7 @@ def check(
     where: fitting.Where = None,
     restart: fitting.Restart = None,
     outcome_range: fitting.OutcomeRange = None,
+    run_code: console.RunCode = False,
 ) -> None:
     """Validate a study and estimate its size, or a task file and its data, without running it."""
     from windvane.fit.tasks import TASKS
@@ -85,7 +86,7 @@ def check(
     elif data:
         raise Error(f"{file} has no [[steps]], so it is no task file, and takes no data.")
     else:
-        print(outline(read_study(file)))
+        print(outline(read_study(file, run_code=run_code)))
 
 
 def run(

@@ -52,14 +52,15 @@ class Study:
     settings: dict[str, Any]  # all that the results depend on
 
 
-def read_study(path: PathLike, **changes: Any) -> Study:
+def read_study(path: PathLike, *, run_code: bool = True, **changes: Any) -> Study:
     """The study in a file, with any top-level keys changed. None changes nothing."""
     path = as_path(path)
     text = read_text(path, MAX_BYTES)
     try:
         given = spelt(tomllib.loads(text), _DEFAULTS, "the study")
         given |= {key: value for key, value in changes.items() if value is not None}
-        return _study({**_DEFAULTS, "title": path.stem, **given}, Sources(path.parent))
+        sources = Sources(path.parent, run_code=run_code)
+        return _study({**_DEFAULTS, "title": path.stem, **given}, sources)
     except tomllib.TOMLDecodeError as failure:
         raise Error(f"{path} is not valid TOML: {failure}.") from None
     except RecursionError:

@@ -4,6 +4,7 @@ import functools
 import hashlib
 import inspect
 import re
+import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -21,10 +22,13 @@ _ARRAY_NAME = re.compile(r"([A-Da-d])_?(\d{0,3})|([Ee])")
 
 
 class Sources:
-    """Reads files relative to a study, once each, and notes their digests."""
+    """Reads files relative to a study, once each, and notes their digests.
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    Without `run_code` it refuses to run a Python file. With it, it says so first.
+    """
+
+    def __init__(self, folder: Path, *, run_code: bool = True) -> None:
+        self._folder, self._run_code = folder, run_code
         self._loaded: dict[str, Any] = {}
         self.digests: dict[str, str] = {}
 
@@ -37,6 +41,15 @@ class Sources:
                 self.digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
             self._loaded[name] = read(path)
         return self._loaded[name]
+
+    def _script(self, path: Path) -> Script:
+        if not self._run_code:
+            raise Error(
+                f"It names the Python code in {path}, which checking it would run. If you trust "
+                "that code, add --run-code."
+            )
+        print(f"Running the Python code in {path}", file=sys.stderr, flush=True)
+        return Script(path)
 
     def text(self, name: Any) -> str:
         """A text file."""
@@ -58,7 +71,7 @@ class Sources:
         file, _, name = str(factory).rpartition(":")
         if not file.lower().endswith(".py"):
             raise Error(f"A factory is written 'file.py:function', not {shown(factory)}.")
-        script = self._load(file, Script)
+        script = self._load(file, self._script)
         self.digests[file] = script.fingerprint
         names = script.names
         if not callable(names.get(name)):
