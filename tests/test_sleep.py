@@ -63,7 +63,7 @@ def test_a_day_without_trials_leaves_the_average_of_all_models():
 )
 def test_sleep_stays_finite_and_exact_over_many_policies(size, used, unused):
     seen = 4.0 * (np.arange(size) < 2)
-    averaged = wv.habits.sleep(np.ones(size), 1 + seen) - seen
+    averaged = wv.habits.sleep(np.ones(size), 1 + seen, inclusion=0.5) - seen
     assert_allclose(averaged, np.where(seen, used, unused), rtol=0, atol=1e-9)
 
 

@@ -24,7 +24,7 @@ def lived(seed, commit=False, **options):
     model = wv.Model(
         [wv.Counts(a)], [wv.Counts(b)], [rng.normal(size=3)], [wv.Counts(d)], moves=MOVES
     )
-    scheme = Variational(tolerance=1e-11, **options)
+    scheme = Variational(tolerance=1e-11, **{"credit": "policies"} | options)
     agent = wv.Agent(model, Policies(MOVES, commit=commit), inference=scheme, precision=0.7)
     seen, taken = rng.integers(3, size=MOVES + 1), rng.integers(2, size=MOVES)
     agent.observe([seen[0]])

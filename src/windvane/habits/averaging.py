@@ -16,6 +16,7 @@ from windvane._maths import fill, softmax
 from windvane.errors import Error
 
 AVERAGE, SELECT, WINDOW = range(3)
+USUAL_SUBSET = 3.5  # were it half of hundreds of entries, their boosts would drown any habit
 MAX_WINDOW_MODELS = 2_000_000
 _WINDOW_TOO_WIDE = (
     "Occam's window holds more than 2,000,000 models. Narrow it, lower the inclusion prior, or use "
@@ -29,7 +30,7 @@ class ReducedModels(Struct):
     method: int
     scales: Floats
     boost: float
-    inclusion: float
+    inclusion: float  # 0 for the default, which goes by the size
     window: float
 
     size: int  # K: the caller fills that many of `prior` and `seen`
@@ -63,7 +64,8 @@ def _log_add(a: float, b: float) -> float:
 @kernel
 def _weigh(reduced: ReducedModels, scale: float) -> None:
     """Fill `gain` and `by_size` for one scale."""
-    odds = math.log(reduced.inclusion) - math.log1p(-reduced.inclusion)
+    inclusion = reduced.inclusion or min(0.5, USUAL_SUBSET / reduced.size)
+    odds = math.log(inclusion) - math.log1p(-inclusion)
     base = mass = seen = 0.0
     for k in range(reduced.size):
         plain = rising(scale * reduced.prior[k], reduced.seen[k])

@@ -19,6 +19,7 @@ from windvane.model import Table
 
 MAX_ENTRIES = 32_768  # a night then takes about half a minute
 METHODS = ("average", "select", "window")
+_INCLUSION = Range(0, 1 - 1e-12, above=True)
 
 
 def _scales(name: str, value: Any) -> tuple[float, ...]:
@@ -40,8 +41,8 @@ class Sleep(Rule):
         method: "average" over all models; "select" the best; or average over Occam's "window".
         scales: The values of s, equally probable beforehand.
         boost: The count that a chosen entry gains.
-        inclusion: The prior probability that an entry is in S. With K in the hundreds, 1/2 erases
-            habits, and 2 / K keeps them.
+        inclusion: The prior probability that an entry is in S. By default 3.5 / K for K entries,
+            up to 1/2, so that S is expected to be no larger than among the paper's seven policies.
         window: For the method "window": how far, in nats, a model may lie below the best. By
             default 3.
     """
@@ -52,7 +53,7 @@ class Sleep(Rule):
     method: str = setting("average", one_of(*METHODS), kw_only=True)
     scales: Sequence[float] = setting((0.25, 1.0), _scales, kw_only=True)
     boost: float = setting(8.0, NON_NEGATIVE, kw_only=True)
-    inclusion: float = setting(0.5, Range(0, 1 - 1e-12, above=True), kw_only=True)
+    inclusion: float | None = setting(None, _INCLUSION, kw_only=True)
     window: float | None = setting(None, Range(0, 500), kw_only=True)
 
     def __post_init__(self) -> None:
@@ -60,13 +61,14 @@ class Sleep(Rule):
         if self.window is not None and self.method != "window":
             raise Error(f"Sleep's window is for the method 'window', not {self.method!r}.")
 
+    def _ranges(self) -> dict[str, Range]:
+        return super()._ranges() | {"inclusion": _INCLUSION}
+
     def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
         own = _Sleeper(reduced=self._reduced_models(memory), morning=np.zeros(len(memory.counts)))
         night = Night(rule=_night.bind(own), every=self.day or 0)
         tunable = {name: own.reduced.view(name) for name in self._ranges()}
-        return Hooks(
-            own, night=night, lasting=own.views("morning", "has_morning"), parameters=tunable
-        )
+        return Hooks(own, night=night, lasting=own.views("morning", "has_morning"), cells=tunable)
 
     def _reduced_models(self, memory: Memory) -> ReducedModels:
         size, method = int(np.diff(memory.group_start).max()), METHODS.index(self.method)
@@ -86,7 +88,7 @@ class Sleep(Rule):
             method=method,
             scales=np.array(self.scales, np.float64),
             boost=self.boost,
-            inclusion=self.inclusion,
+            inclusion=self.inclusion or 0.0,
             window=3.0 if self.window is None else self.window,
             included=np.zeros((len(self.scales), size)),
             evidence=np.zeros(len(self.scales)),
@@ -103,7 +105,7 @@ def sleep(
     method: str = "average",
     scales: Sequence[float] = (0.25, 1.0),
     boost: float = 8.0,
-    inclusion: float = 0.5,
+    inclusion: float | None = None,
     window: float | None = None,
 ) -> NDArray[np.float64]:
     """The next morning's counts, from this morning's and this evening's, `[entry, column...]`.

@@ -17,11 +17,12 @@ DAY, TRAINING = 8, 256
 STAYS = (("left", 128), ("right", 256), ("left", 128))
 RECOVERED = 0.85  # of a possible 0.892
 _BATCH = 25  # episodes recorded at a time
+_SLEEP = Sleep(DAY, inclusion=0.5)  # as in the paper
 RULES: dict[str, Sequence[Rule]] = {
-    "plain": [Sleep(DAY)],
-    "contexts": [Contexts(sleep=Sleep(DAY))],
-    "gate": [Gate(), Sleep(DAY)],
-    "gate + contexts": [Gate(), Contexts(sleep=Sleep(DAY))],
+    "plain": [_SLEEP],
+    "contexts": [Contexts(sleep=_SLEEP)],
+    "gate": [Gate(), _SLEEP],
+    "gate + contexts": [Gate(), Contexts(sleep=_SLEEP)],
 }
 
 
