@@ -1,6 +1,6 @@
 """Agents of every kind on a larger model, for the samples in `stored/agents-<version>/larger`.
 
-To write those of a new version: python tests/stored_agents.py FOLDER
+To write those of a new version: python tests/stored_agents.py FOLDER [NAME ...]
 """
 
 import itertools
@@ -132,6 +132,28 @@ def cases_since_2():
     }
 
 
+def cases_since_3():
+    """Likewise."""
+    parts = {
+        "habits": {
+            "fast": wv.habits.Repetition(per=[0]),
+            "order": wv.habits.Succession(),
+            "staying": wv.habits.Staying(2, per=[1, 2]),
+        },
+        "reference": {1: wv.memory.Reference({0: 0, 1: 1, 2: 4}, rate=0.3)},
+        "practice": wv.habits.Practice(),
+        "carry": {"A": 0.5, "habits": 1},
+    }
+    rule = {"D": wv.memory.Custom(running_mean, {"keep": 0.2}, rate=2), "B.0": Sleep(2)}
+    tied = model().replace(
+        B=[*model().B[:2], np.dstack([np.eye(3), model().B[2][..., 0]])], follows={2: 1}
+    )
+    return {
+        "habits-and-reference": (lambda: _agent(model(), Backward(2), rule, **parts), 44),
+        "follower": (lambda: _agent(tied, Policies(2), inference=MeanField(), novelty=1), 43),
+    }
+
+
 def live(agent, calls, soft=False):
     """Make some of an agent's calls, counted from its first, and return all that it showed."""
     levels = [agent, agent.upper] if isinstance(agent, wv.Hierarchy) else [agent]
@@ -159,12 +181,14 @@ def carry_on(agent, pause, soft=False):
     return live(agent, range(pause, pause + 22), soft)
 
 
-def _write(folder):
+def _write(folder, names):
     agents = {
         name: (_agent(own, planner, memory, inference=scheme, seed=pause), pause, False)
         for name, (own, planner, scheme, memory, pause) in cases().items()
     }
-    agents |= {name: (make(), pause, True) for name, (make, pause) in cases_since_2().items()}
+    later = cases_since_2() | cases_since_3()
+    agents |= {name: (make(), pause, True) for name, (make, pause) in later.items()}
+    agents = {name: each for name, each in agents.items() if name in (names or agents)}
     expected = {}
     for name, (agent, pause, soft) in agents.items():
         live(agent, range(pause), soft) if pause else None
@@ -174,4 +198,4 @@ def _write(folder):
 
 
 if __name__ == "__main__":
-    _write(Path(sys.argv[1]))
+    _write(Path(sys.argv[1]), sys.argv[2:])

@@ -173,9 +173,9 @@ def test_assigning_takes_effect_or_names_the_way():
 
 def test_a_programs_own_attributes_are_left_alone():
     agent = wv.Agent(model := arms())
-    agent.name, agent.free_energy, agent.smoothed, model.note = "first", [], 3, "mine"
+    agent.name, model.note = "first", "mine"
     agent.observe([0])
-    assert (agent.name, agent.free_energy, agent.smoothed, model.note) == ("first", [], 3, "mine")
+    assert (agent.name, model.note) == ("first", "mine")
 
 
 @pytest.mark.parametrize(

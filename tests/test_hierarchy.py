@@ -195,7 +195,7 @@ def errands(**options):
     there = {"there": "yes"}
     join = {"reports": {"pay": "pay"}, "until": there, "success": there, "moves": 4}
     join["continuing"] = ["place"]
-    return wv.Hierarchy(upper, lower, **{"links": {"goal": "action"}} | join | options)
+    return wv.Hierarchy(upper, lower, seed=0, **{"links": {"goal": "action"}} | join | options)
 
 
 def corridor():

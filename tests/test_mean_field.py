@@ -30,7 +30,8 @@ def test_expected_free_energy_matches_pymdp(case):
     A, B = ([wv.Counts(x) for x in inputs[kind]] for kind in ("pA", "pB"))
     model = wv.Model(A, B, C, inputs["belief"], inputs["E"], **dependencies(inputs))
     planner = wv.planning.Policies(policies=inputs["policies"], replan=True)
-    agent = wv.Agent(model, planner, inference=MeanField(), precision=inputs["gamma"], novelty=1)
+    scheme = MeanField(independent_novelty=True)
+    agent = wv.Agent(model, planner, inference=scheme, precision=inputs["gamma"], novelty=1)
     agent.observe([None] * len(A))
     plan = agent.plan()
     novelty = outputs["param_info_gain_A"] + outputs["param_info_gain_B"]

@@ -40,9 +40,10 @@ def test_a_saved_agent_carries_on_as_it_did_when_it_was_saved(path):
     "path", sorted(STORED.glob("agents-*/larger/*.npz")), ids=lambda p: f"{p.parts[-3]}-{p.stem}"
 )
 def test_every_planner_scheme_and_rule_carries_on_from_any_point_of_a_trial(path, tmp_path):
-    newer = stored_agents.cases_since_2().get(path.stem)
+    newer = (stored_agents.cases_since_2() | stored_agents.cases_since_3()).get(path.stem)
     *_, memory, pause = ({}, newer[1]) if newer else stored_agents.cases()[path.stem]
     own = {tables: rule for tables, rule in memory.items() if rule is stored_agents.running_mean}
+    own |= {"D": stored_agents.running_mean} if path.stem == "habits-and-reference" else {}
     expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
     wv.Agent.load(path, memory=own).save(tmp_path / "again.npz")
     for each in path, tmp_path / "again.npz":

@@ -7,7 +7,7 @@ from pathlib import Path
 import typer
 
 import windvane as wv
-from windvane.agent import Plan, reading
+from windvane.agent import Plan
 from windvane.cli import app
 from windvane.engine.record import Record
 from windvane.fit.estimation import Fits
@@ -34,7 +34,7 @@ def members(name, built):
                 continue
             if inspect.isfunction(value) or isinstance(value, classmethod):
                 yield f"{name}.{member}{arguments(getattr(built, member))}"
-            elif isinstance(value, property | reading):
+            elif isinstance(value, property):
                 yield f"{name}.{member}"
 
 

@@ -4,7 +4,7 @@ import functools
 import inspect
 
 import windvane as wv
-from windvane.agent import Plan, reading
+from windvane.agent import Plan
 from windvane.engine.record import Record
 from windvane.fit.estimation import Fits
 from windvane.fit.reading import Data
@@ -54,5 +54,5 @@ def members(built):
             yield name, "method"
         elif isinstance(value, classmethod):
             yield name, "classmethod"
-        elif isinstance(value, property | functools.cached_property | reading):
+        elif isinstance(value, property | functools.cached_property):
             yield name, "property"

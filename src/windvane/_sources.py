@@ -237,6 +237,8 @@ class _Values:
             return self._class(value)
         if isinstance(value, types.MethodType):
             return value.__func__, value.__self__
+        if hasattr(type(value), "_identity") and type(value).__module__.startswith("windvane."):
+            return [value._identity()]  # type: ignore[attr-defined]
         for wrapper in "py_func", "__wrapped__", "fget":  # Numba's, caches and properties
             with contextlib.suppress(Exception):
                 if isinstance(inner := getattr(value, wrapper), types.FunctionType):

@@ -4,8 +4,10 @@ import contextlib
 import copy
 import math
 import os
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+import secrets
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,28 +21,19 @@ from windvane.engine.config import Config
 from windvane.engine.drivers.stepping import NO_SEED, command
 from windvane.engine.plan import Plan, read_plan
 from windvane.errors import Error, FrozenError, shown
+from windvane.habits import Habit, Practice
 from windvane.inference.base import Inference
+from windvane.memory import Reference
 from windvane.model import Model
 from windvane.planning.base import Planner
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-T = TypeVar("T")
 Action = Sequence[int | str] | dict[str, Any]
 _NUMBERS = ("precision", "habit_weight", "action_precision", "information_gain", "novelty", "lapse")
 _TABLES = ("A", "B", "C", "D", "E", "beliefs")
-_FIXED = ("model", "planner", "memory", "inference")
-
-
-class reading(Generic[T]):
-    """A property that gives way to a program's own attribute of the same name."""
-
-    def __init__(self, read: Callable[[Any], T]) -> None:
-        self._read, self.__doc__ = read, read.__doc__
-
-    def __get__(self, agent: Any, owner: Any = None) -> T:
-        return self._read(agent) if agent is not None else self  # type: ignore[return-value]
+_FIXED = ("model", "planner", "memory", "inference", "habits", "reference", "practice", "carry")
 
 
 class Agent:
@@ -59,8 +52,16 @@ class Agent:
         information_gain: The weight on information about states.
         novelty: The weight on information about the counts of A and B.
         lapse: The probability of a uniformly random action, among those available.
+        habits: Habits beside the model's E, by names of your choice, such as
+            `{"slow": windvane.habits.Repetition(keep=0.98)}`.
+        reference: `{modality: windvane.memory.Reference(...)}`, to judge its outcomes against what
+            has been received.
+        practice: A `windvane.habits.Practice`, for a precision that changes with experience.
+        carry: The share of each learned part that outlasts a restart, such as
+            `{"A": 0.5, "habits.slow": 1, "reference": 1, "practice": 1}`. By default none does.
         parameters: Values by dotted name, such as `{"C.feedback.reward": 4}`, set last of all.
-        seed: For the actions that `act` draws. `simulate` has a seed of its own.
+        seed: For the actions that `act` draws. By default a new one, which is kept in `seed`.
+            `simulate` has a seed of its own.
     """
 
     def __init__(
@@ -76,8 +77,12 @@ class Agent:
         information_gain: float = 1.0,
         novelty: float = 0.0,
         lapse: float = 0.0,
+        habits: Mapping[str, Habit] | None = None,
+        reference: Mapping[int | str, Reference] | None = None,
+        practice: Practice | None = None,
+        carry: Mapping[str, float] | None = None,
         parameters: Mapping[str, float] | None = None,
-        seed: int = 0,
+        seed: int | None = None,
     ) -> None:
         config = Config(
             model=model,
@@ -90,10 +95,14 @@ class Agent:
             information_gain=information_gain,
             novelty=novelty,
             lapse=lapse,
+            habits={} if habits is None else habits,
+            reference={} if reference is None else reference,
+            practice=practice,
+            carry={} if carry is None else carry,
             parameters=parameters,  # type: ignore[arg-type]
         )
         notices.check_edits(model)
-        self._start(config, SEED("seed", seed))
+        self._start(config, seed)
         for notice in notices.symmetry_notice(model), notices.idle_weight_notice(self._config):
             if notice:
                 notices.warn(notice)
@@ -118,7 +127,7 @@ class Agent:
             builder.belief.marginals if self._in_trial else builder.evidence.prior
         )
 
-    @reading
+    @property
     def smoothed(self) -> list[NDArray[np.float64]]:
         """Per factor, `[time, state]`: each step of this trial so far, in the light of all."""
         runtime = self._live
@@ -132,7 +141,7 @@ class Agent:
             builder.belief.smoothed = smoothed[:0]
         return self._by_factor(smoothed)
 
-    @reading
+    @property
     def free_energy(self) -> float | None:
         """The variational free energy of the last observation, or None before there is one.
 
@@ -259,6 +268,7 @@ class Agent:
         """An agent that carries on exactly as the saved one would have.
 
         A file holds no code, so an agent with a rule of your own needs its `memory` given again.
+        The function is enough: the saved settings and parameters hold, unless you give others.
         """
         from windvane.saving.archive import load_agent
 
@@ -266,17 +276,21 @@ class Agent:
 
     def plot(self, *, hindsight: bool = False) -> "Figure":
         """Its beliefs at each step of this trial so far, or with `hindsight` those `smoothed`."""
-        from windvane.report.notebook.figures import beliefs_figure
+        from windvane.engine.figures import beliefs_figure
 
         return beliefs_figure(self, flag("hindsight", hindsight))
 
     def _repr_html_(self) -> str:
-        from windvane.report.notebook.tables import agent_html
+        from windvane.engine.display import agent_html
 
         return agent_html(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return restored, (self._config, self._state())
+
+    def _identity(self) -> tuple[Config, State | None]:
+        """What simulations and replays depend on, which the seed is not. See `fingerprint`."""
+        return self._config, self._learned()
 
     def __repr__(self) -> str:
         config, sets = self._config, self._runtime.rule_sets
@@ -287,6 +301,8 @@ class Agent:
         )
 
     def __getattr__(self, name: str) -> Any:
+        if name in ("habits", "reference", "carry"):  # an edit could not take effect
+            return MappingProxyType(getattr(self._config, name))
         if name in (*_NUMBERS, *_FIXED, "parameters"):
             return getattr(self._config, name)
         if name in ("A", "B", "C", "D"):
@@ -339,9 +355,9 @@ class Agent:
         evidence = self._runtime.builder.evidence
         return evidence.row + evidence.observed
 
-    def _start(self, config: Any, seed: int) -> None:
+    def _start(self, config: Any, seed: int | None) -> None:
         self._config: Config = config
-        self._seed = seed
+        self._seed = secrets.randbits(63) if seed is None else SEED("seed", seed)
         self._seeded = False  # whether the random stream has left the seed
         self._started = False  # whether there is any state besides the config
         self._compiled = False

@@ -5,8 +5,9 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from windvane._settings import SEED
-from windvane.agent import Agent, reading
+import numpy as np
+
+from windvane.agent import Agent
 from windvane.core.builder import State
 from windvane.engine import changes
 from windvane.engine.config import Config
@@ -48,7 +49,8 @@ class Hierarchy(Agent):
         pause: Whether the world makes a move between two lowest trials, which the agent idles
             through with action 0, so that each starts with an observation of its own. Otherwise
             one goes on from where the last stopped. By default, if that level has no actions.
-        seed: For the actions that `act` draws, at all levels.
+        seed: For the actions that `act` draws, at all levels. By default it follows from the two
+            agents' seeds.
     """
 
     _config: LevelsConfig  # type: ignore[assignment]
@@ -70,7 +72,7 @@ class Hierarchy(Agent):
         continuing: Sequence[Any] = (),
         opening: Sequence[Any] = (),
         pause: bool | None = None,
-        seed: int = 0,
+        seed: int | None = None,
     ) -> None:
         sides = {"upper": upper, "lower": lower}
         for side, agent in sides.items():
@@ -88,10 +90,12 @@ class Hierarchy(Agent):
             entropy_below=entropy_below, moves=moves, success=success, continuing=continuing,
             opening=opening, pause=pause,
         )  # fmt: skip
+        if seed is None:
+            seed = int(np.random.PCG64([upper._seed, lower._seed]).random_raw()) // 2
         joins = (*above.joins, copy.deepcopy(join), *below.joins)
         self._start(
             LevelsConfig(above.levels + below.levels, joins, above.names + below.names),
-            SEED("seed", seed),
+            seed,
         )
         state = self._runtime.state()
         for side, agent in sides.items():
@@ -200,9 +204,9 @@ class _Level(Agent):
         self._whole, self._name, self._number = whole, name, number
         self._seed, self._seeded = whole._seed, False
 
-    _config = reading(lambda self: self._whole._config.levels[self._number])
-    _runtime = reading(lambda self: self._whole._runtime.levels[self._number])
-    _started = reading(lambda self: self._whole._started)
+    _config = property(lambda self: self._whole._config.levels[self._number])
+    _runtime = property(lambda self: self._whole._runtime.levels[self._number])
+    _started = property(lambda self: self._whole._started)
     _live = property(lambda self: self._whole._live.levels[self._number])
     _in_trial = property(lambda self: self._whole._in_trial)
 
@@ -242,7 +246,7 @@ class _Level(Agent):
 class _Branch(_Level):
     """A hierarchy within another, live. Like any hierarchy, it reads as its lowest level."""
 
-    _config = reading(lambda self: self._whole._config.branch(self._name))
+    _config = property(lambda self: self._whole._config.branch(self._name))
     upper = property(lambda self: self._named("upper"))
     lower = property(lambda self: self._named("lower"))
     __repr__ = Hierarchy.__repr__

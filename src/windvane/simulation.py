@@ -43,6 +43,8 @@ class Phase(Settings):
         forget: Learned tables that go back to their priors as the phase starts, such as
             `["B.place", "upper.E"]`. `{table: ties}` forgets only the columns with those numbers in
             the `tie` of its `Counts`.
+        restart: Whether the agent goes back to how it began the episode, but for what its `carry`
+            keeps, as at a new block of a replay.
     """
 
     world: World
@@ -54,6 +56,7 @@ class Phase(Settings):
     model: Model | None = None
     parameters: Mapping[str, float] | None = None
     forget: Any = setting(None, read_forgotten, kw_only=True)
+    restart: bool = setting(False, flag, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -162,6 +165,7 @@ class Simulation:
                 phase.learn,
                 phase.sleep,
                 phase.forget or {},
+                phase.restart,
             )
         self._builder = EpisodeBuilder(
             [configured[phase] for phase in self.phases], agent._learned()

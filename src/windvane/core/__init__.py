@@ -18,6 +18,7 @@ from windvane.core.state import (
     Night,
     at_step,
     moves_left,
+    precision_at,
 )
 from windvane.core.tables import Tables
 
@@ -41,4 +42,5 @@ __all__ = [
     "Tables",
     "at_step",
     "moves_left",
+    "precision_at",
 ]

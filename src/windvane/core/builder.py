@@ -56,10 +56,15 @@ class Builder:
     predict: Part | None = None  # with a `Prediction`
     predicted: Indices | None = None  # the places of a belief that it writes, if not all
     plan: Part | None = None  # with the `Decision`: fill the options and `action_score`
+    appraisals: list[Part] = field(default_factory=list)  # with `Evidence`: rewrite its present row
+    biases: list[Part] = field(default_factory=list)  # with the `Decision`: add to its `bias`
+    after_trial: list[Part] = field(default_factory=list)  # with `Learning`, if the agent learns
     after_action: list[Part] = field(default_factory=list)  # with `Learning`
     on_change: list[Part] = field(default_factory=list)  # with the `Tables`, once they have changed
 
     factorised: bool = False  # whether the belief's history holds marginals
+    independent_novelty: bool = True  # as in `MeanField`; for predictions from marginals
+    sharpens: bool = False  # whether the plan applies action precision itself
     scheme: Struct | None = None  # for those who report a scheme's inner workings
     free_energies: Floats | None = None  # [policy], under message passing
     diagnostics: dict[str, Floats] = field(default_factory=dict)  # each a view of one float
@@ -67,6 +72,7 @@ class Builder:
     cells: dict[str, tuple[Floats, Range]] = field(default_factory=dict)  # parameters, by name
     structural: set[str] = field(default_factory=set)  # settings that are no parameters
     lasting: State = field(default_factory=dict)  # carries over from trial to trial
+    carriable: dict[str, Floats] = field(default_factory=dict)  # of that, what `carry` can name
     passing: State = field(default_factory=dict)  # from step to step
     by_row: State = field(default_factory=dict)  # likewise, with a row for each step so far
     _shared: dict[Any, Any] = field(default_factory=dict)

@@ -5,7 +5,7 @@ import math
 from windvane._jit import Floats, inline, kernel
 from windvane._jit.lanes import WIDTH, exp, largest, load, maximum, splat, store, total
 from windvane._maths import copy, exp_of_gap, fill, peak, safe_log
-from windvane.core.state import Decision, at_step
+from windvane.core.state import Decision, at_step, precision_at
 from windvane.core.tables import E
 
 TIE = 1e-9  # at infinite action precision, options this close to the best share the choice
@@ -46,7 +46,7 @@ def drop_unavailable(decision: Decision) -> None:
 def weigh_actions(decision: Decision) -> None:
     """For planners whose options are the actions: ln q(u) = w ln E(u) - gamma G(u) + constant."""
     step, log_habit = decision.evidence.step, decision.tables.log_habit
-    precision = at_step(decision.parameters.precision, step)
+    precision = precision_at(decision.parameters, step)
     habit_weight = at_step(decision.parameters.habit_weight, step)
     decision.options = len(decision.action_score)
     for action in range(decision.options):
@@ -54,6 +54,15 @@ def weigh_actions(decision: Decision) -> None:
         decision.log_weight[action] = habit_weight * habit - precision * decision.cost[action]
     drop_unavailable(decision)
     copy(decision.action_score, decision.log_weight)
+
+
+@inline
+def add_bias(decision: Decision) -> None:
+    """Multiply each option's posterior by exp(bias) of its next action."""
+    for option in range(decision.options):
+        decision.log_weight[option] += decision.bias[decision.option_action[option]]
+    for action in range(len(decision.bias)):
+        decision.action_score[action] += decision.bias[action]
 
 
 @inline

@@ -34,6 +34,7 @@ class Parameters(Struct):
     """The agent's own real-valued settings, which `Agent` documents."""
 
     precision: Floats  # [step]: the last serves for all later steps
+    precision_scale: float  # what practice has made of 1
     habit_weight: Floats  # [step]
     action_precision: float
     information_gain: float
@@ -117,6 +118,7 @@ class Decision(Struct):
     restricted: bool  # whether `available` is in force
     available: Floats  # [action]: 1 if it is on offer and the state allows it, else 0
 
+    bias: Floats  # [action]: the terms of the habits beside E
     options: int  # how many the last plan weighed
     cost: Floats  # [option]: G, or infinity if not scored
     log_weight: Floats  # [option]: the log posterior, up to a constant
@@ -172,6 +174,12 @@ class Learning(Struct):
 def at_step(values: Floats, step: int) -> float:
     """A setting that may differ by step."""
     return float(values[min(step, len(values) - 1)])
+
+
+@inline
+def precision_at(parameters: Parameters, step: int) -> float:
+    """gamma."""
+    return at_step(parameters.precision, step) * parameters.precision_scale
 
 
 @inline

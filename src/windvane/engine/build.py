@@ -3,30 +3,35 @@
 import dataclasses
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from windvane._jit import Floats, as_indices
 from windvane._maths import Stream
-from windvane._settings import FRACTION
+from windvane._settings import FINITE, FRACTION, NON_NEGATIVE
 from windvane.core import BY_TRIAL, Belief, Builder, Decision, Evidence, Learning, PolicyList
 from windvane.core.availability import find_available
 from windvane.core.builder import State, without_ones
 from windvane.core.outcomes import NOT_SEEN
 from windvane.core.state import Parameters, StateMap
 from windvane.core.tables import pack
-from windvane.engine.config import BY_STEP_RANGES, Config
 from windvane.engine.memories import build_memories, share_out, slots_of
 from windvane.engine.parameters import Assignment
+from windvane.engine.restarts import carrying
 from windvane.engine.snapshot import Snapshot, take_snapshot
 from windvane.engine.step import Core, Handle, step
 from windvane.engine.withholding import withhold
 from windvane.errors import Error
 from windvane.model import Axis, Model, Table
+from windvane.model.axis import names_axis
 from windvane.model.table import build_table
 
+if TYPE_CHECKING:
+    from windvane.engine.config import Config
+
+BY_STEP_RANGES = {"precision": NON_NEGATIVE, "habit_weight": FINITE}
 OPEN_ROWS = 1024  # steps smoothed at a time, where a trial has no known length
 OPEN_MESSAGES = 256  # the moves of such a trial under message passing
 TROUBLE_TALLIES = ("ruled_out", "unsettled", "cut_short")
@@ -42,7 +47,7 @@ class Runtime:
     """
 
     def __init__(
-        self, config: Config, moves: int | None = None, state: Mapping[str, Any] | None = None
+        self, config: "Config", moves: int | None = None, state: Mapping[str, Any] | None = None
     ) -> None:
         model, scheme, self.config = config.model, config.inference, config
         self.policies = scheme._policies_of(config.planner, model)
@@ -62,9 +67,13 @@ class Runtime:
         builder.policies = self.policies
         memories, self.diagnostics = build_memories(builder, self.rule_sets, self.policies)
         self.withheld, releases = withhold(builder, self.rule_sets, memories)
+        if config.practice:  # first, as other parts read the precision
+            config.practice._build(builder)
         scheme._build(builder, self.policies)
         if builder.plan is None:
             config.planner._build(builder, self.policies)
+        _build_habits_and_references(config, builder)
+        self.carried, self.spared = carrying(builder, self.rule_sets, config.carry)
         self.diagnostics |= builder.diagnostics
         self.core = self._core(memories, releases)
         self.handle = Handle(
@@ -95,6 +104,9 @@ class Runtime:
             filter=builder.filter or builder.infer,
             summarise=builder.summarise,
             plan=builder.plan,
+            appraisals=builder.appraisals,
+            biases=builder.biases,
+            after_trial=builder.after_trial,
             after_action=[*builder.after_action, *releases],
             releases=releases,
             tallies=builder.tallies,
@@ -226,7 +238,7 @@ class Runtime:
 
     def snapshot(self) -> Snapshot:
         """The lasting state as it is now, in a form from which compiled code can restore it."""
-        return take_snapshot(self.state().values(), self.pending)
+        return take_snapshot(self.state().values(), self.pending, self.carried, self.spared)
 
     def counts_by_kind(self, counts: NDArray[np.float64]) -> dict[str, Any]:
         """Counts `[..., slot]` as `{"B": [per factor], "E": array}`, None if not learned."""
@@ -238,7 +250,23 @@ class Runtime:
         return {kind: items[0] if kind == "E" else items for kind, items in learned.items()}
 
 
-def _longest_trial(config: Config, policies: PolicyList | None) -> int | None:
+def _build_habits_and_references(config: "Config", builder: Builder) -> None:
+    if config.habits and (builder.sharpens or (builder.policies and builder.policies.commit)):
+        raise Error(
+            "The agent's `habits` bear on each next action, but this planner draws in its own way. "
+            "Use one from windvane.planning, without commit."
+        )
+    for name, habit in config.habits.items():
+        habit._build(builder, f"habits.{name}")
+    modalities = names_axis("the model", config.model.modalities)
+    judged = [modalities.index(modality, "modality") for modality in config.reference]
+    if len(set(judged)) < len(judged):
+        raise Error("reference names a modality twice. Remove one.")
+    for modality, reference in zip(judged, config.reference.values(), strict=True):
+        reference._build(builder, modality)
+
+
+def _longest_trial(config: "Config", policies: PolicyList | None) -> int | None:
     spans_trial = policies and not policies.replan
     if policies and spans_trial and (not policies.complete or config.inference._passes_messages):
         return min(policies.actions.shape[1], config.model.moves or policies.actions.shape[1])
@@ -261,7 +289,7 @@ def _with_policy_habits(model: Model, policies: PolicyList | None) -> list[Table
     return model._tables
 
 
-def _empty_states(config: Config, tables: list[Table], order: list[int], rows: int) -> Builder:
+def _empty_states(config: "Config", tables: list[Table], order: list[int], rows: int) -> Builder:
     model, packed = config.model, pack(config.model, tables, order)
     per_state = tables[-1].kind == "E" and len(tables[-1].shape) > 1
     marginals, actions = packed.marginal_start[-1] + 1, len(model._joint_actions)
@@ -273,6 +301,7 @@ def _empty_states(config: Config, tables: list[Table], order: list[int], rows: i
         return np.concatenate([values, np.full(spare, values[-1])])
 
     parameters = Parameters(
+        precision_scale=1.0,
         **{name: getattr(config, name) for name in config._ranges()},
         **{name: by_step(getattr(config, name)) for name in BY_STEP_RANGES},
     )
@@ -303,6 +332,7 @@ def _empty_states(config: Config, tables: list[Table], order: list[int], rows: i
         belief=belief,
         habit_states=np.zeros(tables[-1].columns * per_state),
         available=np.ones(actions),
+        bias=np.zeros(actions),
         action_score=np.zeros(actions),
         action_probability=np.zeros(actions),
     )

@@ -8,8 +8,8 @@ import numpy as np
 
 from windvane._jit import Floats
 from windvane.core.builder import State
-from windvane.engine.build import Runtime
-from windvane.engine.config import BY_STEP_RANGES, Config
+from windvane.engine.build import BY_STEP_RANGES, Runtime
+from windvane.engine.config import Config
 from windvane.engine.memories import slots_of
 from windvane.errors import Error, shown
 from windvane.model import Axis, Counts, Model

@@ -3,35 +3,32 @@
 import inspect
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from windvane._settings import (
     FINITE,
     FRACTION,
-    NON_NEGATIVE,
     UP_TO_INFINITY,
     Range,
     Settings,
     setting,
 )
+from windvane.engine.build import BY_STEP_RANGES, Runtime
 from windvane.errors import Error, shown
+from windvane.habits import Habit, Practice
 from windvane.inference import Exact, MeanField
 from windvane.inference.base import Inference
 from windvane.inference.exact.joint import joint_entries
-from windvane.memory import Custom
+from windvane.memory import Custom, Reference
 from windvane.memory.base import Rule
 from windvane.model import Model
 from windvane.planning import Policies
 from windvane.planning.base import Planner
 
-if TYPE_CHECKING:
-    from windvane.engine.build import Runtime
-
 EXACT_UP_TO = 1_000_000  # joint transitions and outcomes
-BY_STEP_RANGES = {"precision": NON_NEGATIVE, "habit_weight": FINITE}
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +46,10 @@ class Config(Settings):
     information_gain: float = setting(1.0, FINITE)
     novelty: float = setting(0.0, FINITE)
     lapse: float = setting(0.0, FRACTION)
+    habits: Mapping[str, Habit] = field(default_factory=dict)
+    reference: Mapping[int | str, Reference] = field(default_factory=dict)
+    practice: Practice | None = None
+    carry: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name, valid in self._ranges().items():
@@ -61,6 +62,7 @@ class Config(Settings):
             memory=rules_by_tables(self.memory),
             parameters=dict(_expect(self.parameters or {}, Mapping, "parameters", "{name: value}")),
         )
+        self._check_parts()
         _expect(self.planner, Planner, "planner", "windvane.planning.Policies(horizon=2)")
         _expect(self.inference, Inference, "inference", "windvane.inference.Exact()")
         if self.planner._needs_filter and self.inference._passes_messages:
@@ -70,6 +72,22 @@ class Config(Settings):
             )
         for name, valid in BY_STEP_RANGES.items():
             self.__dict__[name] = _by_step(name, getattr(self, name), valid, self.model.moves)
+
+    def _check_parts(self) -> None:
+        for name, kind, example in (
+            ("habits", Habit, '{"recent": windvane.habits.Repetition()}'),
+            ("reference", Reference, '{"feedback": windvane.memory.Reference(...)}'),
+            ("carry", object, '{"A": 0.5}'),
+        ):
+            self.__dict__[name] = given = dict(_expect(getattr(self, name), Mapping, name, example))
+            if not all(isinstance(part, kind) for part in given.values()):
+                raise Error(f"{name} must be something like {example}, not {shown(given)}.")
+        names = [str(name).casefold() for name in self.habits]
+        if len(set(names)) < len(names) or not all(name and "." not in name for name in names):
+            raise Error(f"Give habits distinct names without dots, not {shown([*self.habits])}.")
+        if self.practice is not None:
+            _expect(self.practice, Practice, "practice", "windvane.habits.Practice(0.3)")
+        self.__dict__["carry"] = {str(n): FRACTION(f"carry.{n}", v) for n, v in self.carry.items()}
 
     @property
     def levels(self) -> tuple["Config", ...]:
@@ -82,10 +100,8 @@ class Config(Settings):
             self, model=model or self.model, parameters={**self.parameters, **parameters}
         )
 
-    def build(self, moves: int | None = None, state: Any = None) -> "Runtime":
+    def build(self, moves: int | None = None, state: Any = None) -> Runtime:
         """The agent in compiled form. `Runtime` documents the arguments."""
-        from windvane.engine.build import Runtime
-
         return Runtime(self, moves, state)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from windvane._jit import Cell, Ints, as_indices
+from windvane._jit import Cell, Indices, Ints, as_indices
 from windvane._jit.compiler import rehearsal
 from windvane.core.builder import State
 from windvane.engine.build import Runtime
@@ -33,6 +33,7 @@ class PhaseConfig:
     learn: bool
     sleep: bool
     forget: Forgotten
+    restart: bool
 
 
 class EpisodeBuilder:
@@ -109,6 +110,8 @@ class EpisodeBuilder:
                 learning=phase.learn,
                 sleep=phase.sleep,
                 forgetting=forgetting(runtime, phase.forget),
+                restarts=phase.restart,
+                graded=_graded(world, runtime),
                 shown=runtime.handle.evidence.shown[: len(model._seen)],
                 counts=runtime.builder.packed.counts,
                 told_slots=as_indices(slots),
@@ -122,6 +125,15 @@ class EpisodeBuilder:
             steps=self._moves + 1,
             **shared,
         )
+
+
+def _graded(world: World, runtime: Runtime) -> Indices:
+    """As in `CompiledPhase`. Only a reference point needs more than a win with that chance."""
+    modality, builder = world._interface.graded, runtime.builder
+    name = f"reference.{builder.model.modalities[modality].name}"
+    if modality < 0 or name not in builder.carriable:
+        return as_indices([])
+    return as_indices([modality, builder.packed.outcome_start[modality + 1]])
 
 
 def _form(runtime: Runtime) -> tuple[Any, ...]:

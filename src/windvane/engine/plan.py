@@ -48,12 +48,12 @@ class Plan:
 
     def plot(self, most: int = 12) -> "Figure":
         """The terms and the probabilities of the `most` probable policies."""
-        from windvane.report.notebook.figures import plan_figure
+        from windvane.engine.figures import plan_figure
 
         return plan_figure(self, count(1, 200)("most", most))
 
     def _repr_html_(self) -> str:
-        from windvane.report.notebook.tables import plan_html
+        from windvane.engine.display import plan_html
 
         return plan_html(self)
 

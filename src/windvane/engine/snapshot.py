@@ -1,12 +1,12 @@
 """Putting an agent back as it was, from compiled code."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from windvane._jit import Bytes, Struct, inline
+from windvane._jit import Bytes, Floats, Struct, inline
 from windvane._jit.lockstep import owner_of
 from windvane._jit.struct import copy_bytes
 
@@ -16,10 +16,20 @@ class _Region(Struct):
     saved: Bytes
 
 
+class Carried(Struct):
+    """Values of which a restart keeps a share."""
+
+    live: Floats
+    before: Floats
+    share: Floats  # [1]
+
+
 class Snapshot(Struct):
     """Some of an agent's memory, and what is to be put back there."""
 
     regions: list[_Region]
+    carried: list[Carried]
+    spared: list[_Region]  # which a restart keeps wholly
 
 
 def snapshot_of(pairs: Iterable[tuple[NDArray[Any], Any]]) -> Snapshot:
@@ -34,16 +44,36 @@ def snapshot_of(pairs: Iterable[tuple[NDArray[Any], Any]]) -> Snapshot:
     return Snapshot(regions=[region for region in regions if len(region.live)])
 
 
-def take_snapshot(kept: Iterable[NDArray[Any]], cleared: Iterable[NDArray[Any]]) -> Snapshot:
+def take_snapshot(
+    kept: Iterable[NDArray[Any]],
+    cleared: Iterable[NDArray[Any]],
+    carried: Sequence[Carried],
+    spared: Iterable[NDArray[Any]],
+) -> Snapshot:
     """A snapshot that restores some arrays as they are now, and others to zero."""
-    return snapshot_of([*((array, array) for array in kept), *((array, 0) for array in cleared)])
+    taken = snapshot_of([*((array, array) for array in kept), *((array, 0) for array in cleared)])
+    taken.carried, taken.spared = list(carried), snapshot_of((a, 0) for a in spared).regions
+    return taken
 
 
 @inline
 def restore(snapshot: Snapshot) -> None:
     """Put it back."""
-    for i in range(len(snapshot.regions)):
-        copy_bytes(snapshot.regions[i].live, snapshot.regions[i].saved)
+    put_back(snapshot.regions)
+
+
+@inline
+def put_back(regions: list[_Region]) -> None:
+    """Give each region its saved values."""
+    for i in range(len(regions)):
+        copy_bytes(regions[i].live, regions[i].saved)
+
+
+@inline
+def set_aside(regions: list[_Region]) -> None:
+    """Save each region's present values."""
+    for i in range(len(regions)):
+        copy_bytes(regions[i].saved, regions[i].live)
 
 
 @inline

@@ -30,7 +30,7 @@ from windvane.core import (
     Night,
     Tables,
 )
-from windvane.core.choice import form_action_probabilities
+from windvane.core.choice import add_bias, form_action_probabilities
 from windvane.core.outcomes import NOT_SEEN
 from windvane.core.state import read_states
 from windvane.core.tables import C, D, E, first_entry, refresh
@@ -92,7 +92,10 @@ class Core(Struct):
     smooth: Part
     find_available: Part
     plan: Part
+    appraisals: list[Part]
+    biases: list[Part]
     after_action: list[Part]
+    after_trial: list[Part]
     releases: list[Part]  # of what was learned from this step, but withheld until it is over
     tallies: list[Cell]
     memories: list[Rules]
@@ -114,6 +117,8 @@ def step(core: Core, evidence: Evidence) -> None:
         _refresh_all(core)
     if commands & BEGIN:
         _begin(core, evidence)
+    if commands & OBSERVE:
+        evidence.observed = True
     if commands & (OBSERVE | PEEK):
         _keep_outcomes(core, evidence)
     if commands & OBSERVE:
@@ -187,13 +192,14 @@ def _keep_outcomes(core: Core, evidence: Evidence) -> None:
         if evidence.shown[modality] < NOT_SEEN:
             for place in range(starts[modality], starts[modality + 1]):
                 evidence.weights[evidence.row, place] = evidence.shown_weights[place]
+    for i in range(len(core.appraisals)):
+        call(core.appraisals[i], evidence)
     _catch_up(core)
 
 
 @inline
 def _observe(core: Core, evidence: Evidence) -> None:
     tables, belief, learning, row = core.tables, core.belief, core.learning, evidence.row
-    evidence.observed = True
     call(core.infer, belief)
     belief.trial_surprise += belief.surprise
     belief.trial_ruled_out += belief.restarted[row]
@@ -214,14 +220,15 @@ def _observe(core: Core, evidence: Evidence) -> None:
 
 @inline
 def _credit_preference(core: Core, evidence: Evidence, modality: int) -> None:
-    tables, experience, outcome = core.tables, core.learning.experience, evidence.shown[modality]
+    tables, experience = core.tables, core.learning.experience
+    outcome, weights = evidence.outcomes[evidence.row, modality], evidence.weights[evidence.row]
     entry = first_entry(tables, tables.first[C] + modality, evidence.step)
     first = tables.outcome_start[modality]
     if outcome >= 0:
         experience[tables.slot[entry + outcome]] += 1.0
     elif outcome < NOT_SEEN:
         for each in range(tables.outcome_start[modality + 1] - first):
-            experience[tables.slot[entry + each]] += evidence.shown_weights[first + each]
+            experience[tables.slot[entry + each]] += weights[first + each]
 
 
 @inline
@@ -236,6 +243,11 @@ def _decide(core: Core, evidence: Evidence) -> None:
         for action in range(len(evidence.offer) if evidence.has_offer else 0):
             decision.available[action] = evidence.offer[action]
     call(core.plan, decision)
+    if len(core.biases):
+        fill(decision.bias, 0.0)
+        for i in range(len(core.biases)):
+            call(core.biases[i], decision)
+        add_bias(decision)
     form_action_probabilities(decision)
 
 
@@ -279,6 +291,9 @@ def _end(core: Core, evidence: Evidence) -> None:
                 _remember(core, rules)
             if len(rules.nights):
                 _pass_night(core, rules, False)
+        for i in range(len(core.after_trial)):
+            call(core.after_trial[i], core.learning)
+            core.tables.changed |= 1 << E  # as with habits, soft plans are out of date
     evidence.prior_given = False
 
 

@@ -12,6 +12,7 @@ from windvane.memory.custom import Custom
 from windvane.memory.fading import Accumulate, Constant, Decay
 from windvane.memory.lstm import LSTM
 from windvane.memory.recency import Recency
+from windvane.memory.reference import Reference
 from windvane.memory.truth import Truth
 from windvane.memory.window import Window
 
@@ -25,6 +26,7 @@ __all__ = [
     "Custom",
     "Decay",
     "Recency",
+    "Reference",
     "Surprise",
     "Truth",
     "Window",

@@ -5,7 +5,7 @@ import inspect
 import math
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -81,12 +81,30 @@ class Custom(LearningRule):
             for function, (names, _) in zip(functions, arguments, strict=True)
         ]
         used = {name for names, _ in arguments for name in names}
+        self.__dict__["_said"] = {match("parameter", n, values) for n in self.parameters or {}}
         self.__dict__.update(parameters=values, _adapters=adapters, _used=used)
 
     __eq__, __hash__ = object.__eq__, object.__hash__  # not those of the base dataclass
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuild, (self._options(),)
+
+    def _filled_in(self, saved: Mapping[str, Any]) -> "Custom":
+        """With a saved rule's settings and parameters, wherever this one has only the default."""
+        options, values = self._options(), dict(self.parameters or {})
+        if saved.get("day") and not self.night:
+            raise Error("The saved rule also had a night function. Give it as Custom(night=...).")
+        if lost := saved.get("parameters", {}).keys() - values.keys():
+            raise Error(
+                f"The saved rule had the parameter {min(lost)!r}, which {self.function.__name__} "
+                "lacks. Give the function with which the agent was saved."
+            )
+        defaults = {field.name: field.default for field in fields(self)}
+        options |= {n: value for n, value in saved.items() if options[n] == defaults[n]}
+        for name in values.keys() & saved.get("parameters", {}).keys() - self.__dict__["_said"]:
+            values[name] = saved["parameters"][name]
+        options["parameters"] = values
+        return Custom(**options)
 
     @property
     def _needs_success(self) -> bool:

@@ -17,7 +17,7 @@ Flags = NDArray[np.bool_]
 
 
 def read_available(
-    given: Any, dependencies: Any, shapes: Shapes, joint_actions: Ints2
+    given: Any, dependencies: Any, shapes: Shapes, joint_actions: Ints2, followers: Set[int]
 ) -> tuple[Flags | None, tuple[int, ...]]:
     """Flags `[joint action, state, ...]`, or None if none are given, and the factors of those."""
     if dependencies is not None and (given is None or isinstance(given, Mapping)):
@@ -25,7 +25,7 @@ def read_available(
     if given is None:
         return None, ()
     if isinstance(given, Mapping):
-        flags, factors = _from_labels(given, shapes, joint_actions)
+        flags, factors = _from_labels(given, shapes, joint_actions, followers)
     else:
         flags, factors = _from_array(given, dependencies, shapes, len(joint_actions))
     for place in np.argwhere(~flags.any(axis=0, keepdims=True))[:1]:
@@ -55,10 +55,10 @@ def _from_array(
 
 
 def _from_labels(
-    given: Mapping[Any, Any], shapes: Shapes, joint_actions: Ints2
+    given: Mapping[Any, Any], shapes: Shapes, joint_actions: Ints2, followers: Set[int]
 ) -> tuple[Flags, tuple[int, ...]]:
     names, conditions = names_axis("the model", shapes.factors), []
-    acted = np.flatnonzero(joint_actions.any(axis=0))
+    acted = [f for f in np.flatnonzero(joint_actions.any(axis=0)) if f not in followers]
     labels = {label for f in acted for label in shapes.actions[f].labels}
     for action, when in given.items():
         label = match("action in available:", str(action), sorted(labels))

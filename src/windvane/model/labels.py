@@ -19,7 +19,7 @@ ACTION = "action"
 
 
 def arrays_from_labels(
-    states: Any, outcomes: Any, actions: Any, A: Any, B: Any, C: Any, D: Any
+    states: Any, outcomes: Any, actions: Any, A: Any, B: Any, C: Any, D: Any, follows: Any
 ) -> dict[str, Any]:
     """The arguments of `Model` for the arguments of `Model.from_labels`."""
     factors, modalities = _axes(states, "states"), _axes(outcomes, "outcomes")
@@ -29,10 +29,9 @@ def arrays_from_labels(
     A, C = by_name(A, "A", modalities), by_name(C, "C", modalities)
     if missing := [name for name in modalities if name not in A]:
         raise Error(f"A does not say how {missing[0]!r} comes about. Give it an entry.")
-    for name, given in B.items():
-        if name not in actions and isinstance(given, str) and given.strip().lower() == ACTION:
-            raise Error(f"B.{name} follows the action, but `actions` lists none for {name!r}.")
-    for name in [name for name in actions if name not in B]:
+    follows = _leaders(by_name(follows, "follows", factors), B, actions)
+    actions |= {name: actions[leader] for name, leader in follows.items()}
+    for name in [name for name in actions if name not in B and name not in follows.values()]:
         warnings.warn(
             f"The actions of {name!r} do nothing, as B has no entry for it.", ModelWarning, 3
         )
@@ -59,7 +58,39 @@ def arrays_from_labels(
         "states": {name: axis.labels for name, axis in factors.items()},
         "outcomes": {name: axis.labels for name, axis in modalities.items()},
         "actions": actions,
+        "follows": follows or None,
     }
+
+
+def _leaders(follows: dict[str, Any], B: dict[str, Any], actions: dict[str, Any]) -> dict[str, str]:
+    """Whose action each factor gets that has none, but whose B reads one."""
+    for name in follows.keys() & actions.keys():
+        raise Error(f"{name!r} has actions, and also follows another's. Remove one of the two.")
+    leaders = {name: match("factor with actions:", to, actions) for name, to in follows.items()}
+    for name, given in B.items():
+        if name in actions or name in leaders or not _reads_action(given):
+            continue
+        if not actions:
+            raise Error(f"B.{name} follows the action, but `actions` lists none for {name!r}.")
+        if len(actions) > 1:
+            raise Error(
+                f"B.{name} reads `action`, but {name!r} has none and several factors do. Say "
+                f'whose it is, as in follows={{"{name}": "{next(iter(actions))}"}}.'
+            )
+        leaders[name] = next(iter(actions))
+    return leaders
+
+
+def _reads_action(given: Any) -> bool:
+    if callable(given):
+        names = list(inspect.signature(given).parameters)
+    elif isinstance(given, list | tuple):
+        parts = [part for rule in given if isinstance(rule, Mapping) for part in rule.items()]
+        whens = [when for key, when in parts if str(key).strip().lower() == "when"]
+        names = [name for when in whens if isinstance(when, Mapping) for name in when]
+    else:
+        names = [given]
+    return ACTION in [str(name).strip().lower() for name in names]
 
 
 def by_name(given: Any, what: str, valid: Any) -> dict[str, Any]:

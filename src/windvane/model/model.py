@@ -57,6 +57,8 @@ class Model:
             `[joint action]` for all states, or as `{action: {factor: states}}`, where an action
             that is left out is always allowed. Columns of B that none of them uses may be empty.
         available_dependencies: The factors on the state axes of those flags. By default all.
+        follows: `{factor: controlled factor}`, for a factor that has no choice of its own, but
+            moves by the other's action. Its B has a slice for each of those.
         unseen: The last modalities, if no world gives them: they are there to be preferred.
     """
 
@@ -80,6 +82,7 @@ class Model:
         available: Any = None,
         available_dependencies: Sequence[int | str] | None = None,
         unseen: Sequence[int | str] = (),
+        follows: Mapping[Any, int | str] | None = None,
     ) -> None:
         copies.pass_on([A, B, C, D])
         A, B = as_list(A, "A", "modality"), as_list(B, "B", "factor")
@@ -93,13 +96,17 @@ class Model:
         if isinstance(persistent, Mapping):
             for f, chance in zip(self.persistent, persistent.values(), strict=True):
                 self.persistent[f] = FRACTION("The chance that a factor persists", chance)
-        self.controlled = tuple(f for f, axis in enumerate(self.actions) if len(axis) > 1)
+        self.follows = shapes.leaders(follows)
+        free = [f for f in range(len(self.factors)) if f not in self.follows]
+        self.controlled = tuple(f for f in free if len(self.actions[f]) > 1)
         if controlled is not None:
             self.controlled = tuple(sorted(shapes.factor_indices(controlled, "controlled")))
+        for f in self.follows.keys() & self.controlled:
+            raise Error(f"{self.factors[f].name!r} follows another, so it cannot be controlled.")
         self._joint_actions = self._list_joint_actions()
         self.moves = None if moves is None else count(1, MAX_MOVES)("moves", moves)
         self._allowed, self.available_dependencies = read_available(
-            available, available_dependencies, shapes, self._joint_actions
+            available, available_dependencies, shapes, self._joint_actions, self.follows.keys()
         )
         self.unseen = shapes.last_modalities(unseen, "unseen")
         self.E_dependencies: tuple[int, ...] = ()
@@ -117,7 +124,7 @@ class Model:
             "E_dependencies": E_dependencies, "controlled": controlled, "persistent": persistent,
             "moves": moves, "states": states, "outcomes": outcomes, "actions": actions,
             "available": available, "available_dependencies": available_dependencies,
-            "unseen": unseen,
+            "unseen": unseen, "follows": follows,
         })  # fmt: skip
         for position, table in enumerate(self._tables):
             if table.counts is not None:
@@ -137,6 +144,7 @@ class Model:
         persistent: Sequence[str] | Mapping[str, float] = (),
         available: Mapping[str, Any] | None = None,
         unseen: Sequence[str] = (),
+        follows: Mapping[str, str] | None = None,
     ) -> "Model":
         """Build a model with no index arithmetic.
 
@@ -148,10 +156,14 @@ class Model:
           the last that matches holds;
         * the name of a factor (or "action", in B) whose label is copied.
 
+        In the B of a factor that has no actions, `action` is that of the factor that has. If
+        several have, name one in `follows`.
+
         A factor stays as it is where B says nothing. C holds `{outcome: log-preference}`, and D a
         distribution. Use `learning` to mark tables as learned.
         """
-        arrays = arrays_from_labels(states, outcomes, actions or {}, A, B or {}, C or {}, D or {})
+        given = (actions or {}, A, B or {}, C or {}, D or {}, follows or {})
+        arrays = arrays_from_labels(states, outcomes, *given)
         return cls(**arrays, moves=moves, persistent=persistent, available=available, unseen=unseen)
 
     def replace(self, **changes: Any) -> "Model":
@@ -231,6 +243,10 @@ class Model:
             )
         super().__setattr__(name, value)
 
+    def _identity(self) -> dict[str, Any]:
+        """What it is, without what it has worked out since. See `fingerprint`."""
+        return self._arguments
+
     def __repr__(self) -> str:
         def sizes(axes: Sequence[Axis]) -> str:
             return ", ".join(f"{axis.name} ({len(axis)})" for axis in axes)
@@ -246,12 +262,12 @@ class Model:
 
     def plot(self, *tables: str) -> "Figure":
         """Its tables before any learning: all, or those named, such as "A" or "B.place"."""
-        from windvane.report.notebook.figures import model_figure
+        from windvane.model.figures import model_figure
 
         return model_figure(self, tables)
 
     def _repr_html_(self) -> str:
-        from windvane.report.notebook.tables import model_html
+        from windvane.model.display import model_html
 
         return model_html(self)
 
@@ -303,7 +319,9 @@ class Model:
                 f"The model has {math.prod(sizes):,} joint actions; the limit is "
                 f"{MAX_JOINT_ACTIONS:,}. Name fewer factors as `controlled`."
             )
-        return np.array(list(itertools.product(*map(range, sizes))), np.int64)
+        listed = np.array(list(itertools.product(*map(range, sizes))), np.int64)
+        listed[:, list(self.follows)] = listed[:, list(self.follows.values())]
+        return listed
 
     def _joint_action(self, action: Any) -> int:
         """The joint action of one action per factor, or per controlled factor."""
@@ -319,12 +337,22 @@ class Model:
             raise Error(f"Give one action per factor ({len(self.factors)}), not {shown(action)}.")
         joint = 0
         for f, axis in enumerate(self.actions):
+            if f in self.follows:
+                continue
             idle = given[f] is None and f not in self.controlled
             index = 0 if idle else axis.index(given[f], "action")
             if f in self.controlled:
                 joint = joint * len(axis) + index
             elif index:
                 raise Error(f"Factor {axis.name!r} is not controlled, so its action must be 0.")
+        taken = self._joint_actions[joint]
+        for f, leader in self.follows.items():
+            unsaid = given[f] is None or given[f] == 0
+            if not unsaid and self.actions[f].index(given[f], "action") != taken[f]:
+                raise Error(
+                    f"Factor {self.factors[f].name!r} takes the action of "
+                    f"{self.factors[leader].name!r}, so give it the same one, or None."
+                )
         return joint
 
     def _joint_action_axis(self) -> Axis:

@@ -67,6 +67,18 @@ class Shapes:
             raise Error(f"{what} names a factor twice: {shown(given)}.")
         return indices
 
+    def leaders(self, follows: Any) -> dict[int, int]:
+        """For each factor that takes another's action, that other."""
+        names, given = names_axis("follows", self.factors), _mapping(follows or {}, "follows")
+        leaders = {names.index(f, "factor"): names.index(g, "factor") for f, g in given.items()}
+        for f, leader in leaders.items():
+            if leader in leaders or len(self.actions[f]) != len(self.actions[leader]):
+                raise Error(
+                    f"{names.labels[f]!r} cannot follow {names.labels[leader]!r}. Name a factor "
+                    f"that follows no other, and has {len(self.actions[f])} actions as it does."
+                )
+        return leaders
+
     def last_modalities(self, given: Any, what: str) -> tuple[int, ...]:
         """Modalities, each given by name or number, that come after all the others."""
         listed = [given] if isinstance(given, str) or not isinstance(given, Iterable) else given

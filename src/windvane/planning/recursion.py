@@ -16,6 +16,7 @@ from windvane.core import (
     Decision,
     Tables,
     at_step,
+    precision_at,
 )
 from windvane.core.builder import afford
 from windvane.core.choice import TIE
@@ -127,7 +128,7 @@ def _share_out(own: Recursion, decision: Decision, state: int, time: int, onward
                 habit = at_step(decision.parameters.habit_weight, time) * safe_log(
                     tables.value[habits + action]
                 )
-            shares[action] = habit - at_step(decision.parameters.precision, time) * costs[action]
+            shares[action] = habit - precision_at(decision.parameters, time) * costs[action]
         else:
             shares[action] = 0.0 if costs[action] < least + TIE else -math.inf
     softmax(shares)

@@ -18,6 +18,7 @@ from windvane.core import (
     PolicyList,
     at_step,
     moves_left,
+    precision_at,
 )
 from windvane.core.choice import TIE, is_barred, weigh_actions
 from windvane.inference.exact.joint import build_joint, read_belief
@@ -103,7 +104,7 @@ def _cost(terms: Floats) -> float:
 def _log_weight(decision: Decision, log_habit: float, cost: float, time: int) -> float:
     return (
         at_step(decision.parameters.habit_weight, time) * log_habit
-        - at_step(decision.parameters.precision, time) * cost
+        - precision_at(decision.parameters, time) * cost
     )
 
 

@@ -31,6 +31,7 @@ from windvane.core import (
     Tables,
     at_step,
     moves_left,
+    precision_at,
 )
 from windvane.core.builder import afford
 from windvane.core.choice import drop_unavailable, log_action_habit, pool, pool_committed
@@ -259,7 +260,7 @@ def _read_costs(search: Search, decision: Decision, end: int, stride: int, costs
 
 @inline
 def _add_costs(decision: Decision, costs: Floats) -> None:
-    precision = at_step(decision.parameters.precision, decision.evidence.step)
+    precision = precision_at(decision.parameters, decision.evidence.step)
     weights = decision.log_weight
     for row in range((decision.options + WIDTH - 1) // WIDTH):
         weight, own = load(weights, row), load(costs, row)

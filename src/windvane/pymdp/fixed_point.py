@@ -35,6 +35,7 @@ class FixedPoint(MeanField):
         tolerance: Stop once a sweep moves the free energy by less: the legacy agent's `dF_tol`.
         legacy: Guard logarithms as `pymdp.legacy` does.
         novelty: "exact", or "legacy" for 1 / a_i - 1 / a_0 in place of the divergence.
+        independent_novelty: As in `MeanField`, but true by default.
         window: Learn from each factor's smoothed chain, as "ovf" and "exact" do. A rule that acts
             by step is then given the last so many steps, each time. By default beliefs are
             filtered, and each step counts once.
@@ -49,13 +50,14 @@ class FixedPoint(MeanField):
     _: KW_ONLY
     legacy: bool = setting(False, flag, kw_only=True)
     novelty: str = setting("exact", one_of("exact", "legacy"), kw_only=True)
+    independent_novelty: bool = setting(True, flag, kw_only=True)
     window: int | None = setting(None, count(), kw_only=True)
     categorical: bool = setting(False, flag, kw_only=True)
     untaught: Any = field(default=None, repr=False, compare=False)
 
     def _build(self, builder: Builder, policies: PolicyList | None) -> None:
         amend_tables(builder, self.untaught, self.legacy, self.novelty == "legacy")
-        shared = build_filter(builder, self)
+        shared, builder.independent_novelty = build_filter(builder, self), self.independent_novelty
         own = _Sweeps(
             filter=shared,
             legacy=self.legacy,

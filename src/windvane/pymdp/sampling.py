@@ -32,6 +32,7 @@ def sample_as_pymdp(builder: Builder, mode: str, legacy: bool) -> None:
         mass=np.zeros(len(decision.action_score)),
         marginals=np.zeros((len(actions), max(map(len, actions)))),
     )
+    builder.sharpens = True
     builder.plan = (_draw_policy if mode == "full" else _draw_factors).bind(own)
 
 

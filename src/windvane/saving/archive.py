@@ -6,7 +6,7 @@ JSON lacks are objects with one key that names their type, and arrays are furthe
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from windvane.engine.config import Config, rules_by_tables
 from windvane.engine.levels.config import Join, LevelsConfig
 from windvane.errors import Error
 from windvane.memory import Custom
+from windvane.memory.base import Rule
 from windvane.model import Counts, Model
 from windvane.model.entries import is_sparse
 from windvane.saving.schema import FORMAT, VERSION
@@ -75,14 +76,26 @@ def _options(config: Config | LevelsConfig) -> dict[str, Any]:
 
 
 def _config(options: dict[str, Any], given: Any, path: PathLike, level: str) -> Config:
-    options["memory"] |= given
+    saved = options["memory"]
+    options["memory"] = saved | {
+        k: _as_saved(rules, saved.get(k, ())) for k, rules in given.items()
+    }
     for tables, rules in options["memory"].items():
-        if None in rules:
+        if any(isinstance(rule, dict) for rule in rules):
             raise Error(
                 f"The agent in {path} has a rule of your own, and a file holds no code. Give it "
                 f"again: Agent.load(path, memory={{{level + tables!r}: ...}})."
             )
     return Config(**options)
+
+
+def _as_saved(given: Sequence[Rule], saved: Sequence[Rule | dict[str, Any]]) -> list[Rule]:
+    """The rules that were given again, with the saved value of whatever they leave unsaid."""
+    settings = next((rule for rule in saved if isinstance(rule, dict)), {})
+    others = [rule for rule in saved if isinstance(rule, Rule)]
+    if len(given) == 1 and isinstance(given[0], Custom) and len(others) < len(saved):
+        given = [given[0] if isinstance(rule, dict) else rule for rule in saved]
+    return [rule._filled_in(settings) if isinstance(rule, Custom) else rule for rule in given]
 
 
 def _digest(body: Any, arrays: Mapping[str, Any]) -> str:
@@ -103,7 +116,7 @@ def _encoded(value: Any, arrays: dict[str, Any]) -> Any:
     if value is None or type(value) in (bool, int, float, str):
         return value
     if isinstance(value, Custom):
-        return None
+        return tagged("custom", {n: v for n, v in value._options().items() if not callable(v)})
     if isinstance(value, Model):
         return tagged("model", value._arguments)
     if isinstance(value, Counts):
@@ -145,6 +158,7 @@ def _decoded(data: Any, arrays: Mapping[str, Any]) -> Any:
     builders: dict[str, Any] = {
         "array": arrays.__getitem__,
         "table": dict,
+        "custom": dict,
         "model": lambda arguments: Model(**arguments),
         "counts": lambda options: Counts(**options),
         "part": lambda described: from_data(Settings, described, "part"),

@@ -28,7 +28,14 @@ The state of an agent that has never been stepped is only its `seed`. Otherwise 
     memory.KEY.withheld               [its slot]: with every="choice", the change to come
     memory.KEY.NAME                   what its rule names in `Hooks.lasting`
     memory.KEY.KIND.NAME              the same, for a rule that adds no experience itself
+    habits.NAME.trace                 [context, 1, action], [context, last, action], or for staying
+                                      [context, 1, 1], less 1/2
+    habits.NAME.last                  [context, action]: the chance that it was the last there
+    reference.MODALITY.shift          the reference point, less its start
+    practice.trials                   those that count towards the precision
     planner.NAME, inference.NAME      what those name in `Builder.passing` and `Builder.by_row`
+
+A rule of the user's is stored as its settings and parameters, without its functions.
 
 A hierarchy's `config` has its `levels` from the top down, their `names`, and the `joins` between
 them. Its state has each level's under that level's name, the whole's `trial.step`, `.observed` and
@@ -41,4 +48,4 @@ tallies, and for each level
     trial.coupling                    what the marginal prior leaves out, where links are several
 """
 
-FORMAT, VERSION = "windvane-agent", 2
+FORMAT, VERSION = "windvane-agent", 3

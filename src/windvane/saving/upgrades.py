@@ -1,5 +1,6 @@
 """From each version of the saved agent to the next. These read the file alone, never the engine."""
 
+import dataclasses
 import re
 from collections.abc import Callable
 from typing import Any
@@ -83,4 +84,15 @@ def _inference_from_1(old: Document) -> Document:
     return {f"inference.{name}": array for name, array in own.items()}
 
 
-_UPGRADES: list[Callable[[Document], Document]] = [_from_1]
+def _from_2(document: Document) -> Document:
+    """Version 2 kept nothing of a user's rule, and its mean-field novelty was pymdp's."""
+    for level in document["config"].get("levels", [document["config"]]):
+        level |= {"habits": {}, "reference": {}, "practice": None, "carry": {}}
+        if level["inference"].kind == "mean-field":
+            level["inference"] = dataclasses.replace(level["inference"], independent_novelty=True)
+        for tables, rules in level["memory"].items():
+            level["memory"][tables] = [{} if rule is None else rule for rule in rules]
+    return document
+
+
+_UPGRADES: list[Callable[[Document], Document]] = [_from_1, _from_2]

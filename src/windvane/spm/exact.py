@@ -98,7 +98,7 @@ def hierarchy_of(levels: Sequence[Level], solver: str, searches: bool, **changes
             kept = {name: arrays for name, arrays in fields.tables.items() if name != "d"}
             fields = dataclasses.replace(fields, tables=kept)
         agent = _agent(fields, tables, solver, own)
-        joined = Hierarchy(joined, agent, **join, seed=whole.get("seed", 0))
+        joined = Hierarchy(joined, agent, **join, seed=whole.get("seed"))
     if whole.get("parameters"):
         joined.set(whole["parameters"])
     return joined

@@ -7,12 +7,14 @@ from collections.abc import Callable, Iterator, Mapping
 from difflib import get_close_matches
 from typing import Any
 
-from windvane._kinds import class_of, from_data, split_kind
+from windvane._kinds import S, class_of, from_data, split_kind
 from windvane._settings import call_with_options, count
 from windvane.agent import Agent
 from windvane.errors import Error, match
+from windvane.habits import Habit, Practice
 from windvane.hierarchy import Hierarchy
 from windvane.inference.base import Inference
+from windvane.memory import Reference
 from windvane.memory.base import Rule
 from windvane.model import Model
 from windvane.planning.base import Planner
@@ -23,13 +25,29 @@ from windvane.worlds import ArrayWorld
 from windvane.worlds.base import World
 
 MAX_PHASES = 100_000
-_PHASE_KEYS = ("name", "trials", "learn", "sleep", "forget", "world", "model", "parameters")
+_PHASE_KEYS = (
+    "name",
+    "trials",
+    "learn",
+    "sleep",
+    "forget",
+    "restart",
+    "world",
+    "model",
+    "parameters",
+)
 
 
 def _take(options: dict[str, Any], name: str, default: Any = None) -> Any:
     """Remove an option, whatever its letter case, and return it."""
     key = next((key for key in options if key.strip().lower() == name), None)
     return default if key is None else options.pop(key)
+
+
+def _only_kind(built: type[S], data: object) -> S:
+    """A part whose kind need not be said, as there is no other."""
+    kind, options = split_kind(data, built.kind)
+    return from_data(built, {"kind": kind or built.kind, **options}, "part")
 
 
 def _learned_tables(learned: dict[str, Any]) -> Iterator[tuple[str, Any]]:
@@ -158,7 +176,13 @@ class Builder:
             name: [self._rule(rule) for rule in (rules if isinstance(rules, list) else [rules])]
             for name, rules in flattened(table(options.get("memory", {}), "[agent.memory]"))
         }
-        options["parameters"] = dict(flattened(table(options.get("parameters", {}), "parameters")))
+        for name in "parameters", "carry":
+            options[name] = dict(flattened(table(options.get(name, {}), name)))
+        habits, judged = (table(options.get(n, {}), n) for n in ("habits", "reference"))
+        options["habits"] = {n: from_data(Habit, data, "habit") for n, data in habits.items()}
+        options["reference"] = {n: _only_kind(Reference, data) for n, data in judged.items()}
+        if "practice" in options:
+            options["practice"] = _only_kind(Practice, options["practice"])
         return make(model=model, **options)
 
     def _rule(self, data: Any) -> Rule:

@@ -98,6 +98,11 @@ def assign(design: Design, name: str, value: Any) -> None:
         if phase is None or len(rest) < 2:
             raise Error(f"{name!r} must name one of the phases, and then one of its settings.")
         _set(phase, rest[1:], value)
+    elif head == "habits" and len(rest) > 1:
+        habits = table(agent.get("habits", {}), "habits")
+        if _key(habits, rest[0]) not in habits and rest[1].lower() != "kind":
+            raise NotApplicable(str(unknown("habit", rest[0], habits)))
+        _set(agent, [head, *rest], value)
     elif head == "memory" and rest:
         agent["memory"] = dict(flattened(table(agent.get("memory", {}), "memory")))
         _assign_memory(agent["memory"], rest, value)
@@ -111,7 +116,8 @@ def assign(design: Design, name: str, value: Any) -> None:
 def _assign_level(design: Design, side: str, path: list[str], value: Any) -> None:
     if design["upper"] is None:
         raise Error(f"{side}.{'.'.join(path)} names a level that the study lacks. Add an [upper].")
-    if side == "upper" and path[0].lower() in JOIN_OPTIONS:
+    is_agents = path[0].lower() == "habits" and len(path) > 1
+    if side == "upper" and path[0].lower() in JOIN_OPTIONS and not is_agents:
         _set(design["upper"], path, value)
     elif side == "upper" and path[0].lower() in ("world", "trials", "phases"):
         raise Error(f"All levels share the {path[0]}. Leave out 'upper.'.")

@@ -16,7 +16,10 @@ from windvane._jit import (
 )
 from windvane._maths import copy, fill, reseed
 from windvane.core import Evidence
+from windvane.core.outcomes import SOFT
 from windvane.engine.drivers.recording import Recording, take_step
+from windvane.engine.parameters import Target
+from windvane.engine.restarts import restart
 from windvane.engine.snapshot import Snapshot, hand_over, restore
 from windvane.engine.step import REFRESH, SLEEP, Handle, advance
 from windvane.errors import Error
@@ -43,6 +46,9 @@ class CompiledPhase(Struct):
     learning: bool
     sleep: bool  # afterwards
     forgetting: Snapshot  # of what is put back beforehand
+    restarts: bool  # beforehand
+    no_targets: list[Target]  # its parameters are in place
+    graded: Indices  # the modality of a partial success and its end in the weights, or empty
     shown: Ints  # the agent's, but for modalities that are unseen
     counts: Floats  # the agent's, some of which the world may set
     told_slots: Indices
@@ -86,6 +92,9 @@ def run_episodes(loop: Episode, first: int, end: int) -> None:
                 hand_over(phases[i - 1].snapshot, phase.snapshot)
                 phase.agent.stream.position = phases[i - 1].agent.stream.position
                 advance(phase.agent, REFRESH)
+            if phase.restarts and i > 0:
+                restart(phase.snapshot, phase.no_targets, phase.counts)
+                advance(phase.agent, REFRESH)
             if len(phase.forgetting.regions):
                 restore(phase.forgetting)
                 advance(phase.agent, REFRESH)
@@ -125,6 +134,10 @@ def _run_trial(phase: CompiledPhase, first_row: int) -> None:
     for move in range(phase.moves + 1):
         last = move == phase.moves or port.ended
         copy(phase.shown, port.outcomes)
+        if len(phase.graded) and last and 0.0 < port.success < 1.0:
+            weights, end = agent.evidence.shown_weights, phase.graded[1] + 0
+            phase.shown[phase.graded[0]] = SOFT
+            weights[end - 2], weights[end - 1] = 1.0 - port.success, port.success
         _pass_on(port, agent.evidence, last)
         take_step(agent, phase.recording, first_row + move, move == 0, last)
         if last:

@@ -1,32 +1,20 @@
 """A hierarchy's settings: its levels from the top down, and the joins between them."""
 
-import contextlib
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from windvane._settings import POSITIVE, Settings, count, flag, setting
 from windvane.engine.config import Config
+from windvane.engine.levels.runtime import LevelsRuntime
 from windvane.errors import Error, shown
 from windvane.inference.base import Inference
 from windvane.model import Model
 from windvane.model.model import MAX_MOVES
 
-if TYPE_CHECKING:
-    from windvane.engine.levels.runtime import LevelsRuntime
-
 SIDES = ("upper", "lower")
-
-
-@contextlib.contextmanager
-def at_level(name: str) -> Iterator[None]:
-    """Say which level an error is about, since its advice is in that level's own names."""
-    try:
-        yield
-    except Error as error:
-        raise Error(f"At the level {name!r}: {error}") from None
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +72,7 @@ class LevelsConfig:
                 f"{shown(name)} must be one of the levels {', '.join(self.names)}, and then one of "
                 f"its settings, as in '{self.names[0]}.precision'."
             )
-        if parts[0] in Join()._options():
+        if len(parts) == 1 and parts[0] in Join()._options():
             raise Error(
                 f"{parts[0]} says how levels are joined, so it cannot be a parameter. Give it to "
                 "Hierarchy(agent.upper, agent.lower, ...), which keeps what those have learned."
@@ -113,8 +101,6 @@ class LevelsConfig:
         changes = zip(self.levels, models, self.by_level(parameters), strict=True)
         return dataclasses.replace(self, levels=tuple(c.in_phase(m, p) for c, m, p in changes))
 
-    def build(self, moves: int | None = None, state: Any = None) -> "LevelsRuntime":
+    def build(self, moves: int | None = None, state: Any = None) -> LevelsRuntime:
         """As `Config.build`."""
-        from windvane.engine.levels.runtime import LevelsRuntime
-
         return LevelsRuntime(self, moves, state)

@@ -3,19 +3,21 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from windvane._jit import Floats2, Ints
 from windvane._settings import FINITE, LARGEST
 from windvane.core.outcomes import NOT_SEEN
-from windvane.engine.levels.config import Join
 from windvane.errors import Error, shown
 from windvane.model import Axis, Counts, Model
 from windvane.model.axis import names_axis
 from windvane.model.entries import numeric
 from windvane.model.table import SUM_TOLERANCE
+
+if TYPE_CHECKING:
+    from windvane.engine.levels.config import Join
 
 ACTION = -1  # in place of a modality: the upper level's last action
 
@@ -52,7 +54,7 @@ class Wiring:
         return any(link.source == ACTION for link in self.links)
 
 
-def wire(join: Join, upper: Model, lower: Model) -> Wiring:
+def wire(join: "Join", upper: Model, lower: Model) -> Wiring:
     """The join, if it fits."""
     links = [
         _state_link(upper, lower, _place(lower.factors, name, "lower factor"), given)

@@ -1,7 +1,8 @@
 """Putting a hierarchy together, as a runtime that drivers use like any other."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from windvane.core import Builder, Evidence
 from windvane.core.builder import State
 from windvane.core.outcomes import NOT_SEEN
 from windvane.engine.build import OPEN_ROWS, Runtime
-from windvane.engine.levels.config import Join, LevelsConfig, at_level
 from windvane.engine.levels.links import Wiring, wire
 from windvane.engine.levels.messages import build_messages
 from windvane.engine.levels.step import Level, Levels, Outcomes, Report, step_levels
@@ -19,6 +19,18 @@ from windvane.engine.parameters import Assignment
 from windvane.engine.snapshot import Snapshot, take_snapshot
 from windvane.engine.step import Handle
 from windvane.errors import Error
+
+if TYPE_CHECKING:
+    from windvane.engine.levels.config import Join, LevelsConfig
+
+
+@contextlib.contextmanager
+def at_level(name: str) -> Iterator[None]:
+    """Say which level an error is about, since its advice is in that level's own names."""
+    try:
+        yield
+    except Error as error:
+        raise Error(f"At the level {name!r}: {error}") from None
 
 
 class LevelsRuntime:
@@ -30,7 +42,10 @@ class LevelsRuntime:
     longest_trial = None
 
     def __init__(
-        self, config: LevelsConfig, moves: int | None = None, state: Mapping[str, Any] | None = None
+        self,
+        config: "LevelsConfig",
+        moves: int | None = None,
+        state: Mapping[str, Any] | None = None,
     ) -> None:
         self.config = config
         pairs = zip(config.joins, config.levels, config.levels[1:], strict=False)
@@ -121,7 +136,10 @@ class LevelsRuntime:
     def snapshot(self) -> Snapshot:
         """As in `Runtime`."""
         return take_snapshot(
-            self.state().values(), [a for each in self.levels for a in each.pending]
+            self.state().values(),
+            [array for each in self.levels for array in each.pending],
+            [carried for each in self.levels for carried in each.carried],
+            [array for each in self.levels for array in each.spared],
         )
 
 
@@ -177,7 +195,7 @@ def _level(runtime: Runtime, stream: Stream) -> Level:
     return level
 
 
-def _join(level: Level, join: Join, wiring: Wiring, upper: Runtime, lower: Runtime) -> None:
+def _join(level: Level, join: "Join", wiring: Wiring, upper: Runtime, lower: Runtime) -> None:
     builder, starts = lower.builder, lower.builder.packed.marginal_start
     level.messages = build_messages(wiring, upper.builder, builder, "links")
     level.moves = (lower.longest_trial or OPEN_ROWS - 1) if join.moves is None else join.moves
@@ -200,7 +218,7 @@ def _outcomes(builder: Builder, flags: Mapping[int, Any]) -> list[Outcomes]:
 
 
 def _check(
-    join: Join, wiring: Wiring, below: list[Wiring], runtimes: list[Runtime], pause: bool
+    join: "Join", wiring: Wiring, below: list[Wiring], runtimes: list[Runtime], pause: bool
 ) -> None:
     """Refuse what could not run. `below` has the next join down, if there is one."""
     upper, lower = runtimes

@@ -17,7 +17,7 @@ from windvane._maths import (
     softmax,
     take_logs,
 )
-from windvane._settings import POSITIVE, count, setting
+from windvane._settings import POSITIVE, count, flag, setting
 from windvane.core import BY_STEP, Belief, Builder, Learning, PolicyList, Tables
 from windvane.core.outcomes import outcome_likelihood
 from windvane.core.tables import B, column_weight
@@ -48,14 +48,17 @@ class MeanField(Inference):
     Args:
         sweeps: The most passes over the factors in one step.
         tolerance: Stop once a pass moves no probability by more than this.
+        independent_novelty: In scoring policies, weigh each count's novelty by the product of its
+            outcome's and its state's marginals, as pymdp does, and not by the chance of both.
     """
 
     kind = "mean-field"
     sweeps: int = setting(256, count(1, 100_000))
     tolerance: float = setting(1e-12, POSITIVE)
+    independent_novelty: bool = setting(False, flag, kw_only=True)
 
     def _build(self, builder: Builder, policies: PolicyList | None) -> None:
-        own = build_filter(builder, self)
+        own, builder.independent_novelty = build_filter(builder, self), self.independent_novelty
         builder.infer, builder.summarise = filter_step.bind(own), summarise.bind(own)
         builder.smooth = lambda: _smooth.bind(own)
         if policies is not None:

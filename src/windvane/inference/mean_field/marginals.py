@@ -17,6 +17,7 @@ class Predictor(Struct):
     """The tables of A, or of B, in bands: a matrix for each table and action."""
 
     tables: Read[Tables]
+    independent_novelty: bool
     kind: int
     bands: Bands
     first_matrix: Indices  # [table of this kind + 1]
@@ -33,6 +34,7 @@ def _build_predictor(builder: Builder, kind: int) -> Predictor:
     own = Predictor(
         tables=builder.packed,
         kind=kind,
+        independent_novelty=builder.independent_novelty,
         bands=in_bands(
             np.repeat([table.shape[0] for table in tables], actions),
             first_matrix[which] + action,
@@ -123,6 +125,14 @@ def row_gain(tables: Tables, gains: Floats, column: int, marginal: Floats2) -> L
 
 
 @inline
+def column_novelty(predictor: Predictor, column: int, marginal: Floats2) -> Lanes:
+    """What seeing a column's outcome is expected to teach."""
+    if predictor.independent_novelty:
+        return row_gain(predictor.tables, predictor.tables.gain, column, marginal)
+    return splat(predictor.tables.novelty[column])
+
+
+@inline
 def outcome_count(tables: Tables, modality: int) -> int:
     """How many outcomes a modality has."""
     column = tables.first_column[tables.first[C] + modality]
@@ -152,7 +162,7 @@ def score_outcomes(
             weight = lane_weight(tables, column, beliefs)
             ambiguity += tables.entropy[column] * weight
             if novel and is_learned(tables, modality):
-                novelty += weight * row_gain(tables, tables.gain, column, chances)
+                novelty += weight * column_novelty(senses, column, chances)
         for outcome in range(outcome_count(tables, modality)):
             utility += tables.value[preferences + outcome] * load(chances, outcome)
         if curious:

@@ -15,10 +15,10 @@ from windvane.inference.mean_field.marginals import (
     Predictor,
     build_outcome_predictor,
     build_state_predictor,
+    column_novelty,
     columns_under,
     lane_weight,
     predict_lanes,
-    row_gain,
     score_outcomes,
 )
 
@@ -47,7 +47,7 @@ class _Lookahead(Struct):
 def build_prediction(builder: Builder, *, whole: bool = False) -> Part:
     """The part that predicts one move for a bundle. With `whole` it leaves out no marginal."""
     model, tables = builder.model, builder.packed
-    steered = set(model.controlled)
+    steered = {*model.controlled, *model.follows}
     for _ in model.factors:
         steered |= {f for f, parents in enumerate(model.B_dependencies) if steered & set(parents)}
     moved = {m for m, parents in enumerate(model.A_dependencies) if steered & set(parents)}
@@ -95,7 +95,7 @@ def _move(
         predict_lanes(own.moves, factor, action, before, following)
         if prediction.novelty != 0.0 and is_learned(tables, tables.first[B] + factor):
             for column in columns_under(tables, factor, prediction.action):
-                gain = row_gain(tables, tables.gain, column, following)
+                gain = column_novelty(own.moves, column, following)
                 novelty += lane_weight(tables, column, before) * gain
     curious, novel = prediction.information_gain != 0.0, prediction.novelty != 0.0
     terms = score_outcomes(

@@ -11,7 +11,17 @@ from windvane._jit import Floats, Read, Struct, inline, kernel, part
 from windvane._jit.lanes import WIDTH, load, log, splat, store
 from windvane._maths import peak
 from windvane._settings import Range, flag, setting
-from windvane.core import BY_TRIAL, Belief, Builder, Decision, Learning, PolicyList, Tables, at_step
+from windvane.core import (
+    BY_TRIAL,
+    Belief,
+    Builder,
+    Decision,
+    Learning,
+    PolicyList,
+    Tables,
+    at_step,
+    precision_at,
+)
 from windvane.core.choice import pool
 from windvane.core.tables import B, E, first_entry
 from windvane.errors import Error
@@ -190,7 +200,7 @@ def _weigh_habits(paths: Paths, belief: Belief) -> None:
 @inline
 def _update_precision(own: Solver, belief: Belief) -> None:
     """Half steps towards beta = beta_0 + (pi - pi_0) . G. The posterior lags one step behind."""
-    prior = 1.0 / at_step(belief.parameters.precision, belief.evidence.row)
+    prior = 1.0 / precision_at(belief.parameters, belief.evidence.row)
     first = belief.evidence.row == own.first_inferred
     if first or not own.update_precision or own.rate == math.inf:
         own.rate = prior

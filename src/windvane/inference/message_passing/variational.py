@@ -25,6 +25,7 @@ from windvane.core import (
     PolicyList,
     Tables,
     at_step,
+    precision_at,
 )
 from windvane.core.choice import pool, pool_committed
 from windvane.core.tables import B
@@ -78,9 +79,10 @@ class Variational(Inference):
     Otherwise G covers the moves to come, and each action is drawn from pi.
 
     Args:
-        credit: "policies" infers from the outcomes which policy was followed, and credits each
-            one's actions by pi (2.30). "actions" knows the actions taken, and credits those. They
-            agree for a planner that replans, whose policies all start with the moves made.
+        credit: "actions" knows the actions taken, and credits those. "policies", as in the thesis,
+            infers from the outcomes which policy was followed, and credits each one's actions by
+            pi (2.30), so it cannot tell apart actions whose outcomes look alike. They agree for a
+            planner that replans, whose policies all start with the moves made.
         update_precision: Whether gamma follows the evidence.
         start: Where the descent starts: on each policy's "likeliest" path, or "flat".
         step_size: The share of its error by which a log belief moves in a sweep.
@@ -91,7 +93,7 @@ class Variational(Inference):
     kind = "variational"
     _passes_messages = True
     _: KW_ONLY
-    credit: str = setting("policies", one_of("policies", "actions"), kw_only=True)
+    credit: str = setting("actions", one_of("policies", "actions"), kw_only=True)
     update_precision: bool = setting(True, flag, kw_only=True)
     start: str = setting("likeliest", one_of("likeliest", "flat"), kw_only=True)
     step_size: float = setting(0.25, Range(0, 1, above=True), kw_only=True)
@@ -231,7 +233,7 @@ def _infer_policies(own: _Scheme, belief: Belief) -> None:
             _score_batch(paths, belief)
             keep_costs(paths)
     belief.trial_unsettled += not settled
-    precision = at_step(belief.parameters.precision, planned_at)
+    precision = precision_at(belief.parameters, planned_at)
     for policy in range(len(paths.live)):
         habit = belief.tables.log_habit[policy] if len(belief.tables.log_habit) else 0.0
         habit *= at_step(belief.parameters.habit_weight, planned_at)

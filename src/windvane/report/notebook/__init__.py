@@ -1,1 +1,1 @@
-"""Models, agents, plans and fits as tables and figures. Each imports its own when it is shown."""
+"""What fits show in a notebook."""
