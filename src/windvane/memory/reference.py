@@ -61,6 +61,7 @@ class Reference(Settings):
             valued[place], reward[place] = 1.0, (value - low) / (high - low)
         best, worst = reward == 1.0, (reward == 0.0) & (valued > 0)
         reference = _Reference(
+            point=self.start,
             modality=modality,
             first=builder.packed.outcome_start[modality],
             valued=valued,
@@ -70,7 +71,7 @@ class Reference(Settings):
         )
         builder.tune(name, reference, self)
         builder.lasting[f"{name}.shift"] = builder.carriable[name] = reference.view("shift")
-        builder.diagnostics[name] = reference.view("point")
+        builder.diagnostics[name] = builder.passing[f"{name}.point"] = reference.view("point")
         builder.on_change.append(_report.bind(reference))
         builder.appraisals.append(_appraise.bind(reference))
 

@@ -31,7 +31,7 @@ The state of an agent that has never been stepped is only its `seed`. Otherwise 
     habits.NAME.trace                 [context, 1, action], [context, last, action], or for staying
                                       [context, 1, 1], less 1/2
     habits.NAME.last                  [context, action]: the chance that it was the last there
-    reference.MODALITY.shift          the reference point, less its start
+    reference.MODALITY.point, .shift  the reference point, and the same less its start
     practice.trials                   those that count towards the precision
     planner.NAME, inference.NAME      what those name in `Builder.passing` and `Builder.by_row`
 
