@@ -3,14 +3,15 @@
 import functools
 import hashlib
 import inspect
-import os
 import re
+import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from windvane._files import check_readable, read_arrays, read_text
 from windvane._settings import call_with_options
+from windvane._sources import fingerprint
 from windvane.errors import Error, shown, unknown
 from windvane.memory.base import Rule
 from windvane.model import Counts, Model
@@ -21,10 +22,13 @@ _ARRAY_NAME = re.compile(r"([A-Da-d])_?(\d{0,3})|([Ee])")
 
 
 class Sources:
-    """Reads files relative to a study, once each, and notes their digests."""
+    """Reads files relative to a study, once each, and notes their digests.
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    Without `run_code` it refuses to run a Python file. With it, it says so first.
+    """
+
+    def __init__(self, folder: Path, *, run_code: bool = True) -> None:
+        self._folder, self._run_code = folder, run_code
         self._loaded: dict[str, Any] = {}
         self.digests: dict[str, str] = {}
 
@@ -33,19 +37,19 @@ class Sources:
             raise Error(f"Expected the name of a file, not {shown(name)}.")
         if name not in self._loaded:
             path = check_readable(self._folder / name, MAX_FILE)
-            self._note(name, path)
+            with path.open("rb") as file:
+                self.digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
             self._loaded[name] = read(path)
         return self._loaded[name]
 
-    def _note(self, name: str, path: Path) -> None:
-        with path.open("rb") as file:
-            self.digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
-
     def _script(self, path: Path) -> Script:
-        script = Script(path)
-        for file in script.neighbours:
-            self._note(os.path.relpath(file, self._folder.resolve()), file)
-        return script
+        if not self._run_code:
+            raise Error(
+                f"It names the Python code in {path}, which checking it would run. If you trust "
+                "that code, add --run-code."
+            )
+        print(f"Running the Python code in {path}", file=sys.stderr, flush=True)
+        return Script(path)
 
     def text(self, name: Any) -> str:
         """A text file."""
@@ -68,9 +72,12 @@ class Sources:
         if not file.lower().endswith(".py"):
             raise Error(f"A factory is written 'file.py:function', not {shown(factory)}.")
         script = self._load(file, self._script)
+        self.digests[file] = script.fingerprint
         names = script.names
         if not callable(names.get(name)):
             raise unknown(f"function in {file}:", name, [n for n in names if callable(names[n])])
+        if factory not in self.digests:  # before it has run, and perhaps changed what it reads
+            self.digests[factory] = fingerprint(names[name])
         return names[name]
 
     def make(self, factory: Any, options: Mapping[str, Any], expected: type) -> Any:
