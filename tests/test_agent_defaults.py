@@ -100,7 +100,6 @@ def test_an_action_that_could_be_either_factors_is_asked_for():
     assert shelf(others=["lamp"], follows={"key": "place"}).controlled == (1, 2)
 
 
-@pytest.mark.xfail(strict=True, reason="ArrayWorld must read model.follows")
 def test_a_world_moves_a_factor_by_the_action_that_it_follows():
     world = wv.worlds.ArrayWorld(shelf(), success={"key": "held"})
     assert wv.simulate(wv.Agent(shelf(), Policies(2)), world, 20).trials.success.all()

@@ -134,12 +134,7 @@ def record(options, graded, trials=60):
     return stimuli, actions, rewards, outcomes
 
 
-IN_BLOCKS = pytest.param(
-    20, marks=pytest.mark.xfail(strict=True, reason="replay must call restart")
-)
-
-
-@pytest.mark.parametrize("block", [60, IN_BLOCKS])
+@pytest.mark.parametrize("block", [60, 20])
 @pytest.mark.parametrize(("options", "graded"), [(4, True), (3, False), (2, True)])
 def test_a_replay_follows_the_equations_in_lockstep(options, graded, block):
     agent, values = person(Bandit(tuple("abcd"[:options]), 2)), drawn(9)

@@ -18,7 +18,7 @@ from windvane.model.figures import (
     label_rows,
     picture_of,
 )
-from windvane.report.style import COLOURS, GREY, WIDTH, styled
+from windvane._style import COLOURS, GREY, WIDTH, styled
 
 if TYPE_CHECKING:
     from windvane.agent import Agent

@@ -12,7 +12,7 @@ from windvane.errors import Error
 from windvane.model.axis import Axis
 from windvane.model.display import column_labels, values_of
 from windvane.model.table import Table
-from windvane.report.style import GREY, styled
+from windvane._style import GREY, styled
 
 if TYPE_CHECKING:
     from windvane.model.model import Model

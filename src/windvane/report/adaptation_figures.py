@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from windvane.report.style import COLOURS, GREY, legend, panels, styled
+from windvane._style import COLOURS, GREY, legend, panels, styled
 
 _POINTS = 16  # in a curve
 _LOOKS: dict[str, dict[str, Any]] = {

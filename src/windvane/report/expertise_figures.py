@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from windvane.report.style import COLOURS, GREY, legend, line, panels, styled
+from windvane._style import COLOURS, GREY, legend, line, panels, styled
 
 _TWO_LEVELS = "two levels"
 _LOOKS: dict[str, dict[str, Any]] = {

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from windvane.report.style import BLACK, COLOURS, GREY, legend, line, panels, styled
+from windvane._style import BLACK, COLOURS, GREY, legend, line, panels, styled
 
 _ACROSS = 4
 _STAGE = "tenth of the way through"

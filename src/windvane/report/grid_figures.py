@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from windvane.report.study_figures import row_names
-from windvane.report.style import COLOURS, panels, styled
+from windvane._style import COLOURS, panels, styled
 
 BOXES = "Boxes show the median and quartiles, and whiskers the 5th and 95th percentiles."
 

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from windvane.report.fit_figures import AXES
-from windvane.report.style import COLOURS, GREY, legend, line, panels, styled
+from windvane._style import COLOURS, GREY, legend, line, panels, styled
 
 _ACROSS = 3
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from windvane.model import Axis, Model
-from windvane.report.style import COLOURS, panels, styled
+from windvane._style import COLOURS, panels, styled
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from windvane.report.page import cell
-from windvane.report.style import COLOURS, legend, line, panels, styled
+from windvane._style import COLOURS, legend, line, panels, styled
 
 MAX_PANELS = 12
 

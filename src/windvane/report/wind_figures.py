@@ -9,7 +9,7 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
 from windvane.report.grid_figures import box_of, draw_boxes
-from windvane.report.style import COLOURS, PUBLISHED, panels, styled
+from windvane._style import COLOURS, PUBLISHED, panels, styled
 
 _LONGEST = 30  # steps that the histogram tells apart
 

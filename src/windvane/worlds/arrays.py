@@ -133,6 +133,7 @@ class TabularWorld(ChangingWorld):
         for m, by_time in enumerate(preferences):
             utility[:, m, : len(by_time)] = by_time.T
         port.truth = np.zeros(regimes.shape[1] + 1)  # and a 0 for what never happens
+        leaders = [model.follows.get(f, f) for f in range(len(model.factors))]
         own = _Tables(
             schedule=self._schedule(),
             regimes=regimes,
@@ -140,7 +141,7 @@ class TabularWorld(ChangingWorld):
             start=offsets(np.concatenate([np.bincount(column) for column in columns])),
             row=as_indices(np.concatenate(rows)),
             strides=strides,
-            control=np.array([(*model.controlled, f).index(f) for f in range(len(model.factors))]),
+            control=np.array([(*model.controlled, f).index(f) for f in leaders]),
             persistent=np.array([model.persistent.get(f, 0.0) for f in range(len(model.factors))]),
             utility=utility,
             wanted=self._wanted,
@@ -204,7 +205,7 @@ def _drawn_tables(model: Model) -> list[Table]:
 
 def _form(model: Model) -> tuple[Any, ...]:
     shapes = [table.shape for table in _drawn_tables(model)]
-    return shapes, model.A_dependencies, model.B_dependencies, model.controlled
+    return shapes, model.A_dependencies, model.B_dependencies, model.controlled, model.follows
 
 
 class _Tables(Struct):

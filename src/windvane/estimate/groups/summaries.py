@@ -1,5 +1,6 @@
 """A group model's posterior as tables, and as a file that ArviZ opens."""
 
+import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -103,7 +104,8 @@ def write_posterior(
     import h5netcdf
     import h5py
 
-    with atomically(path) as temporary, h5netcdf.File(temporary, "w") as file:
+    # HDF5 crashes if a write to disk fails, so the file is made in memory.
+    with h5netcdf.File(image := io.BytesIO(), "w") as file:
         group = file.create_group("posterior")
         group.attrs.update(inference_library="windvane", model=model)
         for axis, size in zip(("chain", "draw"), draws["effect"].shape, strict=False):
@@ -114,6 +116,8 @@ def write_posterior(
             group.create_variable(axis, (axis,), h5py.string_dtype())[:] = np.array(names, object)
         for name, axes in _AXES.items():
             group.create_variable(name, ("chain", "draw", *axes), data=draws[name])
+    with atomically(path) as temporary:
+        temporary.write_bytes(image.getbuffer())
 
 
 def read_posterior(path: Path) -> dict[str, Any]:
