@@ -29,7 +29,9 @@ def _write_arrays(arrays: Mapping[str, Any], path: Path) -> None:
         np.savez(stream, **arrays)
 
 
-ARRAYS: Format[dict[str, Any]] = Format("npz", _write_arrays, lambda path: read_arrays(path, _MAX_BYTES))
+ARRAYS: Format[dict[str, Any]] = Format(
+    "npz", _write_arrays, lambda path: read_arrays(path, _MAX_BYTES)
+)
 
 
 @dataclass(frozen=True)
@@ -47,9 +49,13 @@ class Store:
         self, function: Callable[[J], R], jobs: Mapping[str, J], label: str, form: Format[R]
     ) -> Iterator[tuple[str, R]]:
         """Each job's name and result, in their order. Kept ones are read one at a time."""
-        files = {name: self.folder / f"{name}.{form.ending}" for name in jobs} if self.folder else {}
+        files = (
+            {name: self.folder / f"{name}.{form.ending}" for name in jobs} if self.folder else {}
+        )
         waiting, held = [name for name in jobs if not (files and files[name].exists())], {}
-        ended = self.workers.map(function, [jobs[n] for n in waiting], label, len(jobs) - len(waiting))
+        ended = self.workers.map(
+            function, [jobs[n] for n in waiting], label, len(jobs) - len(waiting)
+        )
         for position, result in ended:
             if files:
                 with atomically(files[waiting[position]]) as temporary:

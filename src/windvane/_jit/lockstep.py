@@ -120,7 +120,9 @@ class Twin:
                     words[word + 1] *= _spread(array)
                 elif kind.item is not np.float64 and _spread(array) > 1:
                     raise TypeError(f"{name} is a view of floats, so it must be floats or bytes")
-            elif is_struct(kind) and words[word] and not (kind.axes or issubclass(kind.item, Shared)):
+            elif (
+                is_struct(kind) and words[word] and not (kind.axes or issubclass(kind.item, Shared))
+            ):
                 words[word] = self.address(int(words[word]))
 
 
@@ -162,10 +164,16 @@ class Batches:
         if len(rows := self._in_lanes(values, bundles, scores)):
             # The neighbours that make up one gradient seldom part, so each such run tries again.
             parted = values[rows]
-            apart = (np.abs(np.diff(parted, axis=0)) > _CLOSE * (1 + np.abs(parted[1:]))).any(axis=1)
+            apart = (np.abs(np.diff(parted, axis=0)) > _CLOSE * (1 + np.abs(parted[1:]))).any(
+                axis=1
+            )
             apart |= np.diff(rows // together) > 0
-            runs = [b for run in np.split(rows, np.flatnonzero(apart) + 1) for b in in_runs(run, WIDTH)]
-            again = [run[np.minimum(np.arange(WIDTH), len(run) - 1)] for run in runs if len(run) > 1]
+            runs = [
+                b for run in np.split(rows, np.flatnonzero(apart) + 1) for b in in_runs(run, WIDTH)
+            ]
+            again = [
+                run[np.minimum(np.arange(WIDTH), len(run) - 1)] for run in runs if len(run) > 1
+            ]
             left = self._in_lanes(values, np.array(again, np.int64).reshape(-1, WIDTH), scores)
             rows = np.concatenate([left, *(run for run in runs if len(run) == 1)])
             scores[rows] = self.singly(values[rows], width) if len(rows) else 0.0

@@ -49,19 +49,17 @@ Where = Annotated[
 ]
 Restart = Annotated[
     str | None,
-    typer.Option(
-        metavar="block|session|COLUMN|never", help="Where learning starts afresh."
-    ),
+    typer.Option(metavar="block|session|COLUMN|never", help="Where learning starts afresh."),
 ]
 OutcomeRange = Annotated[
     str | None,
-    typer.Option(
-        metavar="LOW,HIGH", help="The worst and the best amount that there could be."
-    ),
+    typer.Option(metavar="LOW,HIGH", help="The worst and the best amount that there could be."),
 ]
 Join = Annotated[
     str | None,
-    typer.Option(metavar="COLUMN", help="Where a trial lies on several rows, what tells them apart."),
+    typer.Option(
+        metavar="COLUMN", help="Where a trial lies on several rows, what tells them apart."
+    ),
 ]
 Derive = Annotated[
     list[str] | None,
@@ -72,7 +70,9 @@ Unit = Annotated[
 ]
 World = Annotated[
     str | None,
-    typer.Option(metavar="fixed", help="No column depends on the response, so it can be simulated."),
+    typer.Option(
+        metavar="fixed", help="No column depends on the response, so it can be simulated."
+    ),
 ]
 Times = Annotated[
     str | None,
@@ -107,15 +107,20 @@ def fit(
     ] = None,
     covariate_range: Annotated[
         list[str] | None,
-        typer.Option(metavar="COLUMN=LOW,HIGH", help="A covariate's real values, if one looks like a code."),
+        typer.Option(
+            metavar="COLUMN=LOW,HIGH", help="A covariate's real values, if one looks like a code."
+        ),
     ] = None,
     formula: Annotated[
         list[str] | None,
-        typer.Option(help='For all parameters, "group + age"; or for one, "rate ~ frame". Repeatable.'),
+        typer.Option(
+            help='For all parameters, "group + age"; or for one, "rate ~ frame". Repeatable.'
+        ),
     ] = None,
     times: Times = None,
     by: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Split the report's figures of behaviour.")
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Split the report's figures of behaviour."),
     ] = None,
     draws: Annotated[
         int | None,
@@ -132,20 +137,34 @@ def fit(
     overwrite: console.Overwrite = False,
 ) -> None:
     """Fit models to participants' choices. If it is stopped, the same command resumes it."""
+    from windvane.estimate.fitter import Procedure
     from windvane.fit.analysis import Analysis
     from windvane.fit.estimation import fit_people
-    from windvane.estimate.fitter import Procedure
     from windvane.fit.reading import read
 
     procedure, folder = (
         Procedure(method, starts, holdout, seed, draws),
         out or Path("results", "fit"),
     )
-    options = reading_options(column, codes, missing, where, restart, outcome_range, join, derive, unit, world)
+    options = reading_options(
+        column, codes, missing, where, restart, outcome_range, join, derive, unit, world
+    )
     data = read(files, _task(task, common), **options)
-    ranges = {n: ends.split(",") for n, ends in _by_role(covariate_range, "--covariate-range").items()}
+    ranges = {
+        n: ends.split(",") for n, ends in _by_role(covariate_range, "--covariate-range").items()
+    }
     try:
-        analysis = Analysis.of(data, model or None, procedure, formula, covariates, covariate_id, ranges, times, by or ())
+        analysis = Analysis.of(
+            data,
+            model or None,
+            procedure,
+            formula,
+            covariates,
+            covariate_id,
+            ranges,
+            times,
+            by or (),
+        )
     except Error:
         print(data, flush=True)
         raise
@@ -177,7 +196,8 @@ def recover(
     like: Annotated[
         Path | None,
         typer.Option(
-            metavar="DIR", help="Use the design that `fit` had there, and the parameters that it found."
+            metavar="DIR",
+            help="Use the design that `fit` had there, and the parameters that it found.",
         ),
     ] = None,
     usual_design: Annotated[
@@ -272,7 +292,9 @@ def _task(name: str, common: float | None, hints: bool = False) -> Any:
     from windvane.worlds import Reversal, TwoStep
 
     task = task_of(name)
-    if (common is not None and task.family != TwoStep.kind) or (hints and task.family != Reversal.kind):
+    if (common is not None and task.family != TwoStep.kind) or (
+        hints and task.family != Reversal.kind
+    ):
         raise Error("--common is for the two-step task, and --hints for the reversal task.")
     if common is None and not hints:
         return task

@@ -1,7 +1,6 @@
 """The commands that write, check, run and report on studies."""
 
 import importlib
-from importlib import resources
 from pathlib import Path
 from typing import Annotated
 
@@ -35,23 +34,34 @@ def reproduce(
 
 
 def new(
-    file: StudyFile,
+    file: Annotated[Path, typer.Argument(metavar="FILE.toml|FILE.py", help="The file to write.")],
     starter: Annotated[
         str,
         typer.Option(
             help="A study: 'grid' with your own map, or 'task' with your own model. "
-            "Or 'fit', for a task file that describes your experiment."
+            "A task file: 'fit' with an agent, or a built-in one's name. For FILE.py, a standard model's."
         ),
     ] = "grid",
     overwrite: console.Overwrite = False,
 ) -> None:
-    """Write a commented study or task file to start from."""
+    """Write a commented study, task file or model to start from."""
     from windvane._files import atomically
 
-    source = resources.files("windvane") / STARTERS[starter := match("starter", starter, STARTERS)]
+    starters = {name: Path(__file__).parents[1] / path for name, path in STARTERS.items()}
+    then = (
+        f"check {file} YOUR_DATA.csv" if starter.lower() not in ("grid", "task") else f"run {file}"
+    )
+    if file.suffix.lower() == ".py":
+        from windvane.models.catalogue import standard_files
+
+        starters, then = standard_files(), f"fit YOUR_DATA.csv --task TASK --model {file}"
+    elif starter.lower() not in starters:
+        from windvane.fit.tasks import FILES
+
+        starters |= FILES
+    source = starters[match("starter", starter, starters)]
     with atomically(file, overwrite=overwrite) as temporary:
         temporary.write_bytes(source.read_bytes())
-    then = f"check {file} YOUR_DATA.csv" if starter == "fit" else f"run {file}"
     print(f"Wrote {file}. Edit it, then: windvane {then}")
 
 
@@ -68,6 +78,11 @@ def check(
     where: fitting.Where = None,
     restart: fitting.Restart = None,
     outcome_range: fitting.OutcomeRange = None,
+    join: fitting.Join = None,
+    derive: fitting.Derive = None,
+    unit: fitting.Unit = None,
+    world: fitting.World = None,
+    model: fitting.Models = None,
     run_code: console.RunCode = False,
 ) -> None:
     """Validate a study and estimate its size, or a task file and its data, without running it."""
@@ -76,13 +91,15 @@ def check(
     from windvane.study.outline import outline
     from windvane.study.reading import read_study
 
-    options = fitting.reading_options(column, codes, missing, where, restart, outcome_range)
+    options = fitting.reading_options(
+        column, codes, missing, where, restart, outcome_range, join, derive, unit, world
+    )
     if any(options.values()) and not data:
         raise Error("Those options say how to read a table. Name one after the task.")
     if (named := str(file) in TASKS and not file.is_file()) or is_task_file(file):
         from windvane.fit.outline import task_outline
 
-        print(task_outline(str(file) if named else file, data, options))
+        print(task_outline(str(file) if named else file, data, options, model or None, run_code))
     elif data:
         raise Error(f"{file} has no [[steps]], so it is no task file, and takes no data.")
     else:

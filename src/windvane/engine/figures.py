@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from windvane._jit import Floats2
+from windvane._style import COLOURS, GREY, WIDTH, styled
 from windvane.core.outcomes import NOT_SEEN
 from windvane.engine.display import TERMS, policy_table
 from windvane.errors import Error
@@ -18,7 +19,6 @@ from windvane.model.figures import (
     label_rows,
     picture_of,
 )
-from windvane._style import COLOURS, GREY, WIDTH, styled
 
 if TYPE_CHECKING:
     from windvane.agent import Agent

@@ -60,13 +60,21 @@ class ByCondition:
         terms = [question.terms_of(name) for name in model._space.names]
         factors = dict.fromkeys(factor for each in terms for term in each for factor in term)
         columns = list(dict.fromkeys(factor.column for factor in factors))
-        cells, cell_of = cells_of(columns, [(question.lengths[p], question.values[p]) for p in people])
+        cells, cell_of = cells_of(
+            columns, [(question.lengths[p], question.values[p]) for p in people]
+        )
         coded = {factor: _within(factor, cells) for factor in factors}
         found = [_anchored(each, coded, len(cells)) for each in terms]
-        self.anchors = [(n, anchor) for n, (anchors, _) in zip(model._space.names, found, strict=True) for anchor in anchors]
+        self.anchors = [
+            (n, anchor)
+            for n, (anchors, _) in zip(model._space.names, found, strict=True)
+            for anchor in anchors
+        ]
         self._parameter_of = np.array([model._space.names.index(name) for name, _ in self.anchors])
         declared = model._space.declared
-        self._space = Space({f"{n}[{a}]" if a else n: Parameter(**declared[n]) for n, a in self.anchors})
+        self._space = Space(
+            {f"{n}[{a}]" if a else n: Parameter(**declared[n]) for n, a in self.anchors}
+        )
         weights, person = np.hstack([each for _, each in found]), cells.index.get_level_values(0)
         self._people = {name: (cell_of[i], weights[person == i]) for i, name in enumerate(people)}
 
@@ -77,9 +85,13 @@ class ByCondition:
     def values(self, trials: InConditions, x: Floats2) -> Floats3:
         """The model's parameters `[batch, cell, parameter]` from the anchors' `x[batch]`."""
         z = self._space.z_of_x(x).clip(-_FAR, _FAR)[:, None] * trials.weights
-        return self.model._space.x_of_z(np.add.reduceat(z, np.unique(self._parameter_of, return_index=True)[1], axis=2))
+        return self.model._space.x_of_z(
+            np.add.reduceat(z, np.unique(self._parameter_of, return_index=True)[1], axis=2)
+        )
 
-    def likelihood(self, choices: InConditions, conditions: None = None) -> Callable[[Any], Floats3]:
+    def likelihood(
+        self, choices: InConditions, conditions: None = None
+    ) -> Callable[[Any], Floats3]:
         """As `Likelihood` has it."""
         score = self.model.likelihood(choices.trials, choices.cell_of)
         return lambda x: score(self.values(choices, np.asarray(x, float)))
@@ -91,14 +103,23 @@ class ByCondition:
         """With NaN for the anchors that none of a person's trials depends on."""
         unmet = ~(np.abs(trials.weights) > 1e-9).any(axis=0)
         names = set(np.array(self._space.names)[unmet])
-        parts = {n: np.where(unmet, np.nan, getattr(estimate, n)).tolist() for n in ("x", "low", "high")}
-        flags = {n: [each for each in getattr(estimate, n) if each not in names] for n in ("at_bound", "ridge")}
+        parts = {
+            n: np.where(unmet, np.nan, getattr(estimate, n)).tolist() for n in ("x", "low", "high")
+        }
+        flags = {
+            n: [each for each in getattr(estimate, n) if each not in names]
+            for n in ("at_bound", "ridge")
+        }
         return replace(estimate, **parts, **flags)
 
     def rows(self, estimate: Estimate) -> list[tuple[str, str, float, float, float]]:
         """For each anchor of a parameter that has several: its condition, name, estimate and interval."""
         ends = zip(self.anchors, estimate.x, estimate.low, estimate.high, strict=True)
-        return [(anchor, name, *values) for (name, anchor), *values in ends if anchor and not np.isnan(values[0])]  # type: ignore[misc]
+        return [
+            (anchor, name, *values)
+            for (name, anchor), *values in ends
+            if anchor and not np.isnan(values[0])
+        ]  # type: ignore[misc]
 
 
 def _within(factor: Factor, cells: pd.DataFrame) -> Coded:
@@ -111,17 +132,25 @@ def _within(factor: Factor, cells: pd.DataFrame) -> Coded:
     if coded.levels:
         return coded
     by_person = cells[factor.column].astype(float).groupby(level=0)
-    scores = (cells[factor.column].astype(float) - by_person.transform("mean")) / by_person.transform("std")
+    scores = (
+        cells[factor.column].astype(float) - by_person.transform("mean")
+    ) / by_person.transform("std")
     return replace(coded, values=scores.fillna(0).to_numpy() ** factor.power)
 
 
-def _anchored(terms: Sequence[Term], coded: Mapping[Factor, Coded], cells: int) -> tuple[list[str], Floats2]:
+def _anchored(
+    terms: Sequence[Term], coded: Mapping[Factor, Coded], cells: int
+) -> tuple[list[str], Floats2]:
     """The anchors' names, and `weights[cell, anchor]`."""
-    if not (used := {factor: each for factor, each in coded.items() if any(factor in t for t in terms)}):
+    if not (
+        used := {factor: each for factor, each in coded.items() if any(factor in t for t in terms)}
+    ):
         return [""], np.ones((cells, 1))
     levels = {f.column: each.levels or [-1, 1, 0, -2, 2] for f, each in used.items()}
     if np.prod([*map(len, levels.values())], dtype=float) > _MOST_CONDITIONS:
-        raise Error(f"{', '.join(levels)} have too many combinations; the limit is {_MOST_CONDITIONS:,}.")
+        raise Error(
+            f"{', '.join(levels)} have too many combinations; the limit is {_MOST_CONDITIONS:,}."
+        )
     grid = pd.DataFrame(itertools.product(*levels.values()), columns=list(levels))
 
     def extended(factor: Factor, each: Coded) -> Coded:
@@ -131,12 +160,17 @@ def _anchored(terms: Sequence[Term], coded: Mapping[Factor, Coded], cells: int) 
         return replace(each, values=pd.Categorical(codes, range(len(each.levels))))
 
     rows = np.arange(cells + len(grid))
-    matrix = formula_matrix(terms, {f: extended(f, each) for f, each in used.items()}, rows, rows)[0]
+    matrix = formula_matrix(terms, {f: extended(f, each) for f, each in used.items()}, rows, rows)[
+        0
+    ]
     chosen: list[int] = []
     for row in range(cells, len(matrix)):
         chosen += [row] * (np.linalg.matrix_rank(matrix[[*chosen, row]]) > len(chosen))
     names = [
-        ",".join(f"{c}={v}" if isinstance(v, str) else f"{c}={label(float(v))}sd" for c, v in grid.iloc[row - cells].items())
+        ",".join(
+            f"{c}={v}" if isinstance(v, str) else f"{c}={label(float(v))}sd"
+            for c, v in grid.iloc[row - cells].items()
+        )
         for row in chosen
     ]
     weights = matrix[:cells] @ np.linalg.pinv(matrix[chosen])

@@ -9,13 +9,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from windvane._store import Format, Store
 from windvane._settings import SEED, Range, Settings, count, one_of, setting
+from windvane._store import Format, Store
 from windvane.errors import Error
-from windvane.estimate.contract import Responses
-from windvane.estimate.contract import Likelihood
+from windvane.estimate.contract import Likelihood, Responses
 from windvane.estimate.parameters import Prior
-from windvane.estimate.search.person import Estimate, appraise, best_point, choose_starts, estimate_one
+from windvane.estimate.search.person import (
+    Estimate,
+    appraise,
+    best_point,
+    choose_starts,
+    estimate_one,
+)
 
 METHODS = ("ml", "map", "empirical-bayes", "hierarchical")
 MAX_ROUNDS = 40
@@ -193,4 +198,6 @@ class Fitter:
     def _run(self, jobs: Mapping[Key, _Job], label: str, turn: int = 0) -> dict[Key, Estimate]:
         store = self.store.within("".join(filter(str.isalnum, label)))
         named = {f"{turn}.{i}": job for i, job in enumerate(jobs.values())}
-        return dict(zip(jobs, dict(store.map(_run, named, label, _ESTIMATES)).values(), strict=True))
+        return dict(
+            zip(jobs, dict(store.map(_run, named, label, _ESTIMATES)).values(), strict=True)
+        )

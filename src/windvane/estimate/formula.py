@@ -65,14 +65,22 @@ def by_parameter(given: Any, parameters: Collection[str]) -> dict[str, str]:
         pairs = [(str(left), right) for left, right in given.items()]
     else:
         texts = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
-        pairs = [t.rpartition("~")[::2] if isinstance(t, str) else (EVERY, t) for t in texts if t is not None]
+        pairs = [
+            t.rpartition("~")[::2] if isinstance(t, str) else (EVERY, t)
+            for t in texts
+            if t is not None
+        ]
     found: dict[str, str] = {}
     for left, right in pairs:
         for name in re.split(r"[+,]", left):
             name = match("parameter, left of '~':", name, parameters) if name.strip() else EVERY
             if name in found:
-                raise Error(f"There are two formulas for {name or 'every parameter'}. Join them with +.")
-            found[name] = right.strip().removeprefix("~").strip() if isinstance(right, str) else right
+                raise Error(
+                    f"There are two formulas for {name or 'every parameter'}. Join them with +."
+                )
+            found[name] = (
+                right.strip().removeprefix("~").strip() if isinstance(right, str) else right
+            )
     return found
 
 

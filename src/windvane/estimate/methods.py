@@ -1,7 +1,6 @@
 """From models and people's trials to the table of fits, by any method."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -27,7 +26,9 @@ def as_fitted(models: Mapping[str, Likelihood], method: str, question: Question)
         design_for(question, question.values)
         return dict(models)
     return {
-        name: ByCondition(model, question) if any(map(question.terms_of, model._space.names)) else model
+        name: ByCondition(model, question)
+        if any(map(question.terms_of, model._space.names))
+        else model
         for name, model in models.items()
     }
 
@@ -49,7 +50,9 @@ def _fit_apart(fitter: Fitter, given: Mapping[Key, Any]) -> Found:
     models, share = fitter.models, fitter.procedure.holdout
     varying = {name: model for name, model in models.items() if isinstance(model, ByCondition)}
     trials = {
-        key: varying[key[1]].prepared(key[0], each) if key[1] in varying and not isinstance(each, str) and each.choices else each
+        key: varying[key[1]].prepared(key[0], each)
+        if key[1] in varying and not isinstance(each, str) and each.choices
+        else each
         for key, each in given.items()
     }
     estimates, priors = fitter.fit(trials, "Fitting")
@@ -62,10 +65,15 @@ def _fit_apart(fitter: Fitter, given: Mapping[Key, Any]) -> Found:
         for key, trained in refits.items():
             found.held_out[key] = (0, np.nan)
             if trained.x:
-                found.held_out[key] = tables.held_out_score(models[key[1]], fitted[key], len(early[key]), trained.x)
+                found.held_out[key] = tables.held_out_score(
+                    models[key[1]], fitted[key], len(early[key]), trained.x
+                )
     for key, each in fitted.items():
         if model := varying.get(key[1]):
-            found.by_condition[key] = model.values(each, np.array([estimates[key].x]))[0], each.cell_of
+            found.by_condition[key] = (
+                model.values(each, np.array([estimates[key].x]))[0],
+                each.cell_of,
+            )
             estimates[key] = model.without_unmet(each, estimates[key])
             rows += [(key[1], key[0], *row) for row in model.rows(estimates[key])]
     if rows:

@@ -1,7 +1,6 @@
 """Free parameters: their bounds and their prior."""
 
-import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +9,7 @@ from scipy.special import expit, logit
 
 from windvane._jit import Floats, Floats2
 from windvane._settings import FINITE, REQUIRED, Range, Settings, setting
-from windvane.errors import Error, match, shown
+from windvane.errors import Error, shown
 
 MAX_PARAMETERS = 64
 
@@ -104,5 +103,3 @@ class Space:
 
     def _between(self, share: Any) -> Any:
         return np.minimum(self.low + (self.high - self.low) * share, self.high)
-
-

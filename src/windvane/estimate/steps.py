@@ -5,7 +5,6 @@ side, so that a cluster has more to do than one model's chains.
 """
 
 from collections.abc import Callable, Generator, Sequence
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -38,7 +37,9 @@ def run_shared(works: Sequence[Steps[T]], store: Store, label: str) -> list[T]:
         turn, asked = turn + 1, {}
         for number, results in ended.items():
             try:
-                jobs |= {f"{turn}-{number}-{i}": job for i, job in enumerate(works[number].send(results))}
+                jobs |= {
+                    f"{turn}-{number}-{i}": job for i, job in enumerate(works[number].send(results))
+                }
                 asked[number] = list[Arrays]()
             except StopIteration as stop:
                 returned[number] = stop.value

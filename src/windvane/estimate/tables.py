@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from windvane.errors import Error
-from windvane.estimate.contract import Responses
 from windvane.estimate.comparison import select
+from windvane.estimate.contract import Likelihood, Responses
 from windvane.estimate.fitter import GroupPrior, Key
-from windvane.estimate.contract import Likelihood
 from windvane.estimate.search.person import Estimate
 
 LEADING = ("participant", "model", "n_choices", "n_parameters", "nll", "bic", "log_evidence")
@@ -42,7 +41,9 @@ def fits_table(
     for key, estimate in found.items():
         names, own = models[key[1]]._space.names, trials[key]
         choices = 0 if isinstance(own, str) else own.choices
-        count = len(names) - int(np.isnan(estimate.x).sum())  # a condition may be one that they lack
+        count = len(names) - int(
+            np.isnan(estimate.x).sum()
+        )  # a condition may be one that they lack
         bic = 2 * estimate.nll + count * math.log(max(choices, 1))
         leading = (*key, choices, count, estimate.nll, bic, estimate.log_evidence)
         row: dict[str, Any] = dict(zip(LEADING, leading, strict=True))
@@ -77,7 +78,9 @@ def comparison_table(fits: pd.DataFrame, method: str) -> pd.DataFrame:
         usable = usable.assign(log_evidence=usable["log_evidence"] - charge)
     by_model = usable.groupby("model", sort=False)
     table = by_model.agg(n_parameters=("n_parameters", "max"), participants=("nll", "size"))
-    table = table.join(by_model[["n_choices", "log_evidence", "nll", *usable.filter(APART), "bic"]].sum())
+    table = table.join(
+        by_model[["n_choices", "log_evidence", "nll", *usable.filter(APART), "bic"]].sum()
+    )
     if HELD_OUT[0] in fits:
         scored = usable[usable[HELD_OUT[1]].notna().groupby(usable["participant"]).transform("all")]
         table = table.join(scored.groupby("model")[list(HELD_OUT)].sum())
@@ -108,9 +111,7 @@ def behind(fits: pd.DataFrame, cost: str) -> tuple[pd.Series, pd.Series]:
     return gaps.sum(), gaps.std() * np.sqrt(len(gaps))
 
 
-def group_table(
-    models: Mapping[str, Likelihood], priors: Mapping[str, GroupPrior]
-) -> pd.DataFrame:
+def group_table(models: Mapping[str, Likelihood], priors: Mapping[str, GroupPrior]) -> pd.DataFrame:
     """Each parameter's median in the population, and the range that holds 95% of it."""
     tables = []
     for name, found in priors.items():

@@ -69,7 +69,9 @@ class Arithmetic:
         if isinstance(node, ast.IfExp):
             return (np.where, *map(self._checked, (node.test, node.body, node.orelse)))
         match node:
-            case ast.Compare(ast.Name(name), [ast.Eq() | ast.NotEq() as test], [ast.Constant(str(word))]):
+            case ast.Compare(
+                ast.Name(name), [ast.Eq() | ast.NotEq() as test], [ast.Constant(str(word))]
+            ):
                 self.names.add(name)
                 self.words.add(name)
                 return functools.partial(_is_word, word, isinstance(test, ast.Eq)), name

@@ -48,12 +48,16 @@ def assemble(sheets: Sequence[Sheet], scheme: Scheme, remarks: Remarks) -> Table
     for name, text in scheme.derive.items():
         _derive(table, name, text)
     _place(table)
-    table = _chosen(table, {key: values for key, values in scheme.where.items() if key not in early})
+    table = _chosen(
+        table, {key: values for key, values in scheme.where.items() if key not in early}
+    )
     if not len(table):
         raise Error("There are no trials under the header. Give a table with a row per trial.")
     if len(tasks := sorted(set(table.columns.get("@task", ())))) > 1:
         choose = option("where", "@task", tasks[0])
-        raise Error(f"The files are of several tasks: {', '.join(tasks)}. Choose one, as with {choose}")
+        raise Error(
+            f"The files are of several tasks: {', '.join(tasks)}. Choose one, as with {choose}"
+        )
     _place(table)
     _check_columns(table)
     return table
@@ -68,7 +72,9 @@ def _stacked(sheets: Sequence[Sheet], scheme: Scheme, remarks: Remarks) -> Table
     roles: dict[tuple[str, ...], dict[str, str]] = {}
     for sheet, start, end in zip(sheets, starts, starts[1:], strict=False):
         if (header := tuple(sheet.header)) not in roles:
-            roles[header] = {t[0]: f"@@{r}" for r, t in scheme.places(header).items() if len(t) == 1}
+            roles[header] = {
+                t[0]: f"@@{r}" for r, t in scheme.places(header).items() if len(t) == 1
+            }
         person, parts = about_name(sheet.name)
         given: list[Any] = [*zip(header, sheet.columns, strict=True), *parts.items()]
         seen: set[str] = set()
@@ -79,16 +85,23 @@ def _stacked(sheets: Sequence[Sheet], scheme: Scheme, remarks: Remarks) -> Table
                 name = f"{name} (column {number + 1})".strip()
             seen.add(folded(name))
             title = titles.setdefault(folded(name), name)
-            title = titles.setdefault(roles[header][name], title) if name in roles[header] else title
+            title = (
+                titles.setdefault(roles[header][name], title) if name in roles[header] else title
+            )
             if title not in columns:
                 columns[title] = np.full(starts[-1], "", object)
             columns[title][start:end] = cells
         if "@@participant" in titles and "@@participant" not in roles[header].values():
             columns[titles["@@participant"]][start:end] = person
     origins = np.column_stack(
-        [np.repeat(np.arange(len(sheets)), np.diff(starts)), np.concatenate([s.rows for s in sheets])]
+        [
+            np.repeat(np.arange(len(sheets)), np.diff(starts)),
+            np.concatenate([s.rows for s in sheets]),
+        ]
     )
-    table = Table(sheets, columns | {RESTARTS: np.full(starts[-1], "1", object)}, origins, scheme, remarks)
+    table = Table(
+        sheets, columns | {RESTARTS: np.full(starts[-1], "1", object)}, origins, scheme, remarks
+    )
     _place(table)
     return table
 
@@ -109,7 +122,10 @@ def _place(table: Table) -> None:
     for role, part in ("session", "@session"), ("block", "@run"):
         if part in table.columns and part not in taken and scheme.columns.get(role) != "":
             inner = table.places.get(role, [])
-            within = inner and pd.Series(table.text(role)).groupby(table.origins[:, 0]).nunique().max() > 1
+            within = (
+                inner
+                and pd.Series(table.text(role)).groupby(table.origins[:, 0]).nunique().max() > 1
+            )
             across = inner and pd.Series(table.text(role)).nunique() > 1
             table.places[role] = [part, *inner] if within else inner if across else [part]
 
@@ -118,12 +134,18 @@ def _chosen(table: Table, where: Mapping[str, Any]) -> Table:
     kept = np.ones(len(table), bool)
     for key, values in where.items():
         title = table.column(key.removesuffix("!"), "to choose rows by")
-        cells = table.text("participant") if table.places.get(folded(key[:-1]), [])[1:] else table.columns[title]
+        cells = (
+            table.text("participant")
+            if table.places.get(folded(key[:-1]), [])[1:]
+            else table.columns[title]
+        )
         held, whole = set(map(code_of, pd.unique(cells))), code_of(values)
         several = isinstance(values, str) and whole not in held
         wanted = set(codes_of(values.split(",") if several else values))
         if absent := [code for code in wanted - held if code != BLANK]:
-            raise unknown(f"value of {key!r}:", listed(absent[:1]), sorted(listed([c]) for c in held))
+            raise unknown(
+                f"value of {key!r}:", listed(absent[:1]), sorted(listed([c]) for c in held)
+            )
         wanted |= BLANKS if BLANK in wanted else set()
         kept &= each_cell(cells, lambda cell: code_of(cell) in wanted, bool) != key.endswith("!")  # noqa: B023
         table.settled.add(title)
@@ -139,7 +161,9 @@ def _joined(table: Table, name: str) -> Table:
     title = table.column(name, "to join rows by")
     if (blank := is_blank(table.columns[title])).any():
         drop = option("where", f"{title}!", BLANK)
-        raise Error(f"{table.cell(title, blank)} is blank. Fill it in, or drop such rows with {drop}")
+        raise Error(
+            f"{table.cell(title, blank)} is blank. Fill it in, or drop such rows with {drop}"
+        )
     stage, labels = pd.factorize(each_cell(table.columns[title], lambda c: listed([code_of(c)])))
     if len(labels) > _MOST_STAGES:
         raise Error(f"{title!r} has {len(labels):,} values; a trial may have {_MOST_STAGES} rows.")
@@ -159,7 +183,11 @@ def _joined(table: Table, name: str) -> Table:
         one = wide[np.arange(len(wide)), (wide != "").argmax(axis=1)]
         codes = each_cell(wide.ravel(), code_of).reshape(wide.shape)
         agree = ((wide == "") | (codes == each_cell(one, code_of)[:, None])).all()
-        if agree or each.startswith("@") or [each] in (table.places.get(r) for r in ("onset", "date")):
+        if (
+            agree
+            or each.startswith("@")
+            or [each] in (table.places.get(r) for r in ("onset", "date"))
+        ):
             columns[each] = one
         if each != title and not each.startswith("@"):
             staged = {f"{each}.{label}": wide[:, n] for n, label in enumerate(labels)}
@@ -199,7 +227,9 @@ def _check_saved(table: Table, title: str) -> None:
     for at, sheet in enumerate(table.sheets):
         place = sheet.header.index(title) if title in sheet.header else -1
         if place in sheet.unsaved:
-            unsaved = (table.origins[:, 0] == at) & np.isin(table.origins[:, 1], sheet.unsaved[place])
+            unsaved = (table.origins[:, 0] == at) & np.isin(
+                table.origins[:, 1], sheet.unsaved[place]
+            )
             if unsaved.any():
                 raise Error(
                     f"{table.cell(title, unsaved)} is a formula whose value was not saved. Open "
@@ -234,7 +264,9 @@ def _check_columns(table: Table) -> None:
     for role, titles in table.places.items():
         for title in titles:
             _check_saved(table, title)
-        if scheme.roles[role].response and (both := {*table.missing(role)} & {*(table.codes(role) or ())}):
+        if scheme.roles[role].response and (
+            both := {*table.missing(role)} & {*(table.codes(role) or ())}
+        ):
             raise Error(
                 f"In {table.source(0)}, {listed([*both])} would mean both a missed trial and a "
                 f"{role}. Declare the other codes too: {option('codes', role, listed(table.held(role)[:20]))}"

@@ -37,7 +37,10 @@ class Measure:
         else:
             values = (self.worth * given[:, :-1]).sum(axis=1)
         counted = ~np.isnan(values) if kept is None else ~np.isnan(values) & kept[self.rows]
-        sums, counts = (np.bincount(self.condition[counted], w, len(self.labels)) for w in (values[counted], None))
+        sums, counts = (
+            np.bincount(self.condition[counted], w, len(self.labels))
+            for w in (values[counted], None)
+        )
         return np.where(counts, sums, np.nan) / np.maximum(counts, 1)
 
 
@@ -52,7 +55,9 @@ def responses_of(trials: Trials, number: str | None) -> Floats2:
 
 def one_hot(trials: Trials, options: Ints | Floats) -> Floats2:
     """`[row, option]`: 1 for the given one, and NaN for all where that is."""
-    return np.where(np.isnan(options)[:, None], np.nan, options[:, None] == np.arange(trials.sizes[0]))
+    return np.where(
+        np.isnan(options)[:, None], np.nan, options[:, None] == np.arange(trials.sizes[0])
+    )
 
 
 def curve(trials: Trials, name: str, worth: Floats | Floats2 | None) -> Measure:
@@ -69,7 +74,13 @@ def shares(trials: Trials, name: str, labels: Sequence[str]) -> Measure:
     """How often each option is taken."""
     rows, options = np.flatnonzero(trials.scored[:, 0]), np.arange(min(len(labels), _MOST_OPTIONS))
     condition = np.tile(options, len(rows))
-    return Measure(name, labels[: len(options)], rows.repeat(len(options)), condition, one_hot(trials, condition))
+    return Measure(
+        name,
+        labels[: len(options)],
+        rows.repeat(len(options)),
+        condition,
+        one_hot(trials, condition),
+    )
 
 
 def repeats(trials: Trials) -> tuple[Ints, Ints]:

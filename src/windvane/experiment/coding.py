@@ -72,7 +72,9 @@ def is_blank(cells: Cells) -> NDArray[np.bool_]:
 
 def as_numbers(cells: Cells) -> NDArray[np.float64]:
     """With NaN for all that is no number."""
-    return each_cell(cells, lambda c: code if isinstance(code := code_of(c), float) else np.nan, float)
+    return each_cell(
+        cells, lambda c: code if isinstance(code := code_of(c), float) else np.nan, float
+    )
 
 
 def as_cells(values: Any) -> Cells:
@@ -118,7 +120,11 @@ def quoted(text: str) -> str:
     """Text as it must be typed in a shell. Windows knows only double quotes, and bash expands !x."""
     if re.fullmatch(r"([\w@+=:,./-]|!(?==))+", text):
         return text
-    return "'" + text.replace("'", "'\"'\"'") + "'" if re.search(r'["$`\\]|!(?!=)', text) else f'"{text}"'
+    return (
+        "'" + text.replace("'", "'\"'\"'") + "'"
+        if re.search(r'["$`\\]|!(?!=)', text)
+        else f'"{text}"'
+    )
 
 
 def option(flag: str, name: str, value: str) -> str:

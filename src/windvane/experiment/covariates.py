@@ -65,7 +65,9 @@ class Covariates:
             self.listed = [name for at, name in enumerate(sheet.header) if name and at != key]
         elif self.key:
             raise Error("--covariate-id names a column of the covariates. Give --covariates too.")
-        in_trials = dict.fromkeys(n for t in self.people.values() for n in (*t.columns, "trial") if n[0] != "@")
+        in_trials = dict.fromkeys(
+            n for t in self.people.values() for n in (*t.columns, "trial") if n[0] != "@"
+        )
         self.names = list({folded(name): name for name in (*in_trials, *self.listed)}.values())
         self._ranges = {
             match("covariate", name, self.names): checked_range(ends, f"The range of {name}")
@@ -75,7 +77,9 @@ class Covariates:
     def levels(self, column: str) -> Sequence[str] | None:
         """Those of a column that was stored as a category, in order."""
         first = next(iter(self.people.values()))
-        stored = self._sheet.categories if self._sheet and column in self.listed else first.categories
+        stored = (
+            self._sheet.categories if self._sheet and column in self.listed else first.categories
+        )
         return stored.get(column)
 
     def values(self, column: str, named: bool) -> dict[str, list[Value]]:
@@ -101,7 +105,9 @@ class Covariates:
             filled = [cell for cell in header if cell]
             if any(folded(cell) in called for cell in filled):
                 return 1.0 if len(filled) > 1 else 0.02
-            wordy = all(isinstance(code_of(cell), str) and _plain(cell) not in names for cell in filled)
+            wordy = all(
+                isinstance(code_of(cell), str) and _plain(cell) not in names for cell in filled
+            )
             return 0.1 * wordy * (len(filled) > 1 or len(header) > 1) * min(len(filled), 2)
 
         path = as_path(self.source)
@@ -109,7 +115,10 @@ class Covariates:
         if others:
             raise Error(f"{path} has several tables of participants. Put their covariates in one.")
         if sheet.fault or not len(sheet.rows):
-            raise Error(sheet.fault or f"{sheet.source} has no rows under a header. Give one for each participant.")
+            raise Error(
+                sheet.fault
+                or f"{sheet.source} has no rows under a header. Give one for each participant."
+            )
         self.notes += [f"{remark} ({place})." for remark, place in dict(sheet.remarks).items()]
         return sheet
 
@@ -130,14 +139,27 @@ class Covariates:
             counts_rows = numbers[0] in (0, 1) and (np.diff(numbers) == 1).all()
             likely = title in called or bool(MAY_NAME_PEOPLE.fullmatch(title))
             wordy = np.isnan(numbers).all()
-            if title in called or (2 * len(names & set(plain)) > len(names) and (title or wordy) and not title.startswith("unnamed")):
-                found[at] = (len(names & set(plain)), likely or wordy or not counts_rows, likely, plain)
+            if title in called or (
+                2 * len(names & set(plain)) > len(names)
+                and (title or wordy)
+                and not title.startswith("unnamed")
+            ):
+                found[at] = (
+                    len(names & set(plain)),
+                    likely or wordy or not counts_rows,
+                    likely,
+                    plain,
+                )
         most = max((covered for covered, *_ in found.values()), default=0)
         fitting = [at for at, (covered, *_) in found.items() if covered == most]
         fitting = [at for at in fitting if found[at][2]] or fitting
         if sure := [at for at in fitting if header[at] == called[0]]:
             return sure[0]
-        if fitting and found[fitting[0]][1] and all(found[at][3] == found[fitting[0]][3] for at in fitting):
+        if (
+            fitting
+            and found[fitting[0]][1]
+            and all(found[at][3] == found[fitting[0]][3] for at in fitting)
+        ):
             return fitting[0]
         ways = " or ".join(f"--covariate-id {quoted(sheet.header[at])}" for at in fitting)
         raise Error(
@@ -152,7 +174,9 @@ class Covariates:
         rows: dict[str, list[int]] = {}
         for at, key in enumerate(keys):
             if not key:
-                raise Error(f"{sheet.source}, row {sheet.rows[at]} names no participant. Fill it in.")
+                raise Error(
+                    f"{sheet.source}, row {sheet.rows[at]} names no participant. Fill it in."
+                )
             rows.setdefault(key if key in people else by_plain.get(_plain(key), key), []).append(at)
         excused = set(map(_plain, self.unfit))
         strangers = [name for name in rows if name not in people and _plain(name) not in excused]
@@ -163,7 +187,9 @@ class Covariates:
                 + f" Add them under the names that the trials use, or {_leave_out(absent)}"
             )
         if strangers:
-            self.notes.append(f"{sheet.source} has {_few(strangers)}, missing from the trials and left out.")
+            self.notes.append(
+                f"{sheet.source} has {_few(strangers)}, missing from the trials and left out."
+            )
         return rows
 
     def _from_sheet(self, sheet: Sheet, column: str) -> dict[str, list[str]]:
@@ -183,21 +209,29 @@ class Covariates:
         for name, trials in self.people.items():
             first, *later = rows[name]
             if sheet.rows[first] in sheet.unsaved.get(at, ()):
-                raise Error(f"{where(name)} is a formula with no saved value. Open the workbook and save it.")
-            if other := [sheet.rows[row] for row in later if code_of(held[row]) != code_of(held[first])]:
+                raise Error(
+                    f"{where(name)} is a formula with no saved value. Open the workbook and save it."
+                )
+            if other := [
+                sheet.rows[row] for row in later if code_of(held[row]) != code_of(held[first])
+            ]:
                 raise Error(
                     f"{where(name)} and row {other[0]} give participant {shown(name)} two values. Keep "
                     "one row each. What changes within a person belongs in a column of the trials."
                 )
             twin = as_cells(trials.columns[title]) if (title := trials.find(column)) else ()
             if set(map(code_of, set(twin))) - _NOTHING - {code_of(held[first])}:
-                raise Error(f"{where(name)} differs from that column of the trials. Rename one of them.")
+                raise Error(
+                    f"{where(name)} differs from that column of the trials. Rename one of them."
+                )
             cells[name] = [unicodedata.normalize("NFKC", held[first])]
         if not sheet.typed and (cell := may_be_thousands(cell for (cell,) in cells.values())):
             raise thousands_error(f"{sheet.source}, column {column!r}", cell)
         return cells
 
-    def _meanings(self, column: str, cells: Mapping[str, list[str]], named: bool) -> dict[str, Value]:
+    def _meanings(
+        self, column: str, cells: Mapping[str, list[str]], named: bool
+    ) -> dict[str, Value]:
         """Each spelling in a column as a number, or as the one label for it."""
         holders: dict[Any, list[str]] = {}
         spellings: dict[Any, set[str]] = {}
@@ -219,9 +253,13 @@ class Covariates:
             self._check_numbers(column, holders, named)
         meaning: dict[str, Value] = {}
         for code, spelt in spellings.items():
-            meaning |= dict.fromkeys(spelt, (min(spelt) if code in words else listed([code])) if words else code)
+            meaning |= dict.fromkeys(
+                spelt, (min(spelt) if code in words else listed([code])) if words else code
+            )
             if code in words and len(spelt) > 1:
-                self.notes.append(f"In {column}, {' and '.join(map(shown, sorted(spelt)))} were taken as one.")
+                self.notes.append(
+                    f"In {column}, {' and '.join(map(shown, sorted(spelt)))} were taken as one."
+                )
         return meaning
 
     def _check_numbers(self, column: str, holders: Mapping[float, list[str]], named: bool) -> None:
@@ -242,7 +280,9 @@ class Covariates:
 
 def _strays(values: Sequence[float], named: bool) -> list[float]:
     """The usual codes for no answer, where they lie apart; and any value far from all the others."""
-    rest = [v for v in values if v not in _USUAL_CODES and not (v < -1 and -v in {*_USUAL_CODES, 7, 8})]
+    rest = [
+        v for v in values if v not in _USUAL_CODES and not (v < -1 and -v in {*_USUAL_CODES, 7, 8})
+    ]
     low, high = (min(rest), max(rest)) if rest else (np.inf, np.inf)
     codes = [
         v for v in values

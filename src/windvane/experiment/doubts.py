@@ -142,7 +142,9 @@ def _check_named(table: Table) -> None:
     starts = np.flatnonzero([True, *(names[1:] != names[:-1])])
     for title in table.unused:
         cells = table.columns[title]
-        if folded(title) in map(folded, PEOPLE) and len(set(zip(names, cells, strict=True))) > len(set(names)):
+        if folded(title) in map(folded, PEOPLE) and len(set(zip(names, cells, strict=True))) > len(
+            set(names)
+        ):
             raise QuestionError(
                 f"{table.source(0)} has both {known!r} and {title!r}, which differ. Say which names "
                 f"the people: {option('column', 'participant', title)} or "
@@ -183,9 +185,15 @@ def _check_nameless(table: Table) -> None:
             if not 1 < len(values) < (cells != "").sum() and not (cells == "").any():
                 continue
             blocks = table.text("block")[rows] if "block" in table else None
-            of_blocks = blocks is not None and len(set(zip(blocks, cells, strict=True))) == len(set(blocks))
-            of_task = not likely and (of_blocks or (other is not None and set(cells) == set(table.columns[title][other])))
-            if (_NAMES_PEOPLE.fullmatch(name) and 1 < len(values) < (cells != "").sum()) or (not of_task and _divides(cells)):
+            of_blocks = blocks is not None and len(set(zip(blocks, cells, strict=True))) == len(
+                set(blocks)
+            )
+            of_task = not likely and (
+                of_blocks or (other is not None and set(cells) == set(table.columns[title][other]))
+            )
+            if (_NAMES_PEOPLE.fullmatch(name) and 1 < len(values) < (cells != "").sum()) or (
+                not of_task and _divides(cells)
+            ):
                 suspects.append((likely, len(values), title))
         if suspects:
             (_, count, title), *others = sorted(suspects, key=lambda each: each[:2], reverse=True)

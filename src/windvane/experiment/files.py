@@ -60,7 +60,9 @@ def _in_folder(folder: Path, rate: Rating, remarks: Remarks) -> dict[Path, list[
     seen = events or [p for p in sorted(folder.iterdir()) if not p.name.startswith((".", "~$"))]
     kinds = [files for kind in _ENDINGS if (files := [p for p in seen if ending_of(p) in kind])]
     if not kinds:
-        raise Error(f"The folder {folder} holds no tables. If they lie in folders within it, name those.")
+        raise Error(
+            f"The folder {folder} holds no tables. If they lie in folders within it, name those."
+        )
     best: tuple[float, dict[Path, list[Sheet]]] = (-1, {})
     for files in kinds:
         loaded = {file: _load(file, rate) for file in files}
@@ -69,7 +71,11 @@ def _in_folder(folder: Path, rate: Rating, remarks: Remarks) -> dict[Path, list[
             break
     rating, loaded = best
     like = next(s for sheets in loaded.values() for s in sheets if rate(s.header) == rating)
-    kept = {f: sheets for f, sheets in loaded.items() if rating < 0.5 or not _is_other(sheets[0], like, rate)}
+    kept = {
+        f: sheets
+        for f, sheets in loaded.items()
+        if rating < 0.5 or not _is_other(sheets[0], like, rate)
+    }
     if events:
         remarks.add("Only the events and beh files were read in the BIDS folder", str(folder))
     for path in sorted(set(seen) - set(kept)):
@@ -81,7 +87,9 @@ def _is_other(sheet: Sheet, trials: Sheet, rate: Rating) -> bool:
     """Whether a table is of something else. One that is like the trials, but damaged, is not."""
     if rate(sheet.header) == rate(trials.header) or not sheet.header:
         return False
-    names, usual = (set(map(folded, each.header)) - {"onset", "duration"} for each in (sheet, trials))
+    names, usual = (
+        set(map(folded, each.header)) - {"onset", "duration"} for each in (sheet, trials)
+    )
     headless = any(isinstance(code_of(title), float) for title in sheet.header)
     same_width = len(sheet.header) == len(trials.header)
     alike = len(names & usual) > len(usual) / 2 and rate(sheet.header) > 0.01

@@ -61,7 +61,10 @@ _LOADERS: dict[str, tuple[str, Callable[[Path], Any]]] = {
     ".sav": ("SPSS", pd.read_spss),
     ".mat": ("MATLAB (save it with -v7)", _matlab),
     ".json": ("JSON", lambda path: json.loads(_text(path))),
-    ".jsonl": ("JSON", lambda path: [json.loads(line) for line in _text(path).splitlines() if line]),
+    ".jsonl": (
+        "JSON",
+        lambda path: [json.loads(line) for line in _text(path).splitlines() if line],
+    ),
 }
 
 
@@ -98,7 +101,9 @@ def _is_list(value: Any) -> bool:
 
 
 def _nests(value: Any) -> bool:
-    return isinstance(value, Mapping) or (_is_list(value) and any(isinstance(v, Mapping) for v in value))
+    return isinstance(value, Mapping) or (
+        _is_list(value) and any(isinstance(v, Mapping) for v in value)
+    )
 
 
 def _frames(
@@ -126,9 +131,16 @@ def _frames(
         else:
             for number, each in enumerate(value, 1):
                 yield from _frames(each, f"{key}/{number}", known, rate)
-    elif np.ndim(rows := np.array(value, object)) == 2 and all(isinstance(v, str) for v in rows[:1].flat):
+    elif np.ndim(rows := np.array(value, object)) == 2 and all(
+        isinstance(v, str) for v in rows[:1].flat
+    ):
         header = rows[0].tolist()  # a cell array under a row of names
-        yield key, pd.DataFrame([{**known, **_scalars(dict(zip(header, row, strict=True)))} for row in rows[1:]])
+        yield (
+            key,
+            pd.DataFrame(
+                [{**known, **_scalars(dict(zip(header, row, strict=True)))} for row in rows[1:]]
+            ),
+        )
     elif _is_list(value):
         for number, each in enumerate(value, 1):
             yield from _frames(each, f"{key}/{number}", known, rate) if _nests(each) else ()
@@ -136,7 +148,9 @@ def _frames(
 
 def _scalars(row: Mapping[str, Any]) -> dict[str, Any]:
     """MATLAB leaves an empty array where there is no value."""
-    return {name: None if _is_list(value) and not len(value) else value for name, value in row.items()}
+    return {
+        name: None if _is_list(value) and not len(value) else value for name, value in row.items()
+    }
 
 
 def _of_columns(

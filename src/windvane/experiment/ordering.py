@@ -70,7 +70,10 @@ def _repeats(person: Ints, *keys: Any) -> Flags:
 
 
 def _count_restarts(table: Table) -> None:
-    if any(RESTARTS in titles for titles in table.places.values()) or table.scheme.restart == RESTARTS:
+    if (
+        any(RESTARTS in titles for titles in table.places.values())
+        or table.scheme.restart == RESTARTS
+    ):
         counter = "trial" if "trial" in table else "onset"
         if counter not in table:
             raise table.no_column("trial")
@@ -80,11 +83,16 @@ def _count_restarts(table: Table) -> None:
 
 def _blank(table: Table, role: str, blank: Flags) -> Error:
     """The error for a blank that is needed. Rows are not dropped if that would lose a trial."""
-    start, title = f"{table.cell(role, blank)} is blank. Fill it in on every row", table.places[role][0]
+    start, title = (
+        f"{table.cell(role, blank)} is blank. Fill it in on every row",
+        table.places[role][0],
+    )
     if not table.incomplete()[blank].all():
         return Error(f"{start}.")
     drop = option("where", f"{title}!", BLANK)
-    return QuestionError(f"{start} or, if such rows are no trials, add {drop}", where={f"{title}!": BLANK})
+    return QuestionError(
+        f"{start} or, if such rows are no trials, add {drop}", where={f"{title}!": BLANK}
+    )
 
 
 def _name_people(table: Table) -> None:
@@ -153,7 +161,11 @@ def _evident_order(labels: Sequence[str]) -> Any:
     if all(re.match(r"\d{4}-\d\d-\d\d", label) for label in labels):
         forms = {"ISO8601"}
     for form in forms - {None}:
-        if not (dates := pd.to_datetime(labels, format=form, errors="coerce", utc=True)).isna().any():
+        if (
+            not (dates := pd.to_datetime(labels, format=form, errors="coerce", utc=True))
+            .isna()
+            .any()
+        ):
             readings.append(pd.factorize(dates, sort=True)[0])
     return readings[0] if readings and (readings[0] == readings[-1]).all() else None
 
@@ -193,7 +205,11 @@ def _ranks_by(table: Table, role: str, title: str, cells: Cells, needed: Flags, 
             index, labels = pd.factorize(stamps.to_numpy())
             if (key := tuple(labels)) not in orders:
                 orders[key] = _evident_order(labels)
-                if orders[key] is None and set(key) <= set(stored) and list(stored) != sorted(stored):
+                if (
+                    orders[key] is None
+                    and set(key) <= set(stored)
+                    and list(stored) != sorted(stored)
+                ):
                     orders[key] = np.array([*map(stored.index, key)])
             if orders[key] is not None and len(labels) == len(set(codes[rows])):
                 found = orders[key][index]
@@ -262,7 +278,8 @@ def _repeated(table: Table, keys: list[Any]) -> Error:
     telling = [
         title
         for title, cells in others.items()
-        if len(set(cells)) == frame.value_counts().max() and not frame.assign(t=cells).duplicated().any()
+        if len(set(cells)) == frame.value_counts().max()
+        and not frame.assign(t=cells).duplicated().any()
     ]
     if (np.diff(frame.to_numpy(), axis=0) == 0).all(axis=1).any():
         return Error(
@@ -285,9 +302,13 @@ def _repeated(table: Table, keys: list[Any]) -> Error:
 
 
 def _changes(table: Table, cells: Cells) -> Flags:
-    codes = pd.Series(each_cell(cells, code_of)).where(~is_blank(cells)).groupby(table.person).ffill()
+    codes = (
+        pd.Series(each_cell(cells, code_of)).where(~is_blank(cells)).groupby(table.person).ffill()
+    )
     index = pd.factorize(codes)[0]
-    return np.append(False, (np.diff(index) != 0) & (index[:-1] >= 0) & (np.diff(table.person) == 0))
+    return np.append(
+        False, (np.diff(index) != 0) & (index[:-1] >= 0) & (np.diff(table.person) == 0)
+    )
 
 
 def _mark_restarts(table: Table) -> None:

@@ -63,7 +63,9 @@ class Data(Mapping[str, Trials]):
         counted = (
             f"Task: {self._task.name}. Participants: {len(self):,}. Trials: {sum(lengths):,} ({each} "
             f"each). Missed, and so not scored: {sum(int((~t.made).sum()) for t in people):,}. "
-            f"Choices: {scored:,}" + f", besides {unscored:,} that were forced or are not scored" * (unscored > 0)
+            f"Choices: {scored:,}"
+            + f", besides {unscored:,} that were forced or are not scored"
+            * (unscored > 0)
         )
         counted += f". Trials with no outcome, which teach none: {unseen:,}" * (unseen > 0)
         unused = [title[:40] for title in self._unused if folded(title) not in map(folded, used)]
@@ -76,10 +78,18 @@ class Data(Mapping[str, Trials]):
         any_forced = any(trials.forced is not None for trials in people)
         any_unscored = any(trials.unscored is not None for trials in people)
         for name, trials in self.items():
-            parts = {role: trials.columns[role] for role in ("session", "block") if trials.roles.get(role)}
+            parts = {
+                role: trials.columns[role]
+                for role in ("session", "block")
+                if trials.roles.get(role)
+            }
             columns = {"participant": name, **parts, "trial": trials.numbers}
             columns |= self._task.decode(self._task, trials)
-            columns |= {n: trials.columns[n] for n in ("rt", "rt1", "rt2", "response") if n in trials.columns and n not in columns and trials.roles.get(n, n) == n}
+            columns |= {
+                n: trials.columns[n]
+                for n in ("rt", "rt1", "rt2", "response")
+                if n in trials.columns and n not in columns and trials.roles.get(n, n) == n
+            }
             if any_forced:
                 columns["forced"] = 0 if trials.forced is None else trials.forced[:, 0].astype(int)
             if any_unscored:
@@ -95,11 +105,15 @@ def read_trials(source: Any, task: Task, **options: Any) -> Data:
     scheme, found, asked = task.scheme.told(**options), Remarks(), list[str]()
     for name in "outcome_range", "unit", "world":
         if getattr(scheme, name) is not None and name not in task.takes:
-            raise Error(f"The task {task.name} has no use for --{name.replace('_', '-')}. Leave it out.")
+            raise Error(
+                f"The task {task.name} has no use for --{name.replace('_', '-')}. Leave it out."
+            )
     sheets = sheets_of(source, scheme.rate, found)
     while True:
         try:
-            table = assemble(sheets, scheme, Remarks({k: dict(v) for k, v in found.concern.items()}))
+            table = assemble(
+                sheets, scheme, Remarks({k: dict(v) for k, v in found.concern.items()})
+            )
             doubts.check(table)
             data = _data_of(in_order_of_trials(table), task)
         except QuestionError as question:
@@ -122,11 +136,20 @@ def _data_of(table: Table, task: Task) -> Data:
     columns, roles = {t: table.typed(t) for t in table.columns if not t.startswith("@")}, {}
     for role, titles in table.places.items():
         if role in trials.columns or len(titles) > 1 or titles[0].startswith("@"):
-            joined = replace(table, columns={role: table.text(role)}, places={}, scheme=replace(table.scheme, codes={}))
+            joined = replace(
+                table,
+                columns={role: table.text(role)},
+                places={},
+                scheme=replace(table.scheme, codes={}),
+            )
             values = trials.columns[role] if role in trials.columns else joined.typed(role)
         else:
             values = columns[titles[0]]
-        if role not in columns or role in titles or role in ("session", "block", "trial", "rt", "response"):
+        if (
+            role not in columns
+            or role in titles
+            or role in ("session", "block", "trial", "rt", "response")
+        ):
             columns[role], roles[role] = values, role
         if len(titles) == 1 and titles[0] in columns and role not in ("session", "block"):
             columns[titles[0]], roles[titles[0]] = values, roles.get(titles[0], role)
@@ -153,7 +176,9 @@ def _data_of(table: Table, task: Task) -> Data:
         people[name] = replace(one, **dict.fromkeys(idle))  # type: ignore[arg-type]
     _remark_on_people(people, table.remarks)
     remarks = (table.describe(), *table.remarks.lines())
-    return Data(replace(task, people=tuple(people.values())), people, remarks, None, (*table.unused,))
+    return Data(
+        replace(task, people=tuple(people.values())), people, remarks, None, (*table.unused,)
+    )
 
 
 def _remark_on_people(people: Mapping[str, Trials], remarks: Remarks) -> None:

@@ -82,7 +82,16 @@ OTHER_TASKS = tuple(
         ("cra", "prob", "ambig", "reward_var"),
     )
 )
-PEOPLE = ("participant", "participant_id", "subject", "subject_id", "subj", "subj_id", "subj_idx", "sub")
+PEOPLE = (
+    "participant",
+    "participant_id",
+    "subject",
+    "subject_id",
+    "subj",
+    "subj_id",
+    "subj_idx",
+    "sub",
+)
 WHO_AND_WHEN = {
     "participant": Role(PEOPLE, sizes=(1,), kind="text", several=True),
     "session": Role(("session",), sizes=ANY, kind="text", several=True),
@@ -136,9 +145,15 @@ class Scheme:
             if not isinstance(given[name], str):
                 raise Error(f"{name} must be the name of a column, not {shown(given[name])}.")
         scheme = Scheme(**{name: getattr(self, name) for name in self.__dataclass_fields__} | given)
-        decoded = [n for r, n in scheme.columns.items() if n and self.roles[r].kind not in ("text", "column")]
+        decoded = [
+            n
+            for r, n in scheme.columns.items()
+            if n and self.roles[r].kind not in ("text", "column")
+        ]
         if len(set(map(folded, decoded))) < len(decoded):
-            raise Error(f"Two roles are given one column, in {shown(scheme.columns)}. Give each its own.")
+            raise Error(
+                f"Two roles are given one column, in {shown(scheme.columns)}. Give each its own."
+            )
         return scheme
 
     def _role_or_column(self, name: str) -> str:
@@ -147,7 +162,9 @@ class Scheme:
     def _entry(self, option: str, key: str, value: Any) -> tuple[str, Any]:
         if option == "columns":
             several = isinstance(value, list | tuple)
-            return match("column role", key, self.roles), ",".join(map(str, value if several else [value]))
+            return match("column role", key, self.roles), ",".join(
+                map(str, value if several else [value])
+            )
         if option != "codes":
             return key, value
         role, codes = self._role_or_column(key), codes_of(value)
@@ -188,14 +205,22 @@ class Scheme:
         taken = {title for found in places.values() for title in found}
         for role, about in self.roles.items():
             usual = [find(role, name) for name in (layout.columns.get(role, ""), *about.names)]
-            usual.append([t for t in header if about.pattern and re.fullmatch(about.pattern, folded(t))])
-            places.setdefault(role, next((each for each in usual if each and taken.isdisjoint(each)), []))
+            usual.append(
+                [t for t in header if about.pattern and re.fullmatch(about.pattern, folded(t))]
+            )
+            places.setdefault(
+                role, next((each for each in usual if each and taken.isdisjoint(each)), [])
+            )
         return {role: places[role] for role in self.roles if places[role]}
 
     def lacking(self, found: Iterable[str]) -> list[str]:
         """The roles that are required, but have no column and no stand-in."""
         have = set(found)
-        return [r for r, about in self.roles.items() if about.required and not have & {r, *str(about.required).split()}]
+        return [
+            r
+            for r, about in self.roles.items()
+            if about.required and not have & {r, *str(about.required).split()}
+        ]
 
     @functools.cached_property
     def _names(self) -> set[str]:
@@ -204,7 +229,12 @@ class Scheme:
         names = [name for columns in given for name in columns.values()]
         names += [name for about in self.roles.values() for name in about.names]
         names += [n for text in self.derive.values() for n in re.findall(r"\w+", str(text))]
-        return {folded(part) for name in [*names, self.join] if name for part in (name, *name.split(","))}
+        return {
+            folded(part)
+            for name in [*names, self.join]
+            if name
+            for part in (name, *name.split(","))
+        }
 
     def rate(self, header: Sequence[str]) -> float:
         """The share of the required columns that a row names, or would once it is reshaped."""

@@ -75,7 +75,9 @@ def frame_sheet(source: str, name: str, frame: pd.DataFrame, first_row: int = 1)
         if isinstance(values.dtype, pd.CategoricalDtype)
     }
     rows = first_row + np.arange(len(frame))
-    return Sheet(source, name, header, [*map(as_cells, series)], rows, typed=True, categories=categories)
+    return Sheet(
+        source, name, header, [*map(as_cells, series)], rows, typed=True, categories=categories
+    )
 
 
 def find_header(rows: Iterable[Sequence[Any]], rate: Rating) -> tuple[tuple[float, int], int]:
@@ -104,7 +106,9 @@ def headed(source: str, name: str, rows: Iterable[list[str]], at: int) -> Sheet:
                 if any(cells[width:]):
                     fault = fault or _too_wide(source, number, width)
                 if any(header[len(cells) :]):
-                    short = "Rows have fewer cells than the header, and their last were taken as blank"
+                    short = (
+                        "Rows have fewer cells than the header, and their last were taken as blank"
+                    )
                     remarks.append((short, number))
                 cells = cells[:width] + [""] * (width - len(cells))
             kept.append(cells)

@@ -142,7 +142,9 @@ class Table:
 
     def held(self, role: str) -> list[Code]:
         """The codes in a role's column, but for those of missed trials."""
-        held = {code_of(c) for t in self.places.get(role, [])[:1] for c in pd.unique(self.columns[t])}
+        held = {
+            code_of(c) for t in self.places.get(role, [])[:1] for c in pd.unique(self.columns[t])
+        }
         return in_order(held - BLANKS - set(self.missing(role)))
 
     def blank(self, role: str) -> Flags:
@@ -217,7 +219,10 @@ class Table:
             rest = np.unique(amounts[~np.isnan(amounts) & (amounts != code)])
             if not (here := amounts == code).any() or (len(rest) < 2 and abs(code) <= 1):  # type: ignore[arg-type]
                 continue
-            low, high = self.scheme.outcome_range or (rest.min(initial=np.inf), rest.max(initial=-np.inf))
+            low, high = self.scheme.outcome_range or (
+                rest.min(initial=np.inf),
+                rest.max(initial=-np.inf),
+            )
             margin = 0 if self.scheme.outcome_range else _FAR * (high - low)
             if not low - margin <= code <= high + margin:  # type: ignore[operator]
                 found.add(code)
@@ -225,7 +230,9 @@ class Table:
                 both = (option("missing", r, listed([code])) for r in (responses[0], role))
                 raise Error(
                     f"{self.cell(title, here)} is {listed([code])}, beside a response. If that is "
-                    "an amount, give {} in place of --missing; if it marks a missed trial, add {}".format(*both)
+                    "an amount, give {} in place of --missing; if it marks a missed trial, add {}".format(
+                        *both
+                    )
                 )
         return found
 
@@ -237,12 +244,16 @@ class Table:
     def doubtful_number(self, title: str) -> str:
         """A cell that may be in thousands, if there is one."""
         spelt = np.array([not sheet.typed for sheet in self.sheets])[self.origins[:, 0]]
-        return "" if title in self.settled else may_be_thousands(pd.unique(self.columns[title][spelt]))
+        return (
+            "" if title in self.settled else may_be_thousands(pd.unique(self.columns[title][spelt]))
+        )
 
     def typed(self, title: str) -> Any:
         """A column as numbers, with NaN for blanks, if they all are. Otherwise its text as it is."""
         cells, missing = self.columns[title], self.scheme.missing
-        codes = next((c for name, c in self.scheme.codes.items() if folded(name) == folded(title)), None)
+        codes = next(
+            (c for name, c in self.scheme.codes.items() if folded(name) == folded(title)), None
+        )
         gone = {code for name in missing if folded(name) == folded(title) for code in missing[name]}
         if gone:
             cells = each_cell(cells, lambda cell: "" if code_of(cell) in gone else cell)
@@ -263,7 +274,9 @@ class Table:
     def _unreadable(self, role: str, title: str, cell: str) -> Error:
         about, held, codes = self.scheme.roles[role], self.held(role), self.codes(role) or ()
         start = f"{self.cell(title, self.columns[title] == cell)}: {shown(cell)}"
-        missed = f"If it marks a missed trial, say so with --missing {quoted(listed([code_of(cell)]))}"
+        missed = (
+            f"If it marks a missed trial, say so with --missing {quoted(listed([code_of(cell)]))}"
+        )
         likely = _likely_order(held, codes)
         declare = f"If the codes are {listed(held)}, declare them, {about.order}: "
         declare += option("codes", role, listed(likely))

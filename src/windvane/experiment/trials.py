@@ -116,7 +116,9 @@ class Trials:
 
     def at(self, chosen: slice | Ints) -> "Trials":
         """The trials that a slice or an array of positions picks."""
-        picked: dict[str, Any] = {n: a[chosen] for n, a in vars(self).items() if isinstance(a, np.ndarray)}
+        picked: dict[str, Any] = {
+            n: a[chosen] for n, a in vars(self).items() if isinstance(a, np.ndarray)
+        }
         picked["columns"] = {name: values[chosen] for name, values in self.columns.items()}
         return Trials(**vars(self) | picked)
 

@@ -113,7 +113,9 @@ def _as_seen(source: str, name: str, rows: list[list[Any]], looks: _Looks, heade
                 rows[number - 1] += [None] * (column + 1 - len(rows[number - 1]))
                 rows[number - 1][column] = "(formula)"
     width = max(map(len, rows), default=0)
-    sheet = headed(source, name, (as_text(row + [None] * (width - len(row))) for row in rows), header)
+    sheet = headed(
+        source, name, (as_text(row + [None] * (width - len(row))) for row in rows), header
+    )
     sheet.unsaved, sheet.typed = dict(looks.unsaved), True
     if hidden := [number for number in sheet.rows if number in looks.hidden_rows]:
         raise Error(

@@ -50,7 +50,11 @@ class Analysis:
         task, people = data._task if isinstance(data, Data) else None, _people(data)
         usual, by = task.analysis if task else {}, [by] if isinstance(by, str) else list(by)
         chosen = timed_models(chosen_models(models, task), times := times or usual.get("times"))
-        trials = {(p, name): _prepared(model, each) for p, each in people.items() for name, model in chosen.items()}
+        trials = {
+            (p, name): _prepared(model, each)
+            for p, each in people.items()
+            for name, model in chosen.items()
+        }
         raw = {
             key[0]: given if isinstance(given := people[key[0]], Trials) else each
             for key, each in trials.items()
@@ -61,16 +65,33 @@ class Analysis:
             raise Error(f"No participant could be fitted. {next(faults, 'There are no choices.')}")
         if covariates is not None and procedure.method != "hierarchical":
             raise Error("Covariates need --method hierarchical.")
-        about = Covariates(covariates, raw, people.keys() - raw.keys(), covariate_id, covariate_ranges)
+        about = Covariates(
+            covariates, raw, people.keys() - raw.keys(), covariate_id, covariate_ranges
+        )
         parameters = dict.fromkeys(name for model in chosen.values() for name in model.parameters)
-        formulas = by_parameter(formula, parameters) or by_parameter(usual.get("formula"), parameters)
-        return cls(data, chosen, procedure, trials, question_of(formulas, about), times, by, splits_of(raw, by))
+        formulas = by_parameter(formula, parameters) or by_parameter(
+            usual.get("formula"), parameters
+        )
+        return cls(
+            data,
+            chosen,
+            procedure,
+            trials,
+            question_of(formulas, about),
+            times,
+            by,
+            splits_of(raw, by),
+        )
 
     @property
     def columns(self) -> list[str]:
         """The names of the columns that its models, formulas and report read."""
-        factors = (factor for terms in self.question.terms.values() for term in terms for factor in term)
-        read = (name for model in self.models.values() for name in (*model._columns, *model._explains))
+        factors = (
+            factor for terms in self.question.terms.values() for term in terms for factor in term
+        )
+        read = (
+            name for model in self.models.values() for name in (*model._columns, *model._explains)
+        )
         return [*read, *(factor.column for factor in factors), *self.by]
 
     @property
@@ -96,7 +117,10 @@ def timed_models(
             found[f"{plain[0]}+{UNLINKED}"] = models[plain[0]].with_times(UNLINKED)
     kinds = {frozenset(model._explains): name for name, model in found.items() if model._explains}
     if len(kinds) > 1:
-        told = [f"{name} explains {' and '.join(_EXPLAINED[n] for n in sorted(kind))}" for kind, name in kinds.items()]
+        told = [
+            f"{name} explains {' and '.join(_EXPLAINED[n] for n in sorted(kind))}"
+            for kind, name in kinds.items()
+        ]
         raise Error(
             f"{', but '.join(told)}, so their likelihoods cannot be compared. Fit them apart or, to "
             "give times to the models of choices, add --times diffusion"
@@ -136,8 +160,13 @@ def question_of(formulas: Mapping[str, str], covariates: Covariates) -> Question
         terms = {name: parse(text, covariates.names) for name, text in formulas.items()}
     except Error as error:
         elsewhere = covariates.source is None and str(error).startswith("Unknown")
-        raise Error(str(error) + " If it is in another file, give --covariates." * elsewhere) from None
-    terms = {n: [tuple(_declared(f, covariates) for f in term) for term in each] for n, each in terms.items()}
+        raise Error(
+            str(error) + " If it is in another file, give --covariates." * elsewhere
+        ) from None
+    terms = {
+        n: [tuple(_declared(f, covariates) for f in term) for term in each]
+        for n, each in terms.items()
+    }
     factors = [factor for each in terms.values() for term in each for factor in term]
     values: dict[str, dict[str, list[Value]]] = {name: {} for name in people}
     for column in dict.fromkeys(factor.column for factor in factors):
@@ -146,7 +175,9 @@ def question_of(formulas: Mapping[str, str], covariates: Covariates) -> Question
             values[name][column] = held
         if set(uses) == {None}:
             _check_kind(column, found)
-    return Question(dict(formulas), terms, values, {n: len(t) for n, t in people.items()}, covariates.notes)
+    return Question(
+        dict(formulas), terms, values, {n: len(t) for n, t in people.items()}, covariates.notes
+    )
 
 
 def _declared(factor: Factor, covariates: Covariates) -> Factor:
@@ -163,7 +194,12 @@ def _check_kind(column: str, values: Mapping[str, Sequence[Value]]) -> None:
     levels = sorted({value for held in values.values() for value in held}, key=str)
     counts_up = set(levels) in ({*range(len(levels))}, {*range(1, len(levels) + 1)})
     shared = 2 * len(levels) <= len(values) or any(len(set(held)) > 1 for held in values.values())
-    if counts_up and shared and 2 < len(levels) <= _FEW_CODES and folded(column) not in ("session", "block", "trial"):
+    if (
+        counts_up
+        and shared
+        and 2 < len(levels) <= _FEW_CODES
+        and folded(column) not in ("session", "block", "trial")
+    ):
         name = column if column.isidentifier() else f"`{column}`"
         raise Error(
             f"{column} holds {listed(sorted(levels))}. If those name groups or conditions, write "

@@ -82,7 +82,9 @@ def splits_of(people: Mapping[str, Trials], by: Sequence[str]) -> dict[str, Spli
         if len(levels) > 3 * _MOST_LEVELS:
             raise unknown(f"column for --by, with at most {3 * _MOST_LEVELS} levels:", name, ())
         for level, rows in levels.items():
-            for splits, kept in zip(found.values(), np.split(values.index.isin(rows), ends[:-1]), strict=True):
+            for splits, kept in zip(
+                found.values(), np.split(values.index.isin(rows), ends[:-1]), strict=True
+            ):
                 splits[title, level] = kept
     return dict(found)
 
@@ -94,24 +96,41 @@ def check(fitted: Fitted) -> Checked:
     scores, predictions = sitting.scores(fitted.x[None])[0], sitting.trial.predictions
     trial, move = made = np.nonzero(trials.scored)
     table = {
-        **{role: trials.columns[role][trial] for role in ("session", "block") if role in trials.columns},
+        **{
+            role: trials.columns[role][trial]
+            for role in ("session", "block")
+            if role in trials.columns
+        },
         "trial": trials.numbers[trial],
         "move": move,
         "action": trials.actions[made],
         "log_probability": scores[made],
         **{name: values[made] for name, values in sitting.occupant.regressors().items()},
     }
-    number = next((trials.find(n) for n in ("response", "rt", "rt1") if n.rstrip("1") in model._explains and trials.find(n)), None)
+    number = next(
+        (
+            trials.find(n)
+            for n in ("response", "rt", "rt1")
+            if n.rstrip("1") in model._explains and trials.find(n)
+        ),
+        None,
+    )
     given = behaviour.responses_of(trials, number)
     with np.errstate(divide="ignore"):
         choice_nll = -np.log(predictions[trial, move, trials.actions[made]]).sum()
     wanted = slice(-1) if "choice" in model._explains else slice(-1, None)
-    pairs = np.column_stack([each[trials.scored[:, 0], wanted].ravel() for each in (predictions[:, 0], given)])
+    pairs = np.column_stack(
+        [each[trials.scored[:, 0], wanted].ravel() for each in (predictions[:, 0], given)]
+    )
     observed, predicted, simulated, unplayed = [], [], [], ""
     if task := fitted.task:
         measures = list(_measures(task, trials, number))
         observed = _summary(measures, given, fitted.splits)
-        predicted = _summary([m for m in measures if m.worth is None or m.worth.ndim > 1], predictions[:, 0], fitted.splits)
+        predicted = _summary(
+            [m for m in measures if m.worth is None or m.worth.ndim > 1],
+            predictions[:, 0],
+            fitted.splits,
+        )
         try:
             unplayed = why_not_playable(model, trials)
             simulated = [] if unplayed else _simulated(task, fitted, number)
@@ -119,7 +138,16 @@ def check(fitted: Fitted) -> Checked:
             unplayed = str(reason)
     calibration = pairs[~np.isnan(pairs).any(axis=1) & (pairs != 0).any(axis=1)]
     notices = sitting.occupant.notices()
-    return Checked(pd.DataFrame(table), notices, choice_nll, calibration, observed, predicted, simulated, unplayed)
+    return Checked(
+        pd.DataFrame(table),
+        notices,
+        choice_nll,
+        calibration,
+        observed,
+        predicted,
+        simulated,
+        unplayed,
+    )
 
 
 def _measures(task: Task, trials: Trials, number: str | None) -> Iterator[behaviour.Measure]:
@@ -128,15 +156,23 @@ def _measures(task: Task, trials: Trials, number: str | None) -> Iterator[behavi
         yield behaviour.curve(trials, "response" if number == "response" else "time", None)
 
 
-def _summary(measures: Sequence[behaviour.Measure], responses: Floats2, splits: Splits) -> list[Any]:
+def _summary(
+    measures: Sequence[behaviour.Measure], responses: Floats2, splits: Splits
+) -> list[Any]:
     """A split has one mean for a whole curve."""
     rows = []
     for measure in measures:
-        rows += [(measure.name, label, "", "", v) for label, v in zip(measure.labels, measure.means(responses), strict=True)]
+        rows += [
+            (measure.name, label, "", "", v)
+            for label, v in zip(measure.labels, measure.means(responses), strict=True)
+        ]
         whole = measure.is_curve and replace(measure, labels=[""], condition=0 * measure.condition)
         for split, kept in splits.items():
             each = whole or measure
-            rows += [(measure.name, label, *split, v) for label, v in zip(each.labels, each.means(responses, kept), strict=True)]
+            rows += [
+                (measure.name, label, *split, v)
+                for label, v in zip(each.labels, each.means(responses, kept), strict=True)
+            ]
     return rows
 
 
@@ -144,10 +180,17 @@ def _simulated(task: Task, fitted: Fitted, number: str | None) -> list[Any]:
     """The summaries, averaged over simulations in the world that the participant met."""
     model, episodes = fitted.model, range(REPEATS * fitted.number, REPEATS * (fitted.number + 1))
     world = task.as_met(fitted.trials, model._learns)
-    played = play_episodes(model, world, fitted.x, fitted.conditions, fitted.trials, fitted.seed, episodes)
-    each = [_summary(list(_measures(task, t, number)), behaviour.responses_of(t, number), {}) for t in played]
+    played = play_episodes(
+        model, world, fitted.x, fitted.conditions, fitted.trials, fitted.seed, episodes
+    )
+    each = [
+        _summary(list(_measures(task, t, number)), behaviour.responses_of(t, number), {})
+        for t in played
+    ]
     values = np.array([[row[-1] for row in rows] for rows in each if len(rows) == len(each[0])])
-    means = np.nansum(values, axis=0) / np.where(np.isnan(values).all(axis=0), np.nan, (~np.isnan(values)).sum(axis=0))
+    means = np.nansum(values, axis=0) / np.where(
+        np.isnan(values).all(axis=0), np.nan, (~np.isnan(values)).sum(axis=0)
+    )
     return [(*row[:-1], mean) for row, mean in zip(each[0], means, strict=True)]
 
 
@@ -173,6 +216,8 @@ def behaviour_tables(checked: Mapping[Key, Checked]) -> dict[str, pd.DataFrame]:
     for model in dict.fromkeys(model for _, model in checked):
         pairs = np.vstack([each.calibration for key, each in checked.items() if key[1] == model])
         frame = pd.DataFrame(pairs, columns=["predicted", "observed"])
-        bins = frame.groupby(frame["predicted"].rank(method="first", pct=True).mul(_BINS).apply(np.ceil))
+        bins = frame.groupby(
+            frame["predicted"].rank(method="first", pct=True).mul(_BINS).apply(np.ceil)
+        )
         binned.append(bins.mean().assign(model=model))
     return tables | {"calibration": pd.concat(binned, ignore_index=True)}

@@ -120,7 +120,9 @@ def estimate(
     def say(note: str) -> None:
         warnings.warn(note, ModelWarning, stacklevel=3)
 
-    analysis = Analysis.of(data, models, procedure, formula, covariates, covariate_id, covariate_ranges, times, by)
+    analysis = Analysis.of(
+        data, models, procedure, formula, covariates, covariate_id, covariate_ranges, times, by
+    )
     fits = fit_people(analysis, workers, out, overwrite, say)
     for note in fits.notes:
         say(note)
@@ -154,7 +156,9 @@ def fit_people(
             choices = [checked[key].choice_nll if key in checked else np.nan for key in keys]
             table.insert(5, tables.APART[0], choices)
             table.insert(6, tables.APART[1], table["nll"] - choices)
-        regressors = pd.concat({key: each.regressors for key, each in checked.items()}, names=["participant", "model"])
+        regressors = pd.concat(
+            {key: each.regressors for key, each in checked.items()}, names=["participant", "model"]
+        )
         fits = Fits(
             table,
             tables.comparison_table(table, procedure.method),
@@ -166,7 +170,9 @@ def fit_people(
         if results:
             if isinstance(data, Data) and data._task.scheme.roles:
                 found.tables |= checking.behaviour_tables(checked)
-                results.save_note("unplayed", [*{e.unplayed: 0 for e in checked.values() if e.unplayed}])
+                results.save_note(
+                    "unplayed", [*{e.unplayed: 0 for e in checked.values() if e.unplayed}]
+                )
                 keep_design(results, data, analysis.columns)
             results.save_note("scales", analysis.scales)
             _save(results, fits, found, analysis.described().splitlines())
@@ -188,13 +194,18 @@ def kept_in(
     for analysis in analyses:
         digest.update(repr([analysis.question.values, analysis.by]).encode())
         for key, trials in analysis.trials.items():
-            digest.update(repr(key).encode() + (_digest(trials) if isinstance(trials, Trials) else b""))
+            digest.update(
+                repr(key).encode() + (_digest(trials) if isinstance(trials, Trials) else b"")
+            )
     task = first.data._task if isinstance(first.data, Data) else None
     settings = {
         **{name: value for name, value in first.procedure._options().items() if value is not None},
         **more,
         "times": first.times,
-        "formula": "; ".join(f"{n} ~ {text}".lstrip(" ~") for n, text in first.question.formulas.items()) or None,
+        "formula": "; ".join(
+            f"{n} ~ {text}".lstrip(" ~") for n, text in first.question.formulas.items()
+        )
+        or None,
         "models": {name: model._space.declared for name, model in models.items()},
         "code": {name: fingerprint(*model._code()) for name, model in first.models.items()},
         "task": task and [task.name, repr(task.world), *task.code, task.plain],
@@ -206,19 +217,30 @@ def kept_in(
 
 def _digest(trials: Trials) -> bytes:
     digest = hashlib.sha256(repr([trials.sizes, trials.options]).encode())
-    for name, values in (vars(trials) | {f"column {n}": v for n, v in trials.columns.items()}).items():
+    for name, values in (
+        vars(trials) | {f"column {n}": v for n, v in trials.columns.items()}
+    ).items():
         if isinstance(values, np.ndarray) and name != "places":
-            digest.update(name.encode() + (repr(values.tolist()).encode() if values.dtype == object else values.tobytes()))
+            digest.update(
+                name.encode()
+                + (repr(values.tolist()).encode() if values.dtype == object else values.tobytes())
+            )
     return digest.digest()
 
 
 def _fitted(analysis: Analysis, found: Found, reported: bool) -> dict[Key, checking.Fitted]:
     data, fitted = analysis.data, {}
-    task = replace(data._task, people=(), models={}) if reported and isinstance(data, Data) else None
-    numbers = {person: n for n, person in enumerate(dict.fromkeys(key[0] for key in analysis.trials))}
+    task = (
+        replace(data._task, people=(), models={}) if reported and isinstance(data, Data) else None
+    )
+    numbers = {
+        person: n for n, person in enumerate(dict.fromkeys(key[0] for key in analysis.trials))
+    }
     for key, trials in analysis.trials.items():
         if isinstance(trials, Trials) and (x := found.estimates[key].x):
-            values, conditions = found.by_condition.get(key, (np.array([x]), np.zeros(len(trials), np.int64)))
+            values, conditions = found.by_condition.get(
+                key, (np.array([x]), np.zeros(len(trials), np.int64))
+            )
             fitted[key] = checking.Fitted(
                 analysis.models[key[1]], trials, values, conditions, analysis.procedure.seed,
                 numbers[key[0]], task, analysis.splits.get(key[0], {}),

@@ -23,13 +23,19 @@ def task_outline(
     """Its models and, given data, what was read and whether each model can explain it."""
     task, title = task_of(file, run_code=run_code), Path(file).name
     if not run_code and (code := [name for name in models or () if ".py" in name.lower()]):
-        raise Error(f"Checking {code[0]} would run its Python code. If you trust that, add --run-code.")
+        raise Error(
+            f"Checking {code[0]} would run its Python code. If you trust that, add --run-code."
+        )
     data = read(source, task, **options) if source else None
-    chosen = chosen_models(models, data or task) if models or task.usual_models or task.models else {}
+    chosen = (
+        chosen_models(models, data or task) if models or task.usual_models or task.models else {}
+    )
     needed = [role for role, about in task.scheme.roles.items() if about.required]
-    lines, notices = [repr(data) if data else f"Columns: {', '.join(needed)}", ""], dict[str, None]()
+    lines, notices = (
+        [repr(data) if data else f"Columns: {', '.join(needed)}", ""],
+        dict[str, None](),
+    )
     if data and chosen:
-
         analysis = Analysis.of(data, chosen, Procedure(), None if models is None else "1")
         lines[0], tried = analysis.described(), list(data)[:_TRIED]
         for (person, name), trials in analysis.trials.items():

@@ -11,17 +11,17 @@ from scipy.special import betaincinv, ndtr
 
 from windvane._settings import Range
 from windvane.errors import Error, match, shown
-from windvane.estimate.groups.design import design_of
 from windvane.estimate.fitter import Fitter, Procedure
 from windvane.estimate.formula import Factor
+from windvane.estimate.groups.design import design_of
 from windvane.estimate.groups.hierarchy import USUAL_DRAWS
 from windvane.estimate.groups.population import Population
 from windvane.estimate.groups.sampling.sampler import find_modes, sample
-from windvane.estimate.steps import Arrays, Steps, run_alone, run_shared
-from windvane.models.base import ChoiceModel
 from windvane.estimate.parameters import Prior
+from windvane.estimate.steps import Arrays, Steps, run_alone, run_shared
 from windvane.experiment.tasks.base import Task
 from windvane.fit.simulation import play_person
+from windvane.models.base import ChoiceModel
 
 USUAL_STUDIES = 20
 
@@ -110,4 +110,9 @@ def _study(plan: Plan, model: ChoiceModel, people: Prior, how: Procedure, number
     posterior = run_alone(sample(population, alone, seed, USUAL_DRAWS, watched))
     gaps = posterior.effects[..., len(space) :]
     low, high = np.quantile(gaps, [0.025, 0.975], axis=(0, 1))
-    return {"trials": np.mean(lengths), "low": low, "high": high, "score": gaps.mean(axis=(0, 1)) / gaps.std(axis=(0, 1))}
+    return {
+        "trials": np.mean(lengths),
+        "low": low,
+        "high": high,
+        "score": gaps.mean(axis=(0, 1)) / gaps.std(axis=(0, 1)),
+    }

@@ -58,7 +58,26 @@ def keep_design(results: Results, data: Data, used: Collection[str]) -> None:
     table, people = data.table().drop(columns=["session", "block"], errors="ignore"), data.values()
     first = next(iter(people))
     wanted = {title for name in used if (title := first.find(name))}
-    table = table.drop(columns=[n for n in table if n in first.columns and n not in {*first.roles, *wanted, "stimulus", "choice", "outcome", "gain", "loss", "cue", "better", "valence"}])
+    table = table.drop(
+        columns=[
+            n
+            for n in table
+            if n in first.columns
+            and n
+            not in {
+                *first.roles,
+                *wanted,
+                "stimulus",
+                "choice",
+                "outcome",
+                "gain",
+                "loss",
+                "cue",
+                "better",
+                "valence",
+            }
+        ]
+    )
     table["block"] = np.concatenate([trials.runs for trials in people])
     table["trial"] = np.concatenate([np.arange(len(trials)) for trials in people])
     for title in wanted - set(table):

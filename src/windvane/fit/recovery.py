@@ -113,7 +113,9 @@ def recover_with(
 ) -> Recovery:
     """The work of `recover`, for workers that may show their progress."""
     task, participants = task_of(task), count(3, 100_000)("participants", participants)
-    chosen = timed_models(chosen_models(models, task), times or task.analysis.get("times"), baseline=False)
+    chosen = timed_models(
+        chosen_models(models, task), times or task.analysis.get("times"), baseline=False
+    )
     trials = 500 if trials is None and not task.people else trials
     plan = None
     if effect is not None:
@@ -130,7 +132,9 @@ def recover_with(
     for number, (name, model) in enumerate(chosen.items()):
         given = {} if like is None else _values_like(like, name, model, participants)
         try:
-            made[name] = simulate_people(task, model, participants, trials, given, procedure.seed, number)
+            made[name] = simulate_people(
+                task, model, participants, trials, given, procedure.seed, number
+            )
         except UnknownWorldError as reason:
             raise Error(
                 f"The design that was fitted cannot be simulated. {reason}, and fit again. Or, to "
@@ -168,7 +172,9 @@ def _values_like(fits: Any, name: str, model: ChoiceModel, participants: int) ->
         raise Error(f"The fits to simulate from need the columns model, {', '.join(columns)}.")
     own = fits[fits["model"] == name]
     if len(own) and (varied := [c for c in columns if any(n.startswith(f"{c}[") for n in fits)]):
-        own = own.assign(**{c: own.filter(regex=rf"^{re.escape(c)}\[.*\]$").mean(axis=1) for c in varied})
+        own = own.assign(
+            **{c: own.filter(regex=rf"^{re.escape(c)}\[.*\]$").mean(axis=1) for c in varied}
+        )
     if len(own) and (lacking := [column for column in columns if column not in own]):
         raise Error(f"The fits to simulate from lack {lacking[0]}. Are they of another task?")
     rows = own.reindex(columns=columns).dropna()

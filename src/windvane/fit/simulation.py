@@ -41,7 +41,9 @@ def simulate(
     if len(models) != 1:
         raise Error(f"Simulate one model at a time, not {shown(model)}.")
     trials = 200 if trials is None and not task.people else trials
-    return simulate_people(task, models.popitem()[1], participants, trials, parameters or {}, seed, 0)
+    return simulate_people(
+        task, models.popitem()[1], participants, trials, parameters or {}, seed, 0
+    )
 
 
 def simulate_people(
@@ -58,12 +60,16 @@ def simulate_people(
         try:
             x[:, column] = values
         except (TypeError, ValueError):
-            raise Error(f"Give {name} one number, or {participants}, not {shown(values)}.") from None
+            raise Error(
+                f"Give {name} one number, or {participants}, not {shown(values)}."
+            ) from None
         low, high = space.low[column], space.high[column]
         if not ((x[:, column] >= low) & (x[:, column] <= high)).all():
             raise Error(f"{name} must be from {low:g} to {high:g}, not {shown(values)}.")
     people = {
-        str(person): play_person(task, model, x[person], trials, seed, number * participants + person, person)
+        str(person): play_person(
+            task, model, x[person], trials, seed, number * participants + person, person
+        )
         for person in range(participants)
     }
     truth = pd.DataFrame(x, pd.Index(people, name="participant"), space.names)
@@ -75,7 +81,9 @@ def play_person(
     lender: int | None = None, conditions: Ints | None = None,
 ) -> Trials:  # fmt: skip
     """One simulated participant, on the schedule of a real `lender` if the task has any."""
-    world, like = task.schedule(trials, seed, episode if lender is None or not task.people else lender, model._learns)
+    world, like = task.schedule(
+        trials, seed, episode if lender is None or not task.people else lender, model._learns
+    )
     played = model.play(world, x, like, seed=seed, episode=episode, conditions=conditions)
     if isinstance(like, int) and task.family in ("bandit", "table"):
         return replace(played, payoffs=np.resize(world.payoffs, (like, played.sizes[0])))  # type: ignore[attr-defined]

@@ -8,11 +8,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from windvane._jit import Floats, Floats2
+from windvane._style import GREY, styled
 from windvane.errors import Error
 from windvane.model.axis import Axis
 from windvane.model.display import column_labels, values_of
 from windvane.model.table import Table
-from windvane._style import GREY, styled
 
 if TYPE_CHECKING:
     from windvane.model.model import Model

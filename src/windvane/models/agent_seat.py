@@ -18,6 +18,7 @@ from windvane.engine.loop.running import close_move, is_drawn, is_scored, wants_
 from windvane.engine.loop.state import Trial
 from windvane.engine.parameters import Target, assign
 from windvane.engine.record import Record, RecordBuffer
+from windvane.engine.restarts import restart
 from windvane.engine.snapshot import Snapshot, restore
 from windvane.engine.step import END, REFRESH, SUMMARISE, Handle, advance
 from windvane.errors import Error
@@ -93,17 +94,22 @@ def _rate(seat: _Agent, trial: Trial) -> None:
     mean = 0.0
     for state in range(len(seat.rated)):
         mean += seat.rated[state] * seat.rating_values[state]
-    add_number(trial, min(trial.move, trial.moves - 1), mean, trial.settings[seat.rating_sd], trial.playing)
+    add_number(
+        trial, min(trial.move, trial.moves - 1), mean, trial.settings[seat.rating_sd], trial.playing
+    )
 
 
 @in_lockstep
 @part
 def _live(seat: _Agent, trial: Trial) -> None:
     agent, decision = seat.agent, seat.agent.decision
-    if trial.first:
+    if trial.opening:
         restore(seat.snapshot)
+    if trial.first and not trial.opening:
+        restart(seat.snapshot, seat.targets, trial.settings)
+    elif trial.retuned:
+        assign(seat.targets, trial.settings, trial.opening)
     if trial.first or trial.retuned:
-        assign(seat.targets, trial.settings, trial.first)
         advance(agent, REFRESH)
     if seat.needs_success:  # a rule that depends on it would take none for a failure
         agent.evidence.learn = trial.history.feedback[trial.row] > 0

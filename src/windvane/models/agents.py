@@ -14,14 +14,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from windvane.agent import Agent
-from windvane.models.base import ChoiceModel
-from windvane.models.candidates import Candidate
 from windvane.estimate.parameters import Parameter
-from windvane.models.links import Link
-from windvane.models.standard.fading_variants import PRESSING
 from windvane.memory import Accumulate, Adaptive, Decay, Recency
 from windvane.memory.base import Rule
 from windvane.model import Model
+from windvane.models.base import ChoiceModel
+from windvane.models.candidates import Candidate
+from windvane.models.links import Link
+from windvane.models.standard.fading_variants import PRESSING
 from windvane.planning import Backward, Policies
 from windvane.worlds.experiments import Bandit
 

@@ -57,7 +57,11 @@ class ChoiceModel(ABC):
         """
         trials = self._prepared(choices)
         which = _conditions(conditions, len(trials))
-        sitting, size, needed = Sitting(self, [trials], [which]), len(self._space), which.max(initial=0) + 1
+        sitting, size, needed = (
+            Sitting(self, [trials], [which]),
+            len(self._space),
+            which.max(initial=0) + 1,
+        )
         axes = ["batch", "parameter"] if conditions is None else ["batch", "condition", "parameter"]
 
         def scorer(x: Any) -> Any:
@@ -93,7 +97,9 @@ class ChoiceModel(ABC):
 
     def fixing(self, values: Mapping[str, float]) -> Self:
         """The same model with some of its parameters held at values."""
-        fixed = {match("parameter to fix:", n, self.parameters): FINITE(n, v) for n, v in values.items()}
+        fixed = {
+            match("parameter to fix:", n, self.parameters): FINITE(n, v) for n, v in values.items()
+        }
         free = {name: each for name, each in self.parameters.items() if name not in fixed}
         links = replace(self._links, free=list(free), fixed={**self._links.fixed, **fixed})
         return self._changed(free, links)
@@ -101,7 +107,9 @@ class ChoiceModel(ABC):
     def freeing(self, parameters: Mapping[str, Parameter]) -> Self:
         """The same model with other bounds and priors for some parameters, fixed ones included."""
         known = [*self.parameters, *self._links.fixed]
-        free = self.parameters | {match("parameter", n, known): each for n, each in parameters.items()}
+        free = self.parameters | {
+            match("parameter", n, known): each for n, each in parameters.items()
+        }
         fixed = {name: value for name, value in self._links.fixed.items() if name not in free}
         return self._changed(free, replace(self._links, free=list(free), fixed=fixed))
 
@@ -113,7 +121,9 @@ class ChoiceModel(ABC):
         if taken := timing.settings.keys() & {*self.parameters, *self._links.by_setting}:
             raise Error(f"Times bring a parameter {min(taken)!r}, as the model does. Rename that.")
         free = {n: each for n, each in timing.settings.items() if isinstance(each, Parameter)}
-        more = Links.checked(list(free), {n: n if n in free else v for n, v in timing.settings.items()})  # type: ignore[misc]
+        more = Links.checked(
+            list(free), {n: n if n in free else v for n, v in timing.settings.items()}
+        )  # type: ignore[misc]
         links = replace(
             self._links,
             free=[*self.parameters, *free],

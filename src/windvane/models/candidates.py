@@ -81,7 +81,9 @@ class Candidate(ChoiceModel):
 
     def _occupant(self, trial: Trial, people: Sequence[Trials], noting: bool) -> SeatedAgent:
         settings = self._links.names
-        seated = SeatedAgent(self._agent, self._dotted, trial, people, noting, self._rating, settings)
+        seated = SeatedAgent(
+            self._agent, self._dotted, trial, people, noting, self._rating, settings
+        )
         if noting:
             seated.keep(PARTS, 1)
         return seated

@@ -13,7 +13,13 @@ from windvane.experiment.tasks.base import Task
 from windvane.models.agents import Builders, choosing_agents, pressing_agents
 from windvane.models.base import ChoiceModel
 from windvane.models.reversal_agents import reversal_agents
-from windvane.models.standard import dual_rw_trace, fading_trace, fading_variants, hmm_trace, hybrid7
+from windvane.models.standard import (
+    dual_rw_trace,
+    fading_trace,
+    fading_variants,
+    hmm_trace,
+    hybrid7,
+)
 from windvane.models.two_step_agents import two_step_agents
 from windvane.worlds.base import World
 
@@ -70,7 +76,12 @@ def _bandit(world: Any) -> Builders:
         return {}
     filters = ["kalman", *["kalman-probit"] * (len(world.options) == 2)]
     delta = {"rw-sticky": _fixed(fading_trace.model, _DELTA_RULE, scale="0 to 1")}
-    return choosing_agents(world) | _standard(world, "fading-trace") | delta | _standard(world, *filters)
+    return (
+        choosing_agents(world)
+        | _standard(world, "fading-trace")
+        | delta
+        | _standard(world, *filters)
+    )
 
 
 def _gambling(world: Any) -> Builders:
@@ -78,13 +89,20 @@ def _gambling(world: Any) -> Builders:
 
 
 def _go_no_go(world: Any) -> Builders:
-    fading = {"fading-trace": _fixed(fading_variants.go_no_go), "fading": _fixed(fading_variants.go_no_go, _NO_TRACE)}
+    fading = {
+        "fading-trace": _fixed(fading_variants.go_no_go),
+        "fading": _fixed(fading_variants.go_no_go, _NO_TRACE),
+    }
     return pressing_agents(world) | fading | _standard(world, "pavlovian")
 
 
 def _reversal(world: Any) -> Builders:
     hints = {} if world.hints else dual_rw_trace.NO_HINTS
-    learners = {"rw": dual_rw_trace.one_rate, "dual-rw": dual_rw_trace.with_hints, "hmm": hmm_trace.with_hints}
+    learners = {
+        "rw": dual_rw_trace.one_rate,
+        "dual-rw": dual_rw_trace.with_hints,
+        "hmm": hmm_trace.with_hints,
+    }
     rivals = {
         f"{name}-{ending}": _fixed(model, hints, trace, scale="-1 to 1")
         for ending, trace in (("sticky", {"trace_forgetting": 1}), ("trace", {}))
@@ -96,7 +114,11 @@ def _reversal(world: Any) -> Builders:
 
 def _two_step(world: Any) -> Builders:
     cued, uncued = hybrid7.extended(world), hybrid7.extended(world, hybrid7.one_start)
-    plain, traces, fading = hybrid7.NO_TRACES, {"perseveration": 0}, standard("fading-hybrid", world)
+    plain, traces, fading = (
+        hybrid7.NO_TRACES,
+        {"perseveration": 0},
+        standard("fading-hybrid", world),
+    )
     return two_step_agents(world) | {
         "hybrid7": _fixed(cued, plain, {"forgetting": 0}),
         "hybrid7-one-start-state": _fixed(uncued, plain, {"forgetting": 0}),

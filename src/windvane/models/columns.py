@@ -6,7 +6,17 @@ import numpy as np
 
 from windvane._jit import Floats, Floats2
 from windvane.errors import Error, shown, unknown
-from windvane.experiment.coding import BLANKS, as_numbers, code_of, in_order, is_blank, listed, may_be_thousands, option, thousands_error
+from windvane.experiment.coding import (
+    BLANKS,
+    as_numbers,
+    code_of,
+    in_order,
+    is_blank,
+    listed,
+    may_be_thousands,
+    option,
+    thousands_error,
+)
 from windvane.experiment.trials import Flags, Trials
 
 _SLOWEST_MEDIAN = 30.0  # seconds
@@ -15,7 +25,11 @@ _SLOWEST_MEDIAN = 30.0  # seconds
 def numbers_in(trials: Trials, name: str, what: str, known: Iterable[str] = ()) -> Floats:
     """A column as floats, with NaN for blanks. `what` is the thing that names it."""
     if (title := trials.find(name)) is None:
-        source = trials.sources[trials.places[0, 0]] if trials.places is not None and len(trials) else "The data"
+        source = (
+            trials.sources[trials.places[0, 0]]
+            if trials.places is not None and len(trials)
+            else "The data"
+        )
         plain = [title for title in trials.columns if not title.startswith("@")]
         raise Error(
             f"{unknown(what, name, [*known, *plain])} {source} has no such column. If it has another "
@@ -36,13 +50,16 @@ def numbers_in(trials: Trials, name: str, what: str, known: Iterable[str] = ()) 
     )
 
 
-def check_filled(trials: Trials, name: str, values: Floats, needed: Flags, remedy: str = "") -> None:
+def check_filled(
+    trials: Trials, name: str, values: Floats, needed: Flags, remedy: str = ""
+) -> None:
     """Refuse a blank in a trial that needs the column."""
     if (blank := needed & np.isnan(values)).any():
         raise Error(
             f"{trials.place(blank)}, column {trials.find(name)!r} is blank, but the model needs it. "
             f"Fill it in, or leave out such rows with {option('where', f'{trials.find(name)}!', '@blank')}"
-            + f", or {remedy}" * bool(remedy)
+            + f", or {remedy}"
+            * bool(remedy)
         )
 
 

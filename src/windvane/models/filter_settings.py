@@ -10,7 +10,13 @@ from windvane._maths import fill
 from windvane.experiment.trials import Trials
 
 _NAMES = ("spread", "noise", "drift", "pull", "centre")
-_USUAL = (0.05, 0.1, 0.002, 0.98, 0.5)  # where there are no outcomes to tell, as before a simulation
+_USUAL = (
+    0.05,
+    0.1,
+    0.002,
+    0.98,
+    0.5,
+)  # where there are no outcomes to tell, as before a simulation
 
 
 def filter_settings(trials: Trials) -> dict[str, float]:
@@ -33,9 +39,17 @@ def filter_settings(trials: Trials) -> dict[str, float]:
 
 
 @entry
-def _surprise(settings: Floats, table: Ints2, rewards: Floats, means: Floats2, variances: Floats2) -> float:
+def _surprise(
+    settings: Floats, table: Ints2, rewards: Floats, means: Floats2, variances: Floats2
+) -> float:
     """-ln p(rewards), up to a constant. A row of the table is (restarts, stimulus, choice)."""
-    spread, noise, drift, pull, centre = settings[0], settings[1], settings[2], settings[3], settings[4]
+    spread, noise, drift, pull, centre = (
+        settings[0],
+        settings[1],
+        settings[2],
+        settings[3],
+        settings[4],
+    )
     total = 0.0
     for t in range(len(table)):
         for stimulus in range(len(means) * table[t, 0]):

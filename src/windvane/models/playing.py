@@ -26,7 +26,17 @@ _ANSWERS = {
     "forgone": state.FORGONE,
 }  # fmt: skip
 # Columns that depend on the response, and that no world fills in before the model reads them.
-_RESPONSES = {"choice", "choice1", "choice2", "state", "common", "correct", "side", "response", "rt"}
+_RESPONSES = {
+    "choice",
+    "choice1",
+    "choice2",
+    "state",
+    "common",
+    "correct",
+    "side",
+    "response",
+    "rt",
+}
 _LONGEST = 5.0  # seconds, for stray responses where no participant shows how long they may take
 
 
@@ -48,7 +58,9 @@ def play_episodes(
         move=move,
         sizes=np.array(interface.actions, np.int64),
         graded=interface.graded,
-        paid=np.array([*map(measures.index, _AMOUNTS)] if {*_AMOUNTS} <= {*measures} else [], np.int64),
+        paid=np.array(
+            [*map(measures.index, _AMOUNTS)] if {*_AMOUNTS} <= {*measures} else [], np.int64
+        ),
         forgone=_forgone(blank, world),
         answers=np.array([_ANSWERS.get(role or "", state.AS_RECORDED) for role in roles], np.int64),
         states=np.zeros(len(blank), np.int64),
@@ -117,7 +129,11 @@ def _forgone(trials: Trials, world: World) -> Floats2:
 
 
 def _played(
-    model: "ChoiceModel", blank: Trials, given: Collection[str], history: state.History, world: World
+    model: "ChoiceModel",
+    blank: Trials,
+    given: Collection[str],
+    history: state.History,
+    world: World,
 ) -> Trials:
     """Of the columns that do not follow the response, only those `given` are the table's."""
     interface, play, made = world._interface, history.play, blank.made

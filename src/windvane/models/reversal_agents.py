@@ -3,7 +3,17 @@
 from collections.abc import Callable
 
 from windvane.estimate.parameters import Parameter
-from windvane.models.agents import HABITS, SIGNED_HABITS, Builders, Piece, candidate, counting_agents, hazard, information, recent
+from windvane.models.agents import (
+    HABITS,
+    SIGNED_HABITS,
+    Builders,
+    Piece,
+    candidate,
+    counting_agents,
+    hazard,
+    information,
+    recent,
+)
 from windvane.models.base import ChoiceModel
 from windvane.models.links import Link
 from windvane.worlds.reversal import Reversal

@@ -7,7 +7,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from windvane._jit import Cell, Floats, Floats2, Floats3, Ints, Part, Struct, call, in_lockstep, part
+from windvane._jit import (
+    Cell,
+    Floats,
+    Floats2,
+    Floats3,
+    Ints,
+    Part,
+    Struct,
+    call,
+    in_lockstep,
+    part,
+)
 from windvane._maths import copy, fill
 from windvane.engine.loop.running import open_trial
 from windvane.engine.loop.state import Trial
@@ -97,7 +108,9 @@ def _live(rival: _Rival, trial: Trial) -> None:
 class SeatedRival(Occupant):
     """A rival with its state laid out for some people's trials."""
 
-    def __init__(self, rival: "Rival", trial: Trial, people: Sequence[Trials], noting: bool) -> None:
+    def __init__(
+        self, rival: "Rival", trial: Trial, people: Sequence[Trials], noting: bool
+    ) -> None:
         self._rival, self._trial, history = rival, trial, trial.history
         self._labels = people[0].options or tuple(map(str, range(trial.options)))
         self._sources, rows = {"trial": "shared"}, len(history.actions)
@@ -106,17 +119,22 @@ class SeatedRival(Occupant):
         seat.by_identity = hasattr(history, "stimuli") and any(
             f"all_{name}" in rival._asked for name in rival._state
         )
-        stimuli = history.stimuli.max(initial=0) + 1 if seat.by_identity else self._situations(people)
+        stimuli = (
+            history.stimuli.max(initial=0) + 1 if seat.by_identity else self._situations(people)
+        )
         arguments = self._lay_out_state(int(stimuli))
         self._lay_out_notes(arguments)
         self._lay_out_columns(people)
         if not rival._heeds_blanks:
-            history.success, history.amounts = map(np.nan_to_num, (history.success, history.amounts))
+            history.success, history.amounts = map(
+                np.nan_to_num, (history.success, history.amounts)
+            )
         if noting:
             seat.kept_notes = np.full((rows, len(seat.notes)), np.nan)
             seat.kept_state = np.full((rows, len(seat.kept_items)), np.nan)
         trial.responses = [
-            (each.part if each.method in rival._names else unnamed).bind(Cell()) for each in RESPONSES
+            (each.part if each.method in rival._names else unnamed).bind(Cell())
+            for each in RESPONSES
         ]
         sources = {name: self._sources[name] for name in rival._asked if name in self._sources}
         seat.function = rival._traced.bind(sources, arguments, trial)
@@ -133,15 +151,22 @@ class SeatedRival(Occupant):
     def _lay_out_state(self, stimuli: int) -> _Arguments:
         """By stimulus first, and what outlasts a restart last."""
         seat, options, settings = self._seat, self._trial.options, self._rival._links.names
-        states = sorted(self._rival._state.items(), key=lambda s: (s[1].size is not None, s[1].lasting))
+        states = sorted(
+            self._rival._state.items(), key=lambda s: (s[1].size is not None, s[1].lasting)
+        )
         tables = sum(state.size is None for _, state in states)
-        shown, first = "shared.stimulus" if seat.by_identity else "shared.situation", tables * stimuli * options
+        shown, first = (
+            "shared.stimulus" if seat.by_identity else "shared.situation",
+            tables * stimuli * options,
+        )
         starts: list[float | str] = []
         self._kept: dict[str, tuple[int, int]] = {}
         for number, (name, state) in enumerate(states):
             shape = (stimuli, options) if state.size is None else self._shape(state.size)
             if (size := math.prod(shape)) > MAX_CELLS:
-                raise Error(f"A rival's state may hold {MAX_CELLS:,} values, but {name} has {size:,}.")
+                raise Error(
+                    f"A rival's state may hold {MAX_CELLS:,} values, but {name} has {size:,}."
+                )
             if state.size is None:
                 self._sources[f"all_{name}"] = f"own.by_stimulus[{number}]"
                 self._sources[name], items = f"own.by_stimulus[{number}, {shown}]", options
@@ -181,7 +206,13 @@ class SeatedRival(Occupant):
             trial.history.columns = np.vstack([np.column_stack([*each.values()]) for each in found])
         trial.columns = np.zeros(len(names))
         for place, (name, title) in enumerate(zip(names, self.columns, strict=True)):
-            answered = people[0].roles.get(title) in ("outcome", "reward", "gain", "loss", "forgone")
+            answered = people[0].roles.get(title) in (
+                "outcome",
+                "reward",
+                "gain",
+                "loss",
+                "forgone",
+            )
             whole = not answered and not (trial.history.columns[:, place] % 1).any()
             self._sources[name] = ("int({})" if whole else "{}").format(f"shared.columns[{place}]")
             self._seat.reads_outcomes |= answered
@@ -196,4 +227,6 @@ class SeatedRival(Occupant):
 
 def _view(array: str, first: int, shape: tuple[int, ...]) -> str:
     """The source of some of an array's items, in a shape."""
-    return f"own.{array}[{first}:{first + math.prod(shape)}]" + f".reshape{shape}" * (len(shape) > 1)
+    return f"own.{array}[{first}:{first + math.prod(shape)}]" + f".reshape{shape}" * (
+        len(shape) > 1
+    )

@@ -92,7 +92,9 @@ class Rival(ChoiceModel):
         self._function, self._traced = function, TracedFunction(function)
         self._model, self._derive, self._names = model, derive, names_used(function)
         self._state = {name: self._declared(name, given) for name, given in state.items()}
-        self._regressors = {name: _by_option(name, size) for name, size in (regressors or {}).items()}
+        self._regressors = {
+            name: _by_option(name, size) for name, size in (regressors or {}).items()
+        }
         self._learns = bool(state)
         wholes = [f"all_{name}" for name, each in self._state.items() if each.size is None]
         self._offered = ["trial", *self._links.names, *state, *wholes, *self._regressors]
@@ -106,7 +108,9 @@ class Rival(ChoiceModel):
             calls = ", ".join(dict.fromkeys(f"trial.{each.method}" for each in RESPONSES))
             raise Error(f"{function.__name__} never responds. In each move, call one of {calls}.")
         drawn = all(each.explains for each in responses)
-        self._explains = tuple(dict.fromkeys(n for each in responses for n in each.explains) if drawn else ())
+        self._explains = tuple(
+            dict.fromkeys(n for each in responses for n in each.explains) if drawn else ()
+        )
 
     def __repr__(self) -> str:
         return f"Rival({self._function.__name__}, free: {', '.join(self.parameters)})"
@@ -159,7 +163,9 @@ class Rival(ChoiceModel):
     def _indexed(self, choices: Choices | Trials) -> Trials:
         if isinstance(trials := choices, Choices):
             if self._model is None:
-                raise Error("To read Choices, a Rival needs their labels: give it model=YOUR_MODEL.")
+                raise Error(
+                    "To read Choices, a Rival needs their labels: give it model=YOUR_MODEL."
+                )
             trials = trials._indexed(self._model)
         if not self._ours:
             columns.check_distinct(trials, self.parameters, "a parameter")
@@ -167,7 +173,9 @@ class Rival(ChoiceModel):
         self._check_outcomes(trials)
         if self._derive and "@derived" not in trials.columns:
             derived = {**self._derive(trials), "@derived": 1}
-            trials = trials.with_columns(**{n: np.resize(v, len(trials)) for n, v in derived.items()})
+            trials = trials.with_columns(
+                **{n: np.resize(v, len(trials)) for n, v in derived.items()}
+            )
         self._column_values(trials)
         return trials
 
@@ -206,7 +214,9 @@ class Rival(ChoiceModel):
         return SeatedRival(self, trial, people, noting)
 
     def _code(self) -> list[Any]:
-        return [[self._function, self._state, self._derive, self._links.by_setting, self._links.fixed]]
+        return [
+            [self._function, self._state, self._derive, self._links.by_setting, self._links.fixed]
+        ]
 
 
 def _by_option(name: str, size: int | str) -> bool:

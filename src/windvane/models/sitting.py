@@ -107,7 +107,9 @@ class Sitting:
             return np.concatenate(conditions)
         found = []
         for trials, which in zip(self._people, conditions, strict=True):
-            table = np.column_stack([which, *(columns.numbers_in(trials, n, "name") for n in names)])
+            table = np.column_stack(
+                [which, *(columns.numbers_in(trials, n, "name") for n in names)]
+            )
             table[~trials.made] = table[np.argmax(trials.made)]
             found.append(np.unique(table, axis=0, return_inverse=True))
         most = np.arange(max(len(cells) for cells, _ in found))

@@ -4,7 +4,17 @@ from windvane.estimate.parameters import Parameter
 from windvane.habits import Gate
 from windvane.memory import Decay
 from windvane.model import Counts, Model
-from windvane.models.agents import HABIT, HABIT_FORGETTING, HABITS, Builders, Piece, candidate, counting_agents, hazard, recent
+from windvane.models.agents import (
+    HABIT,
+    HABIT_FORGETTING,
+    HABITS,
+    Builders,
+    Piece,
+    candidate,
+    counting_agents,
+    hazard,
+    recent,
+)
 from windvane.models.links import Link
 from windvane.worlds.two_step import LEFT, LOSS, OPTIONS, PLACES, START, TwoStep
 
@@ -50,9 +60,7 @@ def two_step_agents(world: TwoStep) -> Builders:
         **counting_agents(world.model(), choosing + prior, habits),
         "hidden-state": lambda: candidate(world.model(hidden_state=True), hidden),
         "recency": lambda: candidate(world.model(), recency),
-        "learned-transitions": lambda: candidate(
-            _learning(world), recency + _transitions(world)
-        ),
+        "learned-transitions": lambda: candidate(_learning(world), recency + _transitions(world)),
         "gated-habits": lambda: candidate(world.model(), recency + _GATED),
     }
 

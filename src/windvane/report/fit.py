@@ -5,7 +5,7 @@ import functools
 import pandas as pd
 
 from windvane._results import Results
-from windvane.report import fit_figures, groups
+from windvane.report import behaviour_figures, fit_figures, groups
 from windvane.report.page import Block, Heading, Page, Plot, Table, interval
 from windvane.report.verdict import verdict
 
@@ -15,7 +15,7 @@ METHODS = {
     "empirical-bayes": "the posterior's mode under a prior that is fitted to the group",
     "hierarchical": "the posterior's median in one model of the whole group",
 }
-_INTEGRATED = "Lower is better, but for the log evidence, which is by importance sampling."
+_INTEGRATED = "Higher is better for the log evidence, which is by importance sampling, and lower for the rest."
 _EVIDENCE = {
     "laplace": "Lower is better, but for the log evidence, which is Laplace's.",
     "ml": _INTEGRATED,
@@ -28,6 +28,10 @@ _HEADINGS = {
     "n_parameters": "parameters",
     "nll": "NLL",
     "bic": "BIC",
+    "choice_nll": "of choices",
+    "time_nll": "of times",
+    "evidence_difference": "difference",
+    "evidence_se": "s.e.",
     "held_out_nll": "held-out NLL",
     "best_by_bic": "best for",
     "held_out_difference": "behind by",
@@ -66,29 +70,71 @@ def page(results: Results) -> Page:
         blocks.append(Plot("comparison", draw, "Each dot is a participant. Bars are medians."))
     if results.has("effects"):
         blocks += groups.blocks(results)
-    if results.has("behaviour"):
-        blocks += [
-            Heading("Real and simulated behaviour"),
-            Plot(
-                "behaviour",
-                lambda: fit_figures.behaviour(results.table("behaviour")),
-                "Means over participants, with one standard error for the real ones. Each fitted "
-                "model played the task afresh, ten times for each participant, on their own "
-                "schedule as far as the data tell it. Curves start again wherever learning does.",
-            ),
-        ]
+    blocks += _behaviour(results, next(iter([*comparison["model"], *fits["model"]])))
     blocks += [Heading("Can the estimates be trusted?"), *_troubles(fits), Heading("Parameters")]
     if results.has("group"):
         blocks.append(Table(results.table("group"), "The population, and the range of 95% of it."))
+    scales = results.note("scales") if results.has("scales") else {}
     for number, (name, declared) in enumerate(models.items()):
         own = fits[(fits["model"] == name) & fits["nll"].notna()]
         if len(own):
             draw = functools.partial(fit_figures.parameters, own, name, list(declared))
             blocks += [
                 Plot(f"parameters-{number}", draw, "Participants in order, with 95% intervals."),
-                Table(_parameters(own, declared), f"The parameters of {name}."),
+                Table(
+                    _parameters(own, declared),
+                    f"The parameters of {name}." + f" Here {scales.get(name)}." * (name in scales),
+                ),
             ]
     return Page("Models of participants' choices", blocks, totals)
+
+
+def _behaviour(results: Results, best: str) -> list[Block]:
+    """One-step-ahead predictions, which any table has, and simulations where the world is known."""
+    blocks: list[Block] = []
+
+    def add(name: str, table: pd.DataFrame, caption: str) -> None:
+        if behaviour_figures.drawable(table):
+            blocks.append(
+                Plot(name, functools.partial(behaviour_figures.beside_people, table), caption)
+            )
+
+    if results.has("calibration"):
+        draw = functools.partial(behaviour_figures.calibration, results.table("calibration"))
+        caption = (
+            "Each model's predictions, in ten bins of equal size, against what people then did."
+        )
+        blocks += [Heading("Predictions beside the people"), Plot("calibration", draw, caption)]
+    if results.has("predictions"):
+        table = results.table("predictions")
+        add(
+            "predictions",
+            table[(table["by"] == "") & (table["measure"] != "reward")],
+            "Means over participants, with one standard error. Each prediction is of one trial, from "
+            "all that the person had met before it. Curves start again wherever learning does.",
+        )
+        for number, (by, split) in enumerate(table[table["by"] != ""].groupby("by", sort=False)):
+            draw = functools.partial(
+                behaviour_figures.by_level, split[split["measure"] != "reward"], by, best
+            )
+            caption = (
+                f"By {by}. Points are the participants, with one standard error. Lines are {best}."
+            )
+            blocks += [Plot(f"predictions-by-{number}", draw, caption)] * (
+                split["level"].nunique() > 1
+            )
+    unplayed = results.note("unplayed") if results.has("unplayed") else []
+    if results.has("behaviour") or unplayed:
+        blocks.append(Heading("Real and simulated behaviour"))
+    if results.has("behaviour"):
+        add(
+            "behaviour",
+            results.table("behaviour"),
+            "Means over participants, with one standard error for the real ones. Each fitted model "
+            "played the task afresh, ten times for each participant, on their own schedule.",
+        )
+    some = "Some fits were" if results.has("behaviour") else "The fits were"
+    return [*blocks, *(f"{some} not simulated. {reason}" for reason in unplayed)]
 
 
 def _totals(comparison: pd.DataFrame) -> pd.DataFrame:
@@ -98,6 +144,9 @@ def _totals(comparison: pd.DataFrame) -> pd.DataFrame:
     if "elpd" in table:  # these would be at shrunken estimates, which maximise nothing
         table = table.drop(columns=["nll", "bic", "log_evidence", "best_by_bic"], errors="ignore")
         table = table[sorted(table, key=lambda name: name[:4] not in ("mode", "n_pa", "elpd"))]
+    table = table[
+        sorted(table, key=lambda name: name[:4] not in ("mode", "n_pa", "elpd", "log_", "evid"))
+    ]
     table = table[sorted(table, key=lambda name: name[:4] in ("best", "freq", "prot"))]
     for name in table.select_dtypes(float):
         style = "{:.3f}" if name in ("frequency", "protected_exceedance") else "{:,.1f}"
@@ -117,8 +166,7 @@ def _troubles(fits: pd.DataFrame) -> list[Block]:
         Table(
             pd.DataFrame(flags).groupby(fits["model"], sort=False).sum().reset_index(),
             "Participants, by whether any parameter is so. On a ridge, one has no effect, or one "
-            "that others can mimic. A prior (--method map) steadies such estimates, and the "
-            "command windvane recover tests them.",
+            "that others can mimic. The command windvane recover tests such estimates.",
         )
     ]
     if failed.any():

@@ -1,6 +1,5 @@
 """The figures of fits and of their recovery."""
 
-import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,22 +7,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from windvane._style import BLACK, COLOURS, GREY, legend, line, panels, styled
+from windvane._style import COLOURS, GREY, panels, styled
 
 _ACROSS = 4
-_STAGE = "tenth of the way through"
-AXES = {  # by measure: across, and up
-    "reward": (_STAGE, "mean reward"),
-    "switch": (_STAGE, "share of choices changed"),
-    "good decks": (_STAGE, "share from the good decks"),
-    "correct": (_STAGE, "share of better responses"),
-    "reversal": ("trials since a reversal", "share choosing the newly better option"),
-    "stay": ("the last trial", "share of choices repeated"),
-    "deck": ("deck", "share of cards"),
-    "accuracy": ("", "share of better responses"),
-    "choice": ("first choice", "share of trials"),
-}
-_CURVES = ("reward", "switch", "good decks", "correct", "reversal")
 
 
 def _grid(count: int, title: str) -> tuple[Figure, list[Any]]:
@@ -36,11 +22,10 @@ def _grid(count: int, title: str) -> tuple[Figure, list[Any]]:
 
 @styled
 def comparison(fits: pd.DataFrame, totals: pd.DataFrame) -> Figure:
-    """Each participant's BIC against the best model's, and how common each model is."""
+    """Each participant's evidence against the best model's, and how common each model is."""
     models = list(totals["model"])
-    cost = "-2 ln P(left-out person)" if "elpd" in totals else "BIC"
-    fits = fits.assign(cost=fits["bic"] if cost == "BIC" else -2 * fits["log_evidence"])
-    wide = fits.pivot(index="participant", columns="model", values="cost").dropna()
+    cost = "ln P(left-out person)" if "elpd" in totals else "log evidence"
+    wide = fits.pivot(index="participant", columns="model", values="log_evidence")[models].dropna()
     figure, ((gaps, shares),) = panels(
         1, 2, height=1.2 + 0.32 * len(models), sharey=True, width_ratios=[2, 1]
     )
@@ -53,36 +38,6 @@ def comparison(fits: pd.DataFrame, totals: pd.DataFrame) -> Figure:
     gaps.set(xlabel=f"{cost}, less that of {models[0]}", ylim=(len(models) - 0.5, -0.5))
     shares.barh(range(len(models)), totals["frequency"], height=0.6)
     shares.set(xlabel="frequency in the population", xlim=(0, 1))
-    return figure
-
-
-@styled
-def behaviour(table: pd.DataFrame) -> Figure:
-    """A panel for each measure: the participants, and each fitted model's simulations."""
-    real = table[table["model"].isna()]
-    measures = real.dropna(subset="value")["measure"].unique()
-    figure, (axes,) = panels(1, max(len(measures), 1), height=3.6)
-    for panel, measure in zip(axes, measures, strict=False):
-        people = real[real["measure"] == measure].groupby("condition", sort=False)["value"]
-        means, curve = people.mean(), measure in _CURVES
-        places = means.index.astype(int) if curve else np.arange(len(means))
-        look: dict[str, Any] = {"marker": "o", "linestyle": "-" if curve else "", "markersize": 4}
-        panel.errorbar(places, means, people.sem(), color=BLACK, label="participants", **look)
-        models = table[table["measure"] == measure].groupby("model", sort=False)
-        for number, (model, own) in enumerate(models):
-            simulated = own.groupby("condition")["value"].mean().reindex(means.index)
-            shift = 0 if curve else 0.5 * (number + 1) / len(models)
-            style = line(number) | (
-                {} if curve else {"marker": "Ds^"[number // 8 % 3], "linestyle": ""}
-            )
-            if style["color"] == BLACK:  # which is the participants'
-                style["color"] = GREY
-            panel.plot(places + shift, simulated, label=model, markersize=4, **style)
-        if not curve:
-            labels = [textwrap.fill(label, 9) for label in means.index]
-            panel.set_xticks(places + 0.25, labels)
-        panel.set(xlabel=AXES[measure][0], ylabel=AXES[measure][1])
-    legend(figure, axes)
     return figure
 
 

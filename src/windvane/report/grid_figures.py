@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from windvane.report.study_figures import row_names
 from windvane._style import COLOURS, panels, styled
+from windvane.report.study_figures import row_names
 
 BOXES = "Boxes show the median and quartiles, and whiskers the 5th and 95th percentiles."
 

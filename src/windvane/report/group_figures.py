@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from windvane.report.fit_figures import AXES
 from windvane._style import COLOURS, GREY, legend, line, panels, styled
+from windvane.report.behaviour_figures import AXES
 
 _ACROSS = 3
 

@@ -49,8 +49,10 @@ def blocks(results: Results) -> list[Block]:
     found.append(Heading("Differences between people"))
     if results.has("reliability"):
         caption = (
-            "Test-retest reliability: the correlation of people's true parameters from one level "
-            "to another, net of the formula's effects and of the noise in their choices."
+            "The correlation of people's true parameters from one level to another, net of the "
+            "formula's effects and of the noise in their choices."
+            + " Across sessions, that is the test-retest reliability."
+            * ("session" in set(results.table("reliability")["across"].str.casefold()))
         )
         found.append(Table(_shown(results.table("reliability"), "across", "correlation"), caption))
     caption = "Standard deviations on the unbounded scale, of people's levels and of their slopes."

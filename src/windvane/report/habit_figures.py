@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from windvane.report.grid_figures import draw_boxes
 from windvane._style import COLOURS, GREY, PUBLISHED, legend, line, panels, styled
+from windvane.report.grid_figures import draw_boxes
 
 _POLICIES = ("left-left", "left-right", "right-left", "right-right", "left", "right", "start")
 _AGENTS = {"naive": GREY, "specialist": COLOURS[5], "generalist": COLOURS[0]}

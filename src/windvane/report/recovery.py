@@ -16,7 +16,7 @@ def page(results: Results) -> Page:
     lost = recovery[~recovery["recovers"]].groupby("model", sort=False)["parameter"].agg(", ".join)
     table = recovery.round(2).rename(columns=lambda name: name.replace("_", " "))
     table["recovers"] = recovery["recovers"].map({True: "yes", False: "no"})
-    criterion = "prediction" if results.settings["method"] == "hierarchical" else "BIC"
+    criterion = "prediction" if results.settings["method"] == "hierarchical" else "its evidence"
     blocks: list[Block] = [
         f"Each model made {about['participants']:,} participants of {about['trials']:,} trials, "
         f"who were refitted by {METHODS[results.settings['method']]}.",

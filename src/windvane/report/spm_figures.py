@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from windvane.model import Axis, Model
 from windvane._style import COLOURS, panels, styled
+from windvane.model import Axis, Model
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

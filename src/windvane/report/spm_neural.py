@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from windvane._settings import SEED
+from windvane._style import COLOURS, GREY, legend, line, panels, styled
 from windvane.errors import Error
 from windvane.model import Axis, Model
 from windvane.report.spm_figures import MAX_LABELS
-from windvane._style import COLOURS, GREY, legend, line, panels, styled
 from windvane.spm.neural import BINS_PER_SECOND, as_trials, responses
 
 if TYPE_CHECKING:

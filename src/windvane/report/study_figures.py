@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from windvane.report.page import cell
 from windvane._style import COLOURS, legend, line, panels, styled
+from windvane.report.page import cell
 
 MAX_PANELS = 12
 

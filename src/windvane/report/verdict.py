@@ -2,25 +2,26 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr, stdtrit
 
 from windvane._results import Results
 
 CLEAR = 2.0  # standard errors
 _MOST_NAMED = 8
+_LEAST_GAP = 3.0  # nats: odds of 20 to 1
+_MOST_UNSETTLED = 0.1  # of the people, who are left out of a verdict because a fit did not converge
 _WHY = {
     "BIC": "BIC charges each parameter in full, even where a person's choices say nothing of it",
-    "the evidence": "the evidence depends on the priors",
     "held-out choices": "held-out choices are only the last trials, so they are noisier, and "
     "they test whether behaviour stays the same",
     "frequency in the population": "a sum can be carried by a few people, and a frequency cannot",
-    "left-out people": "left-out people are judged on all their trials, early learning included",
 }
 
 
 def verdict(results: Results) -> list[str]:
-    """Which model predicts best, which effects are credible, and what should not be trusted."""
+    """Which model is best, which effects are credible, and what should not be trusted."""
     fits, comparison = results.table("fits"), results.table("comparison")
-    sentences = [_best(comparison, fits)]
+    sentences = [best_model(comparison, fits)[1]]
     if results.has("effects"):
         best = next(iter([*comparison["model"], *fits["model"]]))
         sentences.append(_credible(results.table("effects"), best))
@@ -29,46 +30,58 @@ def verdict(results: Results) -> list[str]:
     return [sentence for sentence in sentences if sentence]
 
 
-def _best(comparison: pd.DataFrame, fits: pd.DataFrame) -> str:
+def best_model(comparison: pd.DataFrame, fits: pd.DataFrame) -> tuple[str | None, str]:
+    """The model that is clearly the best, if one is, and the sentences that say how things stand.
+
+    It must lead every other by `CLEAR` standard errors over people, in fits that converged, and no
+    other may predict held-out trials better by twice that.
+    """
     if len(comparison) < 2:
-        return ""
-    table, favours = comparison.set_index("model"), {}
-    if "elpd" in table:
-        favours["left-out people"] = table["elpd"].idxmax()
-        text = _lead(-table["elpd_difference"], table["elpd_se"], "left-out people")
-    elif "held_out_se" in table:
-        text = _lead(table["held_out_difference"], table["held_out_se"], "held-out choices")
-    else:
-        totals = table["integrated_bic" if "integrated_bic" in table else "bic"].sort_values()
-        first, second = totals.index[:2]
-        text = (
-            f"{first} has the best {totals.name.replace('_', ' ').replace('bic', 'BIC')}, by "
-            f"{totals[second] - totals[first]:,.0f} over {second}."
+        return None, ""
+    table = comparison.set_index("model")
+    what = "predicts left-out people best" if "elpd" in table else "has the best evidence"
+    compared = fits[fits["model"].isin(table.index)]
+    evidence, settled = (
+        compared.pivot(index="participant", columns="model", values=v)
+        for v in ("log_evidence", "converged")
+    )
+    settled = settled[evidence.notna().all(axis=1)].astype(bool)
+    if (~settled.all(axis=1)).mean() > _MOST_UNSETTLED:
+        names = _listed(list(settled.columns[~settled.all()]))
+        return None, f"No model is named the best, since fits of {names} did not converge."
+    evidence = evidence.loc[settled.index[settled.all(axis=1)]]
+    if "integrated_bic" in table:  # each total is charged for its group's prior
+        evidence += (table["log_evidence"] - compared.groupby("model")["log_evidence"].sum()) / len(
+            settled
         )
+    first, second = evidence.sum().sort_values(ascending=False, kind="stable").index[:2]
+    gaps = evidence.rsub(evidence[first], axis=0).drop(columns=first)
+    totals, errors = gaps.sum(), gaps.std() * np.sqrt(len(gaps))
+    margin = stdtrit(len(gaps) - 1, ndtr(CLEAR)) * errors if len(gaps) > 1 else 0.0
+    lead = f"by {totals[second]:,.1f} nats over {second}"
+    lead += f" (standard error {errors[second]:,.1f})" * (len(gaps) > 1)
+    close = list(totals.index[~(totals > np.maximum(margin, _LEAST_GAP))])
+    if (
+        "held_out_se" in table
+        and table["held_out_difference"][first] > 2 * CLEAR * table["held_out_se"][first]
+    ):
+        close.append(table["held_out_nll"].idxmin())
+    if close:
+        names = _listed(list(dict.fromkeys([first, *close])))
+        return None, f"The data cannot tell which is best of {names}. The first leads {lead}."
+    return first, f"{first} {what}, {lead}. {_other_criteria(table, first)}"
+
+
+def _other_criteria(table: pd.DataFrame, best: str) -> str:
+    favours = {"frequency in the population": table["frequency"].idxmax()}
     if "held_out_nll" in table and table["held_out_nll"].notna().all():
         favours["held-out choices"] = table["held_out_nll"].idxmin()
     if "elpd" not in table:
-        favours |= {"BIC": table["bic"].idxmin(), "the evidence": table["log_evidence"].idxmax()}
-    favours["frequency in the population"] = table["frequency"].idxmax()
-    if len(set(favours.values())) == 1:
-        return f"{text} The other criteria agree."
-    sides = pd.Series(list(favours), list(favours.values())).groupby(level=0, sort=False).agg(list)
-    told = "; ".join(f"{model} wins by {_listed(names)}" for model, names in sides.items())
-    reasons = [_WHY[name] for names in sides.iloc[1:] for name in names]
-    loose = (fits["at_bound"] + fits["ridge"] != "").groupby(fits["model"]).mean()[sides.index]
-    if "BIC" in favours and favours["BIC"] != favours["the evidence"] and loose.max() > 0.25:
-        reasons.append(f"{loose.max():.0%} of {loose.idxmax()}'s fits are at a bound or on a ridge")
-    return f"{text} The criteria disagree: {told}. They can, because {'; '.join(reasons)}."
-
-
-def _lead(gaps: pd.Series, errors: pd.Series, what: str) -> str:
-    (first, second), size = gaps.sort_values(kind="stable").index[:2], gaps.nsmallest(2).iloc[1]
-    text = (
-        f"{first} predicts {what} best, by {size:,.1f} nats over {second} "
-        f"(standard error {errors[second]:,.1f})."
-    )
-    close = [name for name in gaps.index if name != first and not gaps[name] > CLEAR * errors[name]]
-    return text + f" The data do not clearly set it above {_listed(close)}." * bool(close)
+        favours["BIC"] = table["bic"].idxmin()
+    if not (others := [name for name, model in favours.items() if model != best]):
+        return "The other criteria agree."
+    reasons = "; ".join(_WHY[name] for name in others)
+    return f"It does not lead by {_listed(others)}. That can happen, because {reasons}."
 
 
 def _credible(effects: pd.DataFrame, model: str) -> str:
@@ -99,6 +112,8 @@ def _doubts(fits: pd.DataFrame, shrunken: bool) -> list[str]:
     doubts, fitted = [], fits[fits["error"] == ""]
     if failed := fits.loc[fits["error"] != "", "participant"].nunique():
         doubts.append(f"{failed} of the participants could not be fitted by every model.")
+        first = fits[fits["error"] != ""].iloc[0]
+        doubts.append(f"For {first['participant']} under {first['model']}: {first['error']}")
     if not shrunken and (unsettled := (~fitted["converged"]).sum()):
         doubts.append(f"{unsettled} of the {len(fitted)} fits did not converge.")
     loose = []

@@ -8,8 +8,8 @@ import pandas as pd
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
-from windvane.report.grid_figures import box_of, draw_boxes
 from windvane._style import COLOURS, PUBLISHED, panels, styled
+from windvane.report.grid_figures import box_of, draw_boxes
 
 _LONGEST = 30  # steps that the histogram tells apart
 

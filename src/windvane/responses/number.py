@@ -17,7 +17,9 @@ _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 def log_normal_density(x: float, mean: float, sd: float) -> float:
     """ln N(x; mean, sd^2). An sd of 0, as at a parameter's bound, counts as a tiny one."""
     width = max(sd, 1e-100)
-    return float(-0.5 * ((x - mean) / width) * ((x - mean) / width) - math.log(width) - _LOG_ROOT_TWO_PI)
+    return float(
+        -0.5 * ((x - mean) / width) * ((x - mean) / width) - math.log(width) - _LOG_ROOT_TWO_PI
+    )
 
 
 @inline

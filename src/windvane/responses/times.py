@@ -79,7 +79,9 @@ def _diffusion(_: Cell, trial: Trial) -> None:
     if is_scored(trial):
         time = history.times[trial.row, trial.move] - delay
         found = wiener.log_density(time, drift, boundary, bias)
-        trial.scores[trial.move] = _mixed(trial, found, stray, stray / 2.0) if any_positive(stray) else found
+        trial.scores[trial.move] = (
+            _mixed(trial, found, stray, stray / 2.0) if any_positive(stray) else found
+        )
     trial.result, timed, trial.timed = choice, trial.timed, False
     close_move(trial, choice)
     trial.timed = timed

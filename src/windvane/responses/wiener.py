@@ -42,7 +42,9 @@ def log_density(time: float, drift: float, boundary: float, start: float) -> flo
     eighth = math.exp(-4.0 * math.pi**2 * late)
     waves = 1.0 + 4.0 * cosine * third + 3.0 * (4.0 * cosine * cosine - 1.0) * eighth
     size = where_positive(
-        _SWITCH - u, images / math.sqrt(2.0 * math.pi * early * early * early), math.pi * sine * waves
+        _SWITCH - u,
+        images / math.sqrt(2.0 * math.pi * early * early * early),
+        math.pi * sine * waves,
     )
     power = where_positive(_SWITCH - u, -w * w / (2.0 * early), -(math.pi**2) * late / 2.0)
     power -= drift * boundary * w + drift * drift * time / 2.0

@@ -66,19 +66,24 @@ class Sources:
         reader = self._load(name, lambda path: functools.cache(functools.partial(spm.read, path)))
         return reader(variable and str(variable), solver=solver and str(solver))
 
-    def function(self, factory: Any) -> Any:
-        """The function "file.py:function". This runs the file."""
-        file, _, name = str(factory).rpartition(":")
+    def named(self, where: Any) -> Any:
+        """Whatever "file.py:name" defines. This runs the file."""
+        file, _, name = str(where).rpartition(":")
         if not file.lower().endswith(".py"):
-            raise Error(f"A factory is written 'file.py:function', not {shown(factory)}.")
+            raise Error(f"Python code is named as 'file.py:function', not {shown(where)}.")
         script = self._load(file, self._script)
         self.digests[file] = script.fingerprint
-        names = script.names
-        if not callable(names.get(name)):
-            raise unknown(f"function in {file}:", name, [n for n in names if callable(names[n])])
+        if name not in script.names:
+            raise unknown(f"name in {file}:", name, [n for n in script.names if n[0] != "_"])
+        return script.names[name]
+
+    def function(self, factory: Any) -> Any:
+        """Likewise, a function."""
+        if not callable(found := self.named(factory)):
+            raise Error(f"{factory} must be a function, not {shown(found)}.")
         if factory not in self.digests:  # before it has run, and perhaps changed what it reads
-            self.digests[factory] = fingerprint(names[name])
-        return names[name]
+            self.digests[factory] = fingerprint(found)
+        return found
 
     def make(self, factory: Any, options: Mapping[str, Any], expected: type) -> Any:
         """Call "file.py:function"."""

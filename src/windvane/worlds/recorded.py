@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from windvane._jit import Floats2, Ints, Ints2, Ints3, Part, Struct, call, kernel, part
-from windvane._maths import copy, uniform
+from windvane._jit import Floats2, Part, Struct, call, part
+from windvane._maths import copy
 from windvane.worlds import two_step
-from windvane.worlds.base import Interface, Port, World
+from windvane.worlds.base import Port
 from windvane.worlds.two_step import TwoStep, _Walks
 
 

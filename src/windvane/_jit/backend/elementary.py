@@ -144,5 +144,3 @@ def full_log(builder: Any, x: Any) -> Any:
         builder.fcmp_ordered("==", x, reals(0.0)), *map(reals, (-math.inf, math.nan))
     )
     return builder.select(builder.fcmp_ordered("<=", x, reals(0.0)), edge, result)
-
-

@@ -3,13 +3,10 @@
 Each takes the types of its arguments, and returns a signature and what generates the code.
 """
 
-import functools
-import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -17,7 +14,17 @@ from numba.core.typeconv import Conversion
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, lower_cast, models, register_model
 
-from windvane._jit.backend.elementary import FUSED, REALS, exponent_of, exponential, larger, logarithm, ratio_of, series_of, spread
+from windvane._jit.backend.elementary import (
+    FUSED,
+    REALS,
+    exponent_of,
+    exponential,
+    larger,
+    logarithm,
+    ratio_of,
+    series_of,
+    spread,
+)
 from windvane._jit.lanes import WIDTH
 
 _NUMBERS = (types.Float, types.Integer, types.Boolean)
@@ -163,7 +170,9 @@ any_nonzero = _in_any_lane(lambda builder, x: builder.fcmp_unordered("!=", x, _z
 
 def first_lane(given: Any) -> Any:
     def generate(_: Any, builder: Any, __: Any, values: Any) -> Any:
-        return builder.extract_element(values[0], ir.IntType(32)(0)) if given == LANES else values[0]
+        return (
+            builder.extract_element(values[0], ir.IntType(32)(0)) if given == LANES else values[0]
+        )
 
     return types.float64(_common(given)), generate
 

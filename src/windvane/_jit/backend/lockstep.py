@@ -13,7 +13,14 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_cast
 
-from windvane._jit.backend.elementary import full_exp, full_log, larger, library_call, reals, smaller
+from windvane._jit.backend.elementary import (
+    full_exp,
+    full_log,
+    larger,
+    library_call,
+    reals,
+    smaller,
+)
 from windvane._jit.backend.lanes import LANES, define
 from windvane._jit.lanes import WIDTH
 from windvane._jit.machine import DivergedError

@@ -2,12 +2,10 @@
 
 import contextlib
 import gc
-import hashlib
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from llvmlite import binding
 from numba.core.compiler_lock import global_compiler_lock
 
 from windvane._jit.backend.functions import lowered
@@ -49,5 +47,3 @@ def _collector_paused() -> Iterator[None]:
     finally:
         if running:
             gc.enable()
-
-

@@ -147,10 +147,16 @@ class Emitter:
                 raise UntraceableError
             return int(index) % length
         builder, (index, zero, size) = self.builder, self.typed(index, 0, length)
-        place = builder.select(builder.fcmp_ordered("<", index, zero), builder.fadd(index, size), index)
+        place = builder.select(
+            builder.fcmp_ordered("<", index, zero), builder.fadd(index, size), index
+        )
         whole = ir.VectorType(SHORT, WIDTH) if in_lanes(index) else SHORT
-        inside = builder.and_(builder.fcmp_ordered(">=", place, zero), builder.fcmp_ordered("<", place, size))
-        rounded = builder.sitofp(builder.fptosi(builder.select(inside, place, zero), whole), place.type)
+        inside = builder.and_(
+            builder.fcmp_ordered(">=", place, zero), builder.fcmp_ordered("<", place, size)
+        )
+        rounded = builder.sitofp(
+            builder.fptosi(builder.select(inside, place, zero), whole), place.type
+        )
         self._raise_if(builder.fcmp_unordered("!=", rounded, place), IndexError)
         return rounded
 
@@ -196,7 +202,9 @@ class Emitter:
     def _join(self, test: Any, new: Value, old: Value, origin: Any) -> Callable[[Any], Value]:
         """Prepare, inside a branch, to make one value after it from a `new` one and the `old`."""
         builder = self.builder
-        if isinstance(new, tuple) and (old is None or (type(old) is tuple and len(old) == len(new))):
+        if isinstance(new, tuple) and (
+            old is None or (type(old) is tuple and len(old) == len(new))
+        ):
             pairs = zip(new, old or [None] * len(new), strict=True)
             joins = [self._join(test, *pair, origin) for pair in pairs]
             return lambda end: tuple(join(end) for join in joins)

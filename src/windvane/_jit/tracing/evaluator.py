@@ -84,7 +84,9 @@ class Frame:
         if function in library.EMITTED:
             return library.EMITTED[function](self._emit, *arguments, **keywords)
         if isinstance(function, functools.partial):
-            return self.call(function.func, *function.args, *arguments, **function.keywords, **keywords)
+            return self.call(
+                function.func, *function.args, *arguments, **function.keywords, **keywords
+            )
         function = getattr(function, "py_func", function)
         if not isinstance(function, types.FunctionType):
             raise UntraceableError
@@ -92,7 +94,9 @@ class Frame:
         bound.apply_defaults()
         self._frozen.append(Frozen(function))
         cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
-        outer = function.__builtins__ | function.__globals__ | {n: c.cell_contents for n, c in cells}
+        outer = (
+            function.__builtins__ | function.__globals__ | {n: c.cell_contents for n, c in cells}
+        )
         outer |= dict.fromkeys(function.__code__.co_varnames, UNUSABLE)
         frame = Frame(self._emit, dict(bound.arguments), outer, self._frozen)
         if isinstance(body := definition_of(function.__code__).body, ast.expr):
@@ -118,7 +122,9 @@ class Frame:
                 return tuple(map(value, node.elts))
             case ast.List():
                 return as_array(emit, tuple(map(value, node.elts)), "list")
-            case ast.ListComp(generators=[loop]) | ast.GeneratorExp(generators=[loop]) if not loop.ifs:
+            case ast.ListComp(generators=[loop]) | ast.GeneratorExp(generators=[loop]) if (
+                not loop.ifs
+            ):
                 frame, found = Frame(emit, self._names, self._outer, self._frozen), []
                 items = self._items(value(loop.iter))
                 for place in range(items.length):
@@ -137,7 +143,10 @@ class Frame:
                 return self._chain(value(node.left), node.ops, node.comparators)
             case ast.BoolOp(values=[first, *rest]):
                 later = ast.BoolOp(node.op, rest) if len(rest) > 1 else rest[0]
-                sides = [functools.partial(value, later), functools.partial(_usable, test := value(first))]
+                sides = [
+                    functools.partial(value, later),
+                    functools.partial(_usable, test := value(first)),
+                ]
                 return self._either(test, *sides[:: 1 if isinstance(node.op, ast.And) else -1])
             case ast.IfExp():
                 sides = [functools.partial(value, side) for side in (node.body, node.orelse)]
@@ -157,7 +166,9 @@ class Frame:
             raise UntraceableError
         return self.call(_OPERATORS[type(symbol)], *values)
 
-    def _chain(self, left: Value, symbols: Sequence[ast.cmpop], others: Sequence[ast.expr]) -> Value:
+    def _chain(
+        self, left: Value, symbols: Sequence[ast.cmpop], others: Sequence[ast.expr]
+    ) -> Value:
         right = self.value(others[0])
         if isinstance(symbols[0], ast.Is | ast.IsNot) and right is None:
             result = (left is None) == isinstance(symbols[0], ast.Is)
@@ -199,7 +210,9 @@ class Frame:
     def _combined(self, function: Any, *values: Value, strict: bool = False) -> _Items:
         if function is range:
             first, end = (0, *values) if len(values) == 1 else values
-            return _Items(self.call(operator.sub, end, first), lambda i: self.call(operator.add, first, i))
+            return _Items(
+                self.call(operator.sub, end, first), lambda i: self.call(operator.add, first, i)
+            )
         each = [self._items(value) for value in values]
         if len({items.length for items in each}) > 1 or (function is enumerate and len(each) > 1):
             raise UntraceableError
@@ -287,7 +300,9 @@ class Frame:
 
         if not _known(items.length) or items.length > UNROLLED:
             names[counter] = 0
-            return self._loop(node, lambda: self.call(operator.lt, names[counter], items.length), take)
+            return self._loop(
+                node, lambda: self.call(operator.lt, names[counter], items.length), take
+            )
         for place in range(items.length):
             self._unless_skipping(lambda: self._assign(node.target, items.item(place)))  # noqa: B023
             self._block(node.body)

@@ -46,7 +46,9 @@ class Reference:
             return getattr(example, name)
         place, uniform = _word(emit, self.pointer, word), name in getattr(example, "_uniform", ())
         if kind.item is float:
-            return emit.load(Array(builder.bitcast(place, emit.item.as_pointer()), (), uniform=uniform), 0)
+            return emit.load(
+                Array(builder.bitcast(place, emit.item.as_pointer()), (), uniform=uniform), 0
+            )
         held = builder.load(place)
         if kind.item in (int, bool):
             return builder.sitofp(builder.trunc(held, SHORT), FLOAT)

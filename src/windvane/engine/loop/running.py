@@ -129,4 +129,6 @@ def run_trials(loop: Loop, values: Floats2, scores: Floats2) -> None:
                 trial.number, trial.visit = number, batch * length + number
                 if _take_turn(seats[s], first + number, values[batch]):
                     for move in range(trial.moves):
-                        scores[batch, 0 if summed else number * trial.moves + move] += trial.scores[move]
+                        scores[batch, 0 if summed else number * trial.moves + move] += trial.scores[
+                            move
+                        ]

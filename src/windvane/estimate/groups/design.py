@@ -81,7 +81,9 @@ def design_of(terms: Sequence[Term], people: People) -> Design:
             f"{', '.join(sources[1:])} would give each person {basis.shape[1] - 1} slopes for each "
             f"parameter; the limit is {MAX_SLOPES - 1}. Use fewer levels or terms."
         )
-    matrix, names, units = formula_matrix(terms, coded, np.arange(len(cells)), np.arange(len(cells)))
+    matrix, names, units = formula_matrix(
+        terms, coded, np.arange(len(cells)), np.arange(len(cells))
+    )
     _check_rank(matrix, names)
     # Each person's own covariates, in a few cells that between them show every slope.
     spanning = qr(basis.T, mode="r", pivoting=True)[1][: basis.shape[1]]
@@ -89,7 +91,9 @@ def design_of(terms: Sequence[Term], people: People) -> Design:
         np.repeat(np.flatnonzero(first), len(spanning)),
         np.tile(spanning, len(people)),
     )
-    crossed = formula_matrix(terms, coded, own, shown_cells)[0].reshape(len(people), len(spanning), -1)
+    crossed = formula_matrix(terms, coded, own, shown_cells)[0].reshape(
+        len(people), len(spanning), -1
+    )
     loadings = np.linalg.pinv(basis[spanning]) @ crossed
     loadings[np.abs(loadings) < 1e-10] = 0
     if (between := np.linalg.matrix_rank(loadings[:, 0])) >= len(people):

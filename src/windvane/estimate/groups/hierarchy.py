@@ -2,30 +2,30 @@
 
 import functools
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from windvane.errors import Error
-from windvane.estimate.contract import Responses
+from windvane.estimate.contract import Likelihood, Responses
+from windvane.estimate.fitter import Fitter, Found, Key, Procedure
 from windvane.estimate.formula import EVERY, Question
 from windvane.estimate.groups.design import Design, design_of, label
 from windvane.estimate.groups.diagnostics import MAX_R_HAT, MIN_ESS
-from windvane.estimate.fitter import Fitter, Found, Key, Procedure
 from windvane.estimate.groups.population import Population
 from windvane.estimate.groups.prediction import predict
 from windvane.estimate.groups.sampling.sampler import find_modes, sample
-from windvane.estimate.steps import Steps, in_batches, joined, run_shared
 from windvane.estimate.groups.summaries import group_tables, named_draws
-from windvane.estimate.contract import Likelihood
 from windvane.estimate.search.person import Estimate
+from windvane.estimate.steps import Steps, in_batches, joined, run_shared
 
 USUAL_DRAWS = 2000
 
 
-def fit_together(fitter: Fitter, trials: Mapping[Key, Responses | str], question: Question) -> Found:
+def fit_together(
+    fitter: Fitter, trials: Mapping[Key, Responses | str], question: Question
+) -> Found:
     """Every model, each to all the people whom it can fit."""
     found = Found({key: Estimate(error=_fault(own)) for key, own in trials.items()})
     works = []
@@ -48,7 +48,9 @@ def design_for(question: Question, people: Iterable[str]) -> Design:
     """The design for some of the people."""
     if question.terms.keys() - {EVERY}:
         raise Error("Under --method hierarchical, a formula applies to every parameter.")
-    return design_of(question.terms_of(EVERY), [(question.lengths[p], question.values[p]) for p in people])
+    return design_of(
+        question.terms_of(EVERY), [(question.lengths[p], question.values[p]) for p in people]
+    )
 
 
 def _fault(trials: Responses | str) -> str:
@@ -78,7 +80,9 @@ def _fit_model(
     if not (usable := alone["error"] == "").any():
         raise Error(f"No participant could be fitted by {name}. {alone['error'][0]}")
     names = [person for person, kept in zip(people, usable, strict=True) if kept]
-    population = Population(model, [people[person] for person in names], design_for(question, names))
+    population = Population(
+        model, [people[person] for person in names], design_for(question, names)
+    )
     alone = {key: values[usable] for key, values in alone.items()}
     posterior = yield from sample(population, alone, seed, procedure.draws or USUAL_DRAWS)
     each = yield from predict(population, posterior, procedure.holdout, seed)

@@ -8,9 +8,8 @@ import numpy as np
 
 from windvane._jit import Floats, Floats2, Floats3, Ints
 from windvane._jit.lanes import WIDTH
-from windvane.estimate.contract import Responses
+from windvane.estimate.contract import Likelihood, Responses
 from windvane.estimate.groups.design import Design
-from windvane.estimate.contract import Likelihood
 from windvane.estimate.search.optimum import IMPOSSIBLE
 
 

@@ -15,9 +15,9 @@ from scipy.special import logsumexp, softmax
 
 from windvane._jit import Floats2
 from windvane.estimate.groups.population import Member, Population, Posterior
-from windvane.estimate.steps import Arrays, Steps, in_batches, joined, stacked
 from windvane.estimate.search.integral import Integral, Normal, integrate
 from windvane.estimate.search.person import at_bound, on_ridge
+from windvane.estimate.steps import Arrays, Steps, in_batches, joined, stacked
 
 _GROUP_DRAWS, _PERSON_DRAWS = 1000, 200
 

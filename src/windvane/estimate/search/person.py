@@ -11,8 +11,8 @@ from windvane.errors import Error
 from windvane.estimate.contract import Scorer
 from windvane.estimate.parameters import Prior, Space
 from windvane.estimate.search.integral import integrate
-from windvane.estimate.search.profile import profile_intervals
 from windvane.estimate.search.optimum import IMPOSSIBLE, Landscape, Optimum, nudged
+from windvane.estimate.search.profile import profile_intervals
 
 Cost = Callable[[Floats2], Floats]
 SCREENED = 16  # random points that are scored for each start

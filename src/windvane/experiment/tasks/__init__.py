@@ -4,5 +4,12 @@ from windvane.experiment.tasks import bandit, gambling, go_no_go, reversal, two_
 
 BUILT_IN = {
     task.name: task
-    for task in (bandit.BANDIT, bandit.TABLE, gambling.TASK, go_no_go.TASK, reversal.TASK, two_step.TASK)
+    for task in (
+        bandit.BANDIT,
+        bandit.TABLE,
+        gambling.TASK,
+        go_no_go.TASK,
+        reversal.TASK,
+        two_step.TASK,
+    )
 }

@@ -10,7 +10,9 @@ from windvane.experiment.roles import ANY, WORST_FIRST, Role
 from windvane.experiment.table import Table
 from windvane.experiment.trials import Flags
 
-OUTCOME = Role(("outcome", "reward", "feedback", "points"), None, "gain", ANY[1:], order=WORST_FIRST)
+OUTCOME = Role(
+    ("outcome", "reward", "feedback", "points"), None, "gain", ANY[1:], order=WORST_FIRST
+)
 ROLES = {
     "outcome": OUTCOME,
     "gain": Role(("gain",), required="outcome", sizes=()),
@@ -26,7 +28,9 @@ def gains_and_losses(table: Table) -> Floats2:
         return np.column_stack([net.clip(0), (-net).clip(0)])
     gain = table.decoded("gain")
     loss = table.decoded("loss") if "loss" in table else 0 * gain
-    up, down = (pd.Series(side).groupby(table.person).transform("sum") for side in (loss > 0, loss < 0))
+    up, down = (
+        pd.Series(side).groupby(table.person).transform("sum") for side in (loss > 0, loss < 0)
+    )
     if (odd := np.where(up > down, loss < 0, (loss > 0) & (down > 0))).any():
         raise Error(f"{table.cell('loss', odd)}: the other losses have the other sign. Mend it.")
     alone = np.isnan(gain) != np.isnan(loss)
@@ -50,7 +54,9 @@ def range_of(table: Table, role: str, amounts: Floats, seen: Flags) -> tuple[flo
     values, counts = np.unique(amounts[seen], return_counts=True)
     if codes := table.scheme.codes.get(role):
         if table.scheme.outcome_range:
-            raise Error(f"The codes of {role} say which is the worst and the best. Leave out the range.")
+            raise Error(
+                f"The codes of {role} say which is the worst and the best. Leave out the range."
+            )
         return 0.0, len(codes) - 1.0, len(codes) > 2
     if not (ends := table.scheme.outcome_range):
         if set(values) <= {0, 1} or len(values) == 2:
@@ -65,7 +71,9 @@ def range_of(table: Table, role: str, amounts: Floats, seen: Flags) -> tuple[flo
             f"Widen that or, if it marks a missed trial, add {option('missing', role, listed([odd]))}"
         )
     between = seen & (amounts > low) & (amounts < high)
-    each, graded = (np.bincount(table.person[rows], minlength=len(table.people)) for rows in (seen, between))
+    each, graded = (
+        np.bincount(table.person[rows], minlength=len(table.people)) for rows in (seen, between)
+    )
     if between.any() and (plain := (each >= _MANY) & (graded == 0)).any() and len(values) < _MANY:
         raise Error(
             f"{table.cell(role, between)}: {amounts[between][0]:g} makes the outcomes graded, which "
@@ -79,8 +87,13 @@ def range_of(table: Table, role: str, amounts: Floats, seen: Flags) -> tuple[flo
 def _range_question(
     table: Table, role: str, amounts: Floats, seen: Flags, values: Floats, counts: Floats
 ) -> Error:
-    low, high = min(values[0], 0) if len(values) < 2 else values[0], max(values[-1], 0) if len(values) < 2 else values[-1]
-    give = f"the worst and the best that there could be, such as --outcome-range {listed([low, high])}"
+    low, high = (
+        min(values[0], 0) if len(values) < 2 else values[0],
+        max(values[-1], 0) if len(values) < 2 else values[-1],
+    )
+    give = (
+        f"the worst and the best that there could be, such as --outcome-range {listed([low, high])}"
+    )
     rarest = values[counts.argmin()]
     if len(values) == 3 and counts.min() < seen.sum() / 5 and rarest in (low, high):
         text = (

@@ -11,7 +11,7 @@ from windvane._jit import Floats, Floats2, Ints
 from windvane.errors import Error
 from windvane.experiment import behaviour
 from windvane.experiment.behaviour import Measure, curve, one_hot
-from windvane.experiment.coding import Code, QuestionError, as_numbers, code_of, each_cell, listed
+from windvane.experiment.coding import Code, QuestionError, code_of, each_cell, listed
 from windvane.experiment.roles import ANY, OTHER_TASKS, Role
 from windvane.experiment.table import Table
 from windvane.experiment.tasks import amounts, options
@@ -89,7 +89,9 @@ def _encode(task: Task, table: Table) -> tuple[Task, Trials]:
     trials = one_choice(world, choice, made, stimuli, reward, paid)
     if "available" in table and len(codes) > 1:
         roles = "available", "side" if "side" in table else "choice"
-        trials = replace(trials, available=options.offered(table, offers, codes, choice, made, roles)[:, None])
+        trials = replace(
+            trials, available=options.offered(table, offers, codes, choice, made, roles)[:, None]
+        )
     columns = {"outcome": net} if net is not None and "outcome" in table else {}
     columns |= {role: table.decoded(role) for role in ("forgone",) if role in table}
     if "side" in table or "choice" in table:
@@ -112,7 +114,9 @@ def _choices(table: Table, net: Floats | None) -> tuple[Sequence[Code], Floats, 
     else:
         chosen = table.decoded("response")
         held = table.held("response")
-        if all(isinstance(code, float) for code in held) and (len(held) > _FEW or any(c % 1 for c in held)):  # type: ignore[operator]
+        if all(isinstance(code, float) for code in held) and (
+            len(held) > _FEW or any(c % 1 for c in held)
+        ):  # type: ignore[operator]
             return ["number"], np.where(pd.isna(chosen), np.nan, 0.0), None
         table.places["choice"] = table.places["response"]
         chosen = table.decoded("choice")
@@ -143,20 +147,39 @@ def _payoffs(table: Table, world: Bandit, codes: Sequence[Code]) -> Floats2 | No
 def _decode(task: Task, trials: Trials) -> dict[str, Any]:
     world, columns = task.world, dict[str, Any]()
     if task.family == "table":
-        shown = {name: values for name, values in trials.columns.items() if not name.startswith("@")}
+        shown = {
+            name: values for name, values in trials.columns.items() if not name.startswith("@")
+        }
         columns |= {name: values for name, values in shown.items() if name not in trials.roles}
-        columns |= {name: shown[name] for name, role in trials.roles.items() if name in shown and role in ("available", "payoffs") and name != role}
+        columns |= {
+            name: shown[name]
+            for name, role in trials.roles.items()
+            if name in shown and role in ("available", "payoffs") and name != role
+        }
     if world.stimuli > 1:
-        columns |= blanked({"stimulus": trials.outcomes[:, 0, 0] if trials.stimuli is None else trials.stimuli}, trials)
+        columns |= blanked(
+            {"stimulus": trials.outcomes[:, 0, 0] if trials.stimuli is None else trials.stimuli},
+            trials,
+        )
     if len(world.options) > 1:
         columns |= blanked({"choice": trials.actions[:, 0]}, trials)
     if trials.amounts is not None:
-        columns["outcome"] = np.where(trials.made, trials.amounts[:, 0] - trials.amounts[:, 1], np.nan)
+        columns["outcome"] = np.where(
+            trials.made, trials.amounts[:, 0] - trials.amounts[:, 1], np.nan
+        )
     if trials.available is not None:
-        columns["available"] = [" ".join(map(str, np.flatnonzero(a))) for a in trials.available[:, 0]]
-    columns |= {n.lstrip("@"): trials.columns[n] for n in ("forgone", "@best") if n in trials.columns}
+        columns["available"] = [
+            " ".join(map(str, np.flatnonzero(a))) for a in trials.available[:, 0]
+        ]
+    columns |= {
+        n.lstrip("@"): trials.columns[n] for n in ("forgone", "@best") if n in trials.columns
+    }
     if trials.payoffs is not None:
-        payoffs = world.low + trials.payoffs * (world.high - world.low) if world.graded else trials.payoffs
+        payoffs = (
+            world.low + trials.payoffs * (world.high - world.low)
+            if world.graded
+            else trials.payoffs
+        )
         columns |= {f"payoff_{option}": values for option, values in enumerate(payoffs.T)}
     return columns
 
@@ -164,22 +187,37 @@ def _decode(task: Task, trials: Trials) -> dict[str, Any]:
 def _design(task: Task, trials: Trials) -> World:
     """Each option pays as the columns `forgone`, `payoffs` or `best` say; or all as the one taken."""
     world, shape = task.world, (len(trials), trials.sizes[0])
-    net = np.zeros(len(trials)) if trials.amounts is None else trials.amounts[:, 0] - trials.amounts[:, 1]
-    reward, taken = (net - world.low) / (world.high - world.low), one_hot(trials, trials.actions[:, 0]) > 0
+    net = (
+        np.zeros(len(trials))
+        if trials.amounts is None
+        else trials.amounts[:, 0] - trials.amounts[:, 1]
+    )
+    reward, taken = (
+        (net - world.low) / (world.high - world.low),
+        one_hot(trials, trials.actions[:, 0]) > 0,
+    )
     offered = np.ones(shape, bool) if trials.available is None else trials.available[:, 0]
     payoffs = np.full(shape, np.nan) if trials.payoffs is None else trials.payoffs
-    if trials.payoffs is not None and world.graded:  # those may be means, so all share a trial's luck
+    if (
+        trials.payoffs is not None and world.graded
+    ):  # those may be means, so all share a trial's luck
         payoffs = payoffs + np.nan_to_num(reward - (payoffs * taken).sum(axis=1))[:, None]
     elif trials.payoffs is None and "@best" in trials.columns and not world.graded:
         best, seen = one_hot(trials, trials.columns["@best"]), trials.made & trials.feedback
-        rates = [reward[rows].mean() if rows.any() else usual for usual in (0, 1) for rows in [seen & ((best * taken).sum(axis=1) == usual)]]
+        rates = [
+            reward[rows].mean() if rows.any() else usual
+            for usual in (0, 1)
+            for rows in [seen & ((best * taken).sum(axis=1) == usual)]
+        ]
         payoffs = rates[0] + best * (rates[1] - rates[0])
     if task.plain.get("world") == "fixed":
         payoffs = np.broadcast_to(reward[:, None], shape)
     elif "forgone" in trials.columns:
         other = (trials.columns["forgone"] - world.low) / (world.high - world.low)
         known = (offered.sum(axis=1) == 2) & ~np.isnan(other)
-        payoffs = np.where(known[:, None], np.where(taken, reward[:, None], other[:, None]), payoffs)
+        payoffs = np.where(
+            known[:, None], np.where(taken, reward[:, None], other[:, None]), payoffs
+        )
     free = offered if trials.forced is None else np.where(trials.forced, taken, offered)
     if trials.forced is not None:
         payoffs = np.where(trials.forced & np.isnan(payoffs), reward[:, None], payoffs)
@@ -225,5 +263,10 @@ BANDIT = Task(
     takes=("outcome_range", "world"),
 )
 TABLE = replace(
-    BANDIT, name="table", scheme=scheme_of(_ANY_TABLE), measures=_any_measures, usual_models=(), family="table"
+    BANDIT,
+    name="table",
+    scheme=scheme_of(_ANY_TABLE),
+    measures=_any_measures,
+    usual_models=(),
+    family="table",
 )

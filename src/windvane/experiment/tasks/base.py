@@ -70,7 +70,9 @@ class Task:
     def as_met(self, trials: Trials, learns: bool = True) -> World:
         """The world of one person, for a model that `learns` from trial to trial or does not."""
         fixed = not learns and trials.success is None and trials.amounts is None
-        return self.design(replace(self, plain={**self.plain, "world": "fixed"}) if fixed else self, trials)
+        return self.design(
+            replace(self, plain={**self.plain, "world": "fixed"}) if fixed else self, trials
+        )
 
     def schedule(
         self, trials: int | None, seed: int, episode: int, learns: bool = True
@@ -79,7 +81,9 @@ class Task:
         if not (lenders := [each for each in self.people if each.choices]):
             draw, count = getattr(self.world, "drawn", None), trials or 500
             fresh = draw and self.world.payoffs is None
-            return (draw(count, np.random.default_rng([seed, episode])) if fresh else self.world), count  # type: ignore[misc]
+            return (
+                draw(count, np.random.default_rng([seed, episode])) if fresh else self.world
+            ), count  # type: ignore[misc]
         lender = lenders[episode % len(lenders)]
         lap, at = np.divmod(np.arange(trials or len(lender)), len(lender))
         like = lender.at(at)
@@ -106,10 +110,17 @@ def completed(table: Table, *responses: Floats) -> Flags:
 
 def indices(columns: Sequence[Floats], made: Flags) -> Ints2:
     """Columns side by side as whole numbers, with -1 for blanks and all through a missed trial."""
-    return np.nan_to_num(np.where(made[:, None], np.column_stack(columns), NONE), nan=NONE).astype(np.int64)
+    return np.nan_to_num(np.where(made[:, None], np.column_stack(columns), NONE), nan=NONE).astype(
+        np.int64
+    )
 
 
 def blanked(columns: Mapping[str, Any], trials: Trials) -> dict[str, Any]:
     """Columns of whole numbers, missing where they are negative or the trial was missed."""
-    whole = {name: np.nan_to_num(values, nan=NONE).astype(np.int64) for name, values in columns.items()}
-    return {n: pd.arrays.IntegerArray(values, ~trials.made | (values < 0)) for n, values in whole.items()}
+    whole = {
+        name: np.nan_to_num(values, nan=NONE).astype(np.int64) for name, values in columns.items()
+    }
+    return {
+        n: pd.arrays.IntegerArray(values, ~trials.made | (values < 0))
+        for n, values in whole.items()
+    }

@@ -44,10 +44,18 @@ def _encode(task: Task, table: Table) -> tuple[Task, Trials]:
         f"Decks A to D: {listed(codes)}. A card wins if its gain is at least its loss. Rivals take "
         f"amounts in units of {unit:g}."
     )
-    people = [trials.at(rows) for rows in np.split(np.arange(len(table)), np.flatnonzero(np.diff(table.person)) + 1)]
+    people = [
+        trials.at(rows)
+        for rows in np.split(np.arange(len(table)), np.flatnonzero(np.diff(table.person)) + 1)
+    ]
     longest = [max((_cards(each, deck) for each in people), key=len) for deck in range(4)]
-    usual = Gambling().drawn(max(1, *map(len, longest)), np.random.default_rng(0)).payoffs * unit / 100
-    decks = [np.resize(cards, (len(usual), 2)) if len(cards) else usual[:, d] for d, cards in enumerate(longest)]
+    usual = (
+        Gambling().drawn(max(1, *map(len, longest)), np.random.default_rng(0)).payoffs * unit / 100
+    )
+    decks = [
+        np.resize(cards, (len(usual), 2)) if len(cards) else usual[:, d]
+        for d, cards in enumerate(longest)
+    ]
     columns = {"gain": paid[:, 0], "loss": paid[:, 1], "amount_unit": np.full(len(table), unit)}
     plain = {"codes": {"choice": [0, 1, 2, 3]}, "unit": unit}
     world = replace(task.world, payoffs=np.stack(decks, axis=1))
@@ -58,7 +66,13 @@ def _unit(table: Table, trials: Trials) -> float:
     """What stands for the classic 100, if the decks are evidently those of 1994 or of 2001."""
     gains, deck = np.asarray(trials.amounts)[:, 0], trials.actions[:, 0]
     rich, poor = (gains[(gains > 0) & trials.made & side] for side in (deck < 2, deck >= 2))
-    if len(rich) and len(poor) and _is_fixed(rich) and _is_fixed(poor) and np.isclose(rich.max(), 2 * poor.max()):
+    if (
+        len(rich)
+        and len(poor)
+        and _is_fixed(rich)
+        and _is_fixed(poor)
+        and np.isclose(rich.max(), 2 * poor.max())
+    ):
         return float(rich.max())
     typical = np.median(rich) if len(rich) else 2 * np.median(poor) if len(poor) else 100.0
     unit = 10.0 ** np.round(np.log10(typical))
@@ -85,14 +99,20 @@ def _decks(table: Table) -> Sequence[Code]:
     nearest = max(_USUAL_CODES[::-1], key=lambda codes: len(set(held) & set(codes)))
     odd = [code for code in held if code not in nearest]
     at = table.cell("choice", table.decoded("choice") == (odd or held)[0])
-    start, likely = f"{at}: the choices are {listed(held[:20])}.", held if len(held) == 4 else nearest
+    start, likely = (
+        f"{at}: the choices are {listed(held[:20])}.",
+        held if len(held) == 4 else nearest,
+    )
     if len(held) > 4:
         raise Error(
             f"{start} If one marks a missed trial, say so, as with --missing {quoted(listed(odd[:1]))}. "
             "For more than four options, use --task bandit."
         )
     declare = option("codes", "choice", listed(likely))
-    raise QuestionError(f"{start} Declare the codes of the decks A to D, in order: {declare}", codes={"choice": likely})
+    raise QuestionError(
+        f"{start} Declare the codes of the decks A to D, in order: {declare}",
+        codes={"choice": likely},
+    )
 
 
 def _cards(trials: Trials, deck: int) -> Floats2:

@@ -26,7 +26,11 @@ from windvane.worlds.experiments import GoNoGo
 _HOLD_FIRST = "holding back and then pressing"
 _ROLES = {
     "choice": Role(
-        ("choice", "key_pressed", "response", "action"), BINARY, True, response=True, order=_HOLD_FIRST
+        ("choice", "key_pressed", "response", "action"),
+        BINARY,
+        True,
+        response=True,
+        order=_HOLD_FIRST,
     ),
     "outcome": Role(("outcome", "reward", "feedback"), None, True, (3,), order=WORST_FIRST),
     "stimulus": replace(STIMULUS, required=True),
@@ -37,7 +41,10 @@ _CONDITIONS = ("go to win", "go to avoid", "no-go to win", "no-go to avoid")
 
 
 def _encode(task: Task, table: Table) -> tuple[Task, Trials]:
-    amount, choice = table.decoded("outcome") - ("outcome" in table.scheme.codes), table.decoded("choice")
+    amount, choice = (
+        table.decoded("outcome") - ("outcome" in table.scheme.codes),
+        table.decoded("choice"),
+    )
     made = completed(table, choice)
     seen = made & ~np.isnan(amount)
     costly = _costly(table, np.where(seen, np.sign(amount), 0), made)
@@ -47,8 +54,15 @@ def _encode(task: Task, table: Table) -> tuple[Task, Trials]:
         f"pay, and {ends[1, 0]:g} and {ends[1, 1]:g} where it can cost."
     )
     (low, high), stimuli = ends[costly].T, stimuli_of(table, made, costly)
-    reward, paid = (amount - low) / (high - low), np.column_stack([amount.clip(0), (-amount).clip(0)])
-    world = replace(task.world, stimuli=2 * (int(stimuli[1].max()) // 2 + 1), graded=bool((reward[seen] % 1).any()))
+    reward, paid = (
+        (amount - low) / (high - low),
+        np.column_stack([amount.clip(0), (-amount).clip(0)]),
+    )
+    world = replace(
+        task.world,
+        stimuli=2 * (int(stimuli[1].max()) // 2 + 1),
+        graded=bool((reward[seen] % 1).any()),
+    )
     trials = one_choice(world, choice, made, stimuli, reward, paid)
     better = table.decoded("better") if "better" in table else _better(trials, table.runs)
     columns = {"outcome": amount, "valence": 1 - 2 * costly, "better": better}
@@ -62,7 +76,9 @@ def _ends(table: Table, amount: Floats, rows: Flags, costly: int) -> tuple[float
     if ends := table.scheme.outcome_range:
         low, high = (-ends[1], -ends[0]) if costly and ends[0] >= 0 else ends
         if (outside := rows & ((amount < low) | (amount > high))).any():
-            raise Error(f"{table.cell('outcome', outside)} is not from {low:g} to {high:g}. Widen the range.")
+            raise Error(
+                f"{table.cell('outcome', outside)} is not from {low:g} to {high:g}. Widen the range."
+            )
         return low, high
     size = np.abs(values).max(initial=0) or 1.0
     if len(values) > 2:
@@ -92,16 +108,23 @@ def _costly(table: Table, sign: Floats, made: Flags) -> Ints:
     table.remarks.add("Whether a stimulus can pay or can cost was told from its outcomes.")
     cue = each_cell(table.text("stimulus"), lambda cell: str(code_of(cell)))
     advice = "Name a column for that with --column valence=NAME, or use --task bandit."
-    costs, pays = (pd.Series(side).groupby([table.runs, cue]).transform("any").to_numpy() for side in (sign < 0, sign > 0))
+    costs, pays = (
+        pd.Series(side).groupby([table.runs, cue]).transform("any").to_numpy()
+        for side in (sign < 0, sign > 0)
+    )
     if (costs & pays).any():
         raise Error(
             f"{table.cell('stimulus', costs & pays)}: this stimulus both pays and costs. If each "
             f"block has its own, add --restart block. Otherwise say which it can do. {advice}"
         )
     # One that has shown neither is as it is elsewhere, if it is the same everywhere.
-    ever_costs, ever_pays = (pd.Series(side).groupby(cue).transform("any").to_numpy() for side in (costs, pays))
+    ever_costs, ever_pays = (
+        pd.Series(side).groupby(cue).transform("any").to_numpy() for side in (costs, pays)
+    )
     if (unsure := made & ~costs & ~pays & ever_costs & ever_pays).any():
-        raise Error(f"{table.cell('stimulus', unsure)}: nothing shows whether this stimulus can pay or can cost. {advice}")
+        raise Error(
+            f"{table.cell('stimulus', unsure)}: nothing shows whether this stimulus can pay or can cost. {advice}"
+        )
     return (costs | (~pays & ever_costs)).astype(np.int64)
 
 
@@ -109,7 +132,9 @@ def _pressing_pays(trials: Trials, runs: Ints) -> Floats:
     """`[trial]`: how often, for its stimulus, pressing brought the better outcome or holding did not."""
     reward, pressed = np.asarray(trials.success), trials.actions[:, 0] == 1
     favours = pd.Series(np.where(trials.made, np.where(pressed, reward, 1 - reward), np.nan))
-    return favours.groupby([runs, trials.outcomes[:, 0, 0]]).transform("mean").fillna(0.5).to_numpy()
+    return (
+        favours.groupby([runs, trials.outcomes[:, 0, 0]]).transform("mean").fillna(0.5).to_numpy()
+    )
 
 
 def _better(trials: Trials, runs: Ints) -> Floats:
@@ -121,7 +146,9 @@ def _better(trials: Trials, runs: Ints) -> Floats:
 def _decode(task: Task, trials: Trials) -> dict[str, Any]:
     valence = pd.arrays.IntegerArray(1 - 2 * (trials.outcomes[:, 0, 0] % 2), ~trials.made)
     columns = BANDIT.decode(task, replace(trials, payoffs=None)) | {"valence": valence}
-    return columns | (blanked({"better": trials.columns["better"]}, trials) if "better" in trials.columns else {})
+    return columns | (
+        blanked({"better": trials.columns["better"]}, trials) if "better" in trials.columns else {}
+    )
 
 
 def _design(task: Task, trials: Trials) -> World:
@@ -133,7 +160,9 @@ def _design(task: Task, trials: Trials) -> World:
 
 def _measures(trials: Trials) -> Iterator[behaviour.Measure]:
     """Pressing is easier to learn for a win, and holding back to avoid a loss."""
-    better = trials.columns["better"] if "better" in trials.columns else _better(trials, trials.runs)
+    better = (
+        trials.columns["better"] if "better" in trials.columns else _better(trials, trials.runs)
+    )
     yield behaviour.curve(trials, "correct", right := behaviour.one_hot(trials, better))
     yield from list(behaviour.learning(trials))[1:]
     rows = np.flatnonzero(trials.scored[:, 0] & ~np.isnan(better))

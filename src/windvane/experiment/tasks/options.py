@@ -49,7 +49,9 @@ def choices_in(table: Table) -> Cells:
     if "side" not in table:
         return table.decoded("choice")
     if "available" not in table:
-        raise Error("A side is a position among the offers. Name those: --column available=LEFT,RIGHT")
+        raise Error(
+            "A side is a position among the offers. Name those: --column available=LEFT,RIGHT"
+        )
     titles, held = table.places["available"], table.held("side")
     offers = each_cell(table.text("available"), lambda text: _offer(text, (), len(titles) > 1))
     width = max(len(each or ()) for each in offers)
@@ -66,7 +68,9 @@ def choices_in(table: Table) -> Cells:
     for row in np.flatnonzero(~np.isnan(sides)):
         offer, side = offers[row] or (), int(sides[row])
         if side >= len(offer) or offer[side] in BLANKS:
-            raise Error(f"{table.cell('side', row)} names a side on which nothing was offered. Mend it.")
+            raise Error(
+                f"{table.cell('side', row)} names a side on which nothing was offered. Mend it."
+            )
         chosen[row] = offer[side]
     return chosen
 
@@ -107,7 +111,9 @@ def _in_a_row(codes: Sequence[Code]) -> bool:
     return whole and numbers[0] in (0, 1) and numbers[-1] - numbers[0] < len(codes)
 
 
-def listed_offers(cells: Cells, declared: Sequence[Code], chosen: Any = (), flags: bool = True) -> Any:
+def listed_offers(
+    cells: Cells, declared: Sequence[Code], chosen: Any = (), flags: bool = True
+) -> Any:
     """For each row a tuple of codes, or None for all.
 
     A cell lists options, as in "0 2" or "A,B". Several columns name one each or, if `flags` allows,
@@ -118,7 +124,9 @@ def listed_offers(cells: Cells, declared: Sequence[Code], chosen: Any = (), flag
     if flags and all(len(each) == len(codes) and set(each) <= {0, 1} for each in given) and (
         set(codes) != {0, 1} or any(len(set(each)) == 1 for each in given)
     ):  # fmt: skip
-        lists = {text: each and tuple(itertools.compress(codes, each)) for text, each in lists.items()}
+        lists = {
+            text: each and tuple(itertools.compress(codes, each)) for text, each in lists.items()
+        }
     return each_cell(cells, lists.get)
 
 
@@ -154,7 +162,9 @@ def offered(
     return available
 
 
-def stimuli_of(table: Table, made: Flags, kinds: Ints | None = None, *, few: bool = True) -> tuple[Ints, Ints]:
+def stimuli_of(
+    table: Table, made: Flags, kinds: Ints | None = None, *, few: bool = True
+) -> tuple[Ints, Ints]:
     """Each trial's stimulus by a number that holds across restarts, and by one that is small.
 
     The first is a whole-number code itself, or else its place among the declared codes or the
@@ -169,11 +179,17 @@ def stimuli_of(table: Table, made: Flags, kinds: Ints | None = None, *, few: boo
     labels, declared = each_cell(cells, code_of)[made], table.codes("stimulus")
     if (odd := np.isnan(rank := positions(labels, declared or in_order(labels)))).any():
         at = table.cell("stimulus", np.flatnonzero(made)[odd][0])
-        raise Error(f"{at}: {shown(labels[odd][0])} is not among the codes {listed(declared or ())}.")
+        raise Error(
+            f"{at}: {shown(labels[odd][0])} is not among the codes {listed(declared or ())}."
+        )
     kind = np.zeros(len(table), np.int64) if kinds is None else kinds
-    frame = pd.DataFrame({"person": table.person, "run": table.runs, "kind": kind})[made].assign(rank=rank)
+    frame = pd.DataFrame({"person": table.person, "run": table.runs, "kind": kind})[made].assign(
+        rank=rank
+    )
     number = frame.groupby(["person", "kind"])["rank"].rank(method="dense").to_numpy() - 1
-    whole = each_cell(labels, lambda c: isinstance(c, float) and c % 1 == 0 and 0 <= c <= _LARGEST_STIMULUS, bool)
+    whole = each_cell(
+        labels, lambda c: isinstance(c, float) and c % 1 == 0 and 0 <= c <= _LARGEST_STIMULUS, bool
+    )
     if declared or (kinds is None and whole.all()):
         number = rank if declared else labels
     distinct = frame.drop_duplicates()
@@ -181,7 +197,9 @@ def stimuli_of(table: Table, made: Flags, kinds: Ints | None = None, *, few: boo
     found = np.zeros((2, len(table)), np.int64)
     found[:, made] = number, frame.merge(distinct, how="left")["slot"]
     found = found if kinds is None else (2 * found + kind) * made
-    sizes, trials = (np.bincount(each["person"], minlength=len(table.people)) for each in (distinct, frame))
+    sizes, trials = (
+        np.bincount(each["person"], minlength=len(table.people)) for each in (distinct, frame)
+    )
     many = (sizes > np.maximum(trials / 2, 20))[table.person] | (found[1] >= MAX_STIMULI)
     if few and many.any():
         person = table.person[many][0]

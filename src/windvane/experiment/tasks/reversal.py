@@ -29,10 +29,20 @@ AROUND = np.arange(-4, 12)  # trials since a reversal
 _BANDIT = "For more options, or for amounts, use --task bandit."
 _ROLES = {
     "choice": Role(
-        ("choice", "response", "action"), (0.0, 1.0, 2.0), True, (2, 3), response=True, otherwise=_BANDIT
+        ("choice", "response", "action"),
+        (0.0, 1.0, 2.0),
+        True,
+        (2, 3),
+        response=True,
+        otherwise=_BANDIT,
     ),
     "outcome": Role(
-        ("outcome", "reward", "feedback"), (0.0, 1.0, 2.0, 3.0), True, (2, 4), otherwise=_BANDIT, order=WORST_FIRST
+        ("outcome", "reward", "feedback"),
+        (0.0, 1.0, 2.0, 3.0),
+        True,
+        (2, 4),
+        otherwise=_BANDIT,
+        order=WORST_FIRST,
     ),
     "better": Role(("better",), BINARY),
     "correct": Role(("correct",), BINARY),
@@ -60,7 +70,11 @@ _LAYOUTS = (
 def _encode(task: Task, table: Table) -> tuple[Task, Trials]:
     choice, outcome = table.decoded("choice"), table.decoded("outcome")
     made, hinted, told = completed(table, choice), choice == HINT, outcome >= HINTED - LOSS
-    hints = task.world.hints if task.given else hinted.any() or len(table.scheme.codes.get("choice", ())) > HINT
+    hints = (
+        task.world.hints
+        if task.given
+        else hinted.any() or len(table.scheme.codes.get("choice", ())) > HINT
+    )
     for role, wrong in ("choice", hinted & (~told | (not hints))), ("outcome", told & ~hinted):
         if (wrong & made).any():
             raise _no_hint(table, role, wrong & made, {"choice": choice, "outcome": outcome})
@@ -72,7 +86,9 @@ def _encode(task: Task, table: Table) -> tuple[Task, Trials]:
             correct = table.decoded("correct")
             better = np.where(hinted, outcome + LOSS - HINTED, 1.0 * (choice == correct))
             better[~made | (~hinted & np.isnan(correct))] = np.nan
-        columns["better"] = pd.Series(better).groupby(table.person).ffill().groupby(table.person).bfill().to_numpy()
+        columns["better"] = (
+            pd.Series(better).groupby(table.person).ffill().groupby(table.person).bfill().to_numpy()
+        )
     world = task.world if task.given else Reversal(hints=bool(hints))
     seen = indices([np.full(len(table), START), LOSS + outcome], made)
     trials = Trials(
@@ -91,7 +107,10 @@ def _no_hint(table: Table, role: str, wrong: Flags, decoded: dict[str, Floats]) 
     """What is most likely meant by a code that would be a hint, in a trial that is not one."""
     at, used = table.cell(role, wrong), table.held(role)
     if len(used) <= 2:
-        order, pair = "the two options" if role == "choice" else "a loss and a win", used if len(used) == 2 else [1.0, 2.0]
+        order, pair = (
+            "the two options" if role == "choice" else "a loss and a win",
+            used if len(used) == 2 else [1.0, 2.0],
+        )
         return QuestionError(
             f"{at}: {listed(used[-1:])} is not one of {order}. Declare those, in order: {option('codes', role, listed(pair))}",
             codes={role: pair},
@@ -115,7 +134,9 @@ def _better(trials: Trials) -> Any:
 
 
 def _decode(task: Task, trials: Trials) -> dict[str, Any]:
-    columns = blanked({"choice": trials.actions[:, 0], "outcome": trials.outcomes[:, 1, 0] - LOSS}, trials)
+    columns = blanked(
+        {"choice": trials.actions[:, 0], "outcome": trials.outcomes[:, 1, 0] - LOSS}, trials
+    )
     return columns if (better := _better(trials)) is None else columns | {"better": better}
 
 
@@ -144,7 +165,9 @@ def _measures(trials: Trials) -> Iterator[behaviour.Measure]:
     """Staying after a win and a loss, and choosing the newly better option around reversals."""
     seen = trials.outcomes[:, 1, 0]
     yield behaviour.curve(trials, "reward", trials.success)
-    yield behaviour.staying(trials, ("win", "loss"), np.select([seen == WIN, seen == LOSS], [0, 1], -1))
+    yield behaviour.staying(
+        trials, ("win", "loss"), np.select([seen == WIN, seen == LOSS], [0, 1], -1)
+    )
     if (better := _better(trials)) is not None:
         reversals = (np.flatnonzero(np.diff(better)) + 1).repeat(len(AROUND))
         since = np.resize(np.arange(len(AROUND)), len(reversals))
@@ -162,6 +185,14 @@ TASK = Task(
     _decode,
     _design,
     _measures,
-    ("active-inference", "no-forgetting", "no-habits", "hidden-state", "recency", "dual-rw-trace", "fading-trace"),
+    (
+        "active-inference",
+        "no-forgetting",
+        "no-habits",
+        "hidden-state",
+        "recency",
+        "dual-rw-trace",
+        "fading-trace",
+    ),
     "reversal",
 )

@@ -1,7 +1,6 @@
 """The two-step task. Its layouts are those of Feher da Silva and Hare (2020), and hBayesDM's."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,9 @@ _ROLES = {
     "choice1": Role(("choice1",), BINARY, required=True, response=True),
     "state": Role(("state", "final_state", "state2"), BINARY, required="choice2"),
     "choice2": Role(("choice2",), BINARY, required=True, sizes=(2, 4), response=True),
-    "reward": Role(("reward", "outcome", "reward2", "outcome2"), BINARY, required=True, order=WORST_FIRST),
+    "reward": Role(
+        ("reward", "outcome", "reward2", "outcome2"), BINARY, required=True, order=WORST_FIRST
+    ),
     "common": Role(("common",), BINARY, order="rare and then common"),
     "cue": Role(("cue",), tuple(map(float, range(MAX_CUES))), sizes=range(1, MAX_CUES + 1)),
     "symbol0": Role((), BINARY),
@@ -63,7 +64,11 @@ _LAYOUTS = (
 
 
 def _encode(task: Task, table: Table) -> tuple[Task, Trials]:
-    first, (state, second), reward = table.decoded("choice1"), _second_stage(table), table.decoded("reward")
+    first, (state, second), reward = (
+        table.decoded("choice1"),
+        _second_stage(table),
+        table.decoded("reward"),
+    )
     cue = table.decoded("cue") if "cue" in table else np.zeros(len(table))
     if "symbol0" in table and "symbol1" in table:  # the announcement says which key is which
         symbols = table.decoded("symbol0"), table.decoded("symbol1")
@@ -71,7 +76,9 @@ def _encode(task: Task, table: Table) -> tuple[Task, Trials]:
     made = completed(table, first, state, second, cue)
     first = _by_usual_state(task, table, first, state, made)
     chances = table.decoded("chances") if "chances" in table else None
-    if chances is not None and (chances.shape[1] != 4 or (wrong := (chances < 0) | (chances > 1)).any()):
+    if chances is not None and (
+        chances.shape[1] != 4 or (wrong := (chances < 0) | (chances > 1)).any()
+    ):
         raise Error(
             f"{table.cell('chances', 0 if chances.shape[1] != 4 else wrong.any(axis=1))}: the chances "
             "of a win must be four columns of numbers from 0 to 1. Mend them, or leave them unread "
@@ -83,7 +90,8 @@ def _encode(task: Task, table: Table) -> tuple[Task, Trials]:
         indices([first, second], made),
         np.where(made & np.isnan(reward), np.nan, outcomes[:, 2] == WIN),
         payoffs=chances,
-        columns={"reward": reward} | ({"cue": np.nan_to_num(cue).astype(np.int64)} if (cue > 0).any() else {}),
+        columns={"reward": reward}
+        | ({"cue": np.nan_to_num(cue).astype(np.int64)} if (cue > 0).any() else {}),
         sizes=(2, len(PLACES)),
         options=OPTIONS,
     )
@@ -116,9 +124,13 @@ def _by_usual_state(task: Task, table: Table, first: Floats, state: Floats, made
         table.remark(text, made & (np.abs(implied - first) == 1))
         first = np.where(np.isnan(implied), first, implied)
     else:
-        rare = pd.Series(np.where(made, np.where(first == state, -1.0, 1.0), np.nan)).groupby(table.person)
+        rare = pd.Series(np.where(made, np.where(first == state, -1.0, 1.0), np.nan)).groupby(
+            table.person
+        )
         swapped = (rare.transform("sum") > 2 * np.sqrt(rare.transform("count"))).to_numpy()
-        table.remark("The first options were swapped, as each mostly led to the other's state", swapped)
+        table.remark(
+            "The first options were swapped, as each mostly led to the other's state", swapped
+        )
         first = np.where(swapped, 1 - first, first)
     usual = (first == state)[made]
     gap = abs(usual.mean() - task.world.common) if len(usual) else 0.0

@@ -26,7 +26,9 @@ def task_of(task: Any, *, run_code: bool = True) -> Task:
         return found
     if isinstance(task, World):
         known = BUILT_IN.get(task.kind)
-        return replace(known or Task(task.kind or type(task).__name__, task), world=task, given=True)
+        return replace(
+            known or Task(task.kind or type(task).__name__, task), world=task, given=True
+        )
     if isinstance(task, os.PathLike) or str(task).lower().endswith(".toml"):
         return read_task(Path(task), _built_in, run_code=run_code)
     return _built_in(task)
@@ -43,7 +45,11 @@ def chosen_models(models: Any, task: Any) -> dict[str, ChoiceModel]:
     if isinstance(models, ChoiceModel):
         return {"model": models}
     task = None if task is None else task_of(task)
-    if models is None and task and not (models := [*dict.fromkeys([*task.usual_models, *task.models])]):
+    if (
+        models is None
+        and task
+        and not (models := [*dict.fromkeys([*task.usual_models, *task.models])])
+    ):
         raise Error(
             f"The task {task.name} has no usual models. Name yours, with --model FILE.py:NAME, or a "
             f"standard one: {', '.join(standard_files())}."
@@ -53,14 +59,20 @@ def chosen_models(models: Any, task: Any) -> dict[str, ChoiceModel]:
         pairs = list(given.items())
     else:
         pairs = [(None, name) for name in given] if isinstance(given, Sequence) else []
-    if not pairs or not all(isinstance(m, str) or (n and isinstance(m, ChoiceModel)) for n, m in pairs):
-        raise Error(f"models must be names, or {{name: windvane.fit.Candidate}}, not {shown(models)}.")
+    if not pairs or not all(
+        isinstance(m, str) or (n and isinstance(m, ChoiceModel)) for n, m in pairs
+    ):
+        raise Error(
+            f"models must be names, or {{name: windvane.fit.Candidate}}, not {shown(models)}."
+        )
     chosen, sources = {}, functools.cache(lambda: Sources(Path()))
     for name, model in pairs:
         if isinstance(model, ChoiceModel):
             found = {str(name): model}
         elif ".py" in model.lower():
-            file, _, function = model.rpartition(":") if not model.lower().endswith(".py") else (model, "", "model")
+            file, _, function = (
+                model.rpartition(":") if not model.lower().endswith(".py") else (model, "", "model")
+            )
             label = Path(file).stem if function == "model" else function
             found = {str(name or label): model_in_file(sources(), f"{file}:{function}", task)}
         elif not task or not task.scheme.roles:

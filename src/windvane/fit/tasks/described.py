@@ -41,14 +41,21 @@ def _check_codes(steps: Steps, table: Table) -> None:
     for name, labels in steps.labels.items():
         codes = table.codes(name) or ()
         if codes != codes_of(labels):
-            pairs = [f"{listed([code])} is {label}" for code, label in zip(codes, labels, strict=False)]
+            pairs = [
+                f"{listed([code])} is {label}" for code, label in zip(codes, labels, strict=False)
+            ]
             table.remarks.add(f"In {name!r}, {', '.join(pairs[:20])}.")
         elif codes == tuple(range(len(labels))) and name not in table.scheme.codes:
             if 0 in table.held(name):
                 return
             unsure[name] = list(codes)
     if unsure:
-        ways = [" ".join(option("codes", n, listed([c + k for c in codes])) for n, codes in unsure.items()) for k in (1, 0)]  # type: ignore[operator]
+        ways = [
+            " ".join(
+                option("codes", n, listed([c + k for c in codes])) for n, codes in unsure.items()
+            )
+            for k in (1, 0)
+        ]  # type: ignore[operator]
         raise QuestionError(
             f"Codes count from 0, which no column of {table.source(0)} holds. If they count from 1, "
             "as MATLAB does, give {}; and if not, {}".format(*ways),
@@ -58,7 +65,10 @@ def _check_codes(steps: Steps, table: Table) -> None:
 
 def _encode(steps: Steps, goal: Ints, task: Task, table: Table) -> tuple[Task, Trials]:
     _check_codes(steps, table)
-    model, decoded = steps.model, {n: table.decoded(n) for n, role in steps.roles.items() if role.kind != "list"}
+    model, decoded = (
+        steps.model,
+        {n: table.decoded(n) for n, role in steps.roles.items() if role.kind != "list"},
+    )
 
     def indices(column: str, axis: Axis) -> Ints:
         return steps.indices(column, axis)[np.nan_to_num(decoded[column], nan=-1).astype(int)]
@@ -72,14 +82,22 @@ def _encode(steps: Steps, goal: Ints, task: Task, table: Table) -> tuple[Task, T
     if steps.rating:
         made &= ~np.isnan(decoded[steps.rating[1]])[:, None]
     reached = np.logical_and.accumulate(made, axis=1)
-    table.remark("Choices that follow a blank one in their trial were not used", (made != reached).any(axis=1))
+    table.remark(
+        "Choices that follow a blank one in their trial were not used",
+        (made != reached).any(axis=1),
+    )
     outcomes = np.full((len(table), steps.moves + 1, len(model._seen)), NONE)
     there = np.column_stack([reached[:, 0], reached])
     for (step, m), source in steps.seen.items():
         seen = indices(source, model.modalities[m]) if isinstance(source, str) else source
         outcomes[:, step, m] = np.where(there[:, step], seen, NONE)
-        table.remark(f"A blank {source!r} after a choice counts as not seen", there[:, step] & (seen == NONE))
-    actions, last = np.where(reached, actions, NONE), outcomes[np.arange(len(table)), reached.sum(axis=1)]
+        table.remark(
+            f"A blank {source!r} after a choice counts as not seen", there[:, step] & (seen == NONE)
+        )
+    actions, last = (
+        np.where(reached, actions, NONE),
+        outcomes[np.arange(len(table)), reached.sum(axis=1)],
+    )
     unseen = reached[:, -1] & ((last == NONE) & (goal >= 0)).any(axis=1)
     success = np.where(unseen, np.nan, ((last == goal) | (goal < 0)).all(axis=1))
     trials = Trials(
@@ -99,7 +117,9 @@ def _encode(steps: Steps, goal: Ints, task: Task, table: Table) -> tuple[Task, T
     table.remarks.add(f"Outcomes from {low:g} to {high:g} count as rewards from 0 to 1.")
     reward = np.where(ended, (decoded[column] - low) / (high - low), 0.0)
     outcomes[:, -1, m] = np.where(known, outcomes[:, -1, m] - (reward < 1), NONE)
-    return replace(task, plain={"outcome_range": (low, high)}), with_grades(replace(trials, success=reward), m)
+    return replace(task, plain={"outcome_range": (low, high)}), with_grades(
+        replace(trials, success=reward), m
+    )
 
 
 def _offers(steps: Steps, table: Table, decoded: dict[str, Any], actions: Ints2) -> Any:
@@ -137,14 +157,22 @@ def _decode(steps: Steps, task: Task, trials: Trials) -> dict[str, Any]:
             write(source, model.modalities[m], trials.outcomes[:, step, m])
     for move, column in steps.offers.items():
         role, axis = steps.done[move, 0], model.actions[model.controlled[0]]
-        flags = np.ones((len(taken), len(axis)), bool) if trials.available is None else trials.available[:, move]
-        columns[column] = [",".join(codes_in(role)[each]) for each in flags[:, steps.indices(role, axis)[:-1]]]
+        flags = (
+            np.ones((len(taken), len(axis)), bool)
+            if trials.available is None
+            else trials.available[:, move]
+        )
+        columns[column] = [
+            ",".join(codes_in(role)[each]) for each in flags[:, steps.indices(role, axis)[:-1]]
+        ]
     if steps.rating:
         columns[steps.rating[1]] = trials.columns["response"]
     if steps.graded:
         low, high = task.plain.get("outcome_range") or task.scheme.outcome_range or (0, 1)
         unseen = trials.outcomes[:, -1, steps.graded[0]] == NONE
-        columns[steps.graded[1]] = np.where(unseen, np.nan, low + (high - low) * np.asarray(trials.success))
+        columns[steps.graded[1]] = np.where(
+            unseen, np.nan, low + (high - low) * np.asarray(trials.success)
+        )
     return columns
 
 

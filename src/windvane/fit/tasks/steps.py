@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from windvane._settings import FINITE
 from windvane.errors import Error, shown
-from windvane.experiment.coding import codes_of
+from windvane.experiment.coding import codes_of, folded
 from windvane.experiment.roles import WHO_AND_WHEN, Role
-from windvane.experiment.coding import folded
 from windvane.experiment.trials import NONE
 from windvane.model import Axis, Model
 from windvane.model.axis import names_axis
-from windvane._settings import FINITE
 from windvane.study.design import spelt, table
 
 MAX_STEPS = 1_000
@@ -53,7 +52,11 @@ class Steps:
         keys = ("outcomes", "always", "actions", "available", "graded", "rating")
         given = [spelt(step, keys, "[[steps]]") for step in written]
         steps = cls(model, len(given) - 1)
-        for part in steps._actions, steps._outcomes, steps._rating:  # a column's codes are its action's, if any
+        for part in (
+            steps._actions,
+            steps._outcomes,
+            steps._rating,
+        ):  # a column's codes are its action's, if any
             for number, step in enumerate(given):
                 try:
                     part(number, step, codes)

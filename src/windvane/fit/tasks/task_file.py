@@ -27,7 +27,6 @@ from windvane.models import catalogue
 from windvane.models.agent_seat import Rating
 from windvane.models.base import ChoiceModel
 from windvane.models.candidates import Candidate, RatingCandidate
-from windvane.models.links import Link
 from windvane.models.rivals import Rival
 from windvane.study.building import Builder
 from windvane.study.design import AGENT_OPTIONS, JOIN_OPTIONS, flattened, spelt, table, upper_level
@@ -59,7 +58,9 @@ def read_task(path: Path, built_in: Callable[[str], Task], *, run_code: bool = T
     text = read_text(path, MAX_BYTES)
     try:
         given = spelt(tomllib.loads(text), _KEYS, "the task")
-        return _task({"title": path.stem, **given}, Sources(path.parent, run_code=run_code), built_in)
+        return _task(
+            {"title": path.stem, **given}, Sources(path.parent, run_code=run_code), built_in
+        )
     except tomllib.TOMLDecodeError as failure:
         raise Error(f"{path} is not valid TOML: {failure}.") from None
     except RecursionError:
@@ -79,11 +80,15 @@ def _task(given: dict[str, Any], sources: Sources, built_in: Callable[[str], Tas
     maker, variants = _Maker(given, sources), dict[str, Any]()
     if "like" in given:
         if extra := [key for key in _AGENT if key in given]:
-            raise Error(f"A task that is like a built-in one has that one's {extra[0]}. Remove either.")
+            raise Error(
+                f"A task that is like a built-in one has that one's {extra[0]}. Remove either."
+            )
         task, options["world"] = built_in(str(given["like"])), given.get("world")
     else:
         codes = options.get("codes", {})
-        by_label = {name: codes.pop(name) for name in list(codes) if isinstance(codes[name], Mapping)}
+        by_label = {
+            name: codes.pop(name) for name in list(codes) if isinstance(codes[name], Mapping)
+        }
         task, variants = maker.described(by_label), {MAIN_MODEL: {}}
     task = dataclasses.replace(task, scheme=task.scheme.told(**options))
     listed = given.get("models", {})
@@ -98,7 +103,9 @@ def _task(given: dict[str, Any], sources: Sources, built_in: Callable[[str], Tas
     analysis = {key: given[key] for key in ("formula", "times") if key in given}
     analysis = {**task.analysis, **analysis}
     code = (*task.code, *sources.digests.values())
-    return dataclasses.replace(task, models=models, usual_models=usual, analysis=analysis, code=code)
+    return dataclasses.replace(
+        task, models=models, usual_models=usual, analysis=analysis, code=code
+    )
 
 
 def named_model(name: str, task: Task) -> tuple[str, ChoiceModel]:
@@ -135,9 +142,13 @@ def _same(model: ChoiceModel, _: Task) -> ChoiceModel:
     return model
 
 
-def _variant(name: str, fixed: dict[str, Any], free: dict[str, Parameter], task: Task) -> ChoiceModel:
+def _variant(
+    name: str, fixed: dict[str, Any], free: dict[str, Parameter], task: Task
+) -> ChoiceModel:
     others = {each: build for each, build in task.models.items() if each != name}
-    return named_model(name, dataclasses.replace(task, models=others))[1].freeing(free).fixing(fixed)
+    return (
+        named_model(name, dataclasses.replace(task, models=others))[1].freeing(free).fixing(fixed)
+    )
 
 
 class _Maker:
@@ -234,22 +245,37 @@ class _Maker:
         if function := described.pop("rival", None):
             given = spelt(described, ("parameters", "state", "links", "regressors"), "a rival")
             free, links = _parameters(given.pop("parameters", {})), _links(given.pop("links", {}))
-            return functools.partial(_same, Rival(self._sources.function(function), free, links=links, **given))
+            return functools.partial(
+                _same, Rival(self._sources.function(function), free, links=links, **given)
+            )
         if name := described.pop("like", None):
             given = spelt(described, ("fixed", "parameters"), "a model that is like another")
-            fixed, free = dict(flattened(table(given.get("fixed", {}), "fixed"))), _parameters(given.get("parameters", {}))
+            fixed, free = (
+                dict(flattened(table(given.get("fixed", {}), "fixed"))),
+                _parameters(given.get("parameters", {})),
+            )
             return functools.partial(_variant, str(name), fixed, free)
         if "like" in self._given:
-            raise Error('Give it a function, rival = "file.py:function", a factory, or like = "MODEL".')
-        return functools.partial(_same, self._candidate(spelt(described, [*_VARIANT, "rival", "factory", "like"], "[models]")))
+            raise Error(
+                'Give it a function, rival = "file.py:function", a factory, or like = "MODEL".'
+            )
+        return functools.partial(
+            _same,
+            self._candidate(spelt(described, [*_VARIANT, "rival", "factory", "like"], "[models]")),
+        )
 
     def _candidate(self, given: Mapping[str, Any]) -> ChoiceModel:
-        free = _parameters(self._given.get("parameters", {})) | _parameters(given.get("parameters", {}))
+        free = _parameters(self._given.get("parameters", {})) | _parameters(
+            given.get("parameters", {})
+        )
         fixed = {
             match("parameter to fix:", name, free): FINITE(name, value)
             for name, value in flattened(table(given.get("fixed", {}), "fixed"))
         }
-        links, struct = _links(self._given.get("links", {})) | _links(given.get("links", {})), self._struct
+        links, struct = (
+            _links(self._given.get("links", {})) | _links(given.get("links", {})),
+            self._struct,
+        )
         used = {name for link in links.values() for name in link.names}
         for name, text in struct._links(free.keys() - used).items() if struct else ():
             if name not in {*links, *free}:

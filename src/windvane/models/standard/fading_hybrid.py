@@ -45,4 +45,6 @@ def model(world):
     }
     state = {"values": {"start": REST, "size": [3, 2]}, "traces": {"size": [3, 2]}}
     regressors = {"prediction_error": 1, "value": "options", "trace": "options"}
-    return Rival(fading_hybrid, parameters, state, links={"usual": world.common}, regressors=regressors)
+    return Rival(
+        fading_hybrid, parameters, state, links={"usual": world.common}, regressors=regressors
+    )

@@ -28,7 +28,9 @@ def fading_trace(
 ):  # fmt: skip
     value[0], trace[0] = values, traces
     choice = trial.choose(beta * values + stickiness * traces)
-    prediction_error[0] = learn(trial, choice, values, traces, alpha, forgetting, rest, trace_forgetting)
+    prediction_error[0] = learn(
+        trial, choice, values, traces, alpha, forgetting, rest, trace_forgetting
+    )
 
 
 LEARNING = {

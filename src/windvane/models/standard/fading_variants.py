@@ -23,7 +23,9 @@ def pressing(
     logits = beta * values + stickiness * traces
     logits[1] += press_avoid if trial.stimulus % 2 else press_win
     choice = trial.choose(logits)
-    prediction_error[0] = learn(trial, choice, values, traces, alpha, forgetting, rest, trace_forgetting)
+    prediction_error[0] = learn(
+        trial, choice, values, traces, alpha, forgetting, rest, trace_forgetting
+    )
 
 
 def hinted(
@@ -38,7 +40,9 @@ def hinted(
         values[:HINT] += hint_trust * ((np.arange(HINT) == trial.outcome - HINTED) - values[:HINT])
         traces += trace_forgetting * ((np.arange(trial.options) == HINT) - traces)
     else:
-        prediction_error[0] = learn(trial, choice, values, traces, alpha, forgetting, rest, trace_forgetting)
+        prediction_error[0] = learn(
+            trial, choice, values, traces, alpha, forgetting, rest, trace_forgetting
+        )
 
 
 def by_move(

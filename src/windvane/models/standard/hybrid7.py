@@ -30,7 +30,10 @@ def hybrid(
     perseveration, forgetting, stickiness_1, stickiness_2, trace_forgetting, usual, start, starts,
     prediction_error, value, trace,
 ):  # fmt: skip
-    value[0], trace[0] = weight * planned(second, usual) + (1 - weight) * first[start], traces[START]
+    value[0], trace[0] = (
+        weight * planned(second, usual) + (1 - weight) * first[start],
+        traces[START],
+    )
     a = trial.choose(beta_1 * value[0] + (beta_1 * perseveration + stickiness_1) * traces[START])
     z = trial.outcome - LEFT
     value[1], trace[1] = second[z], traces[LEFT + z]
@@ -67,9 +70,18 @@ def extended(world, starts=by_cue):
         **dict.fromkeys(("stickiness_1", "stickiness_2"), Parameter(-5, 5, 0.3, 0.4)),
         "trace_forgetting": Parameter(0, 1),
     }
-    state = {name: {"size": [rows, 2]} for name, rows in [("first", 16), ("second", 2), ("traces", 3)]}
+    state = {
+        name: {"size": [rows, 2]} for name, rows in [("first", 16), ("second", 2), ("traces", 3)]
+    }
     regressors = {"prediction_error": 1, "value": "options", "trace": "options"}
-    return Rival(hybrid, parameters, state, links={"usual": world.common}, regressors=regressors, derive=starts)
+    return Rival(
+        hybrid,
+        parameters,
+        state,
+        links={"usual": world.common},
+        regressors=regressors,
+        derive=starts,
+    )
 
 
 NO_TRACES = {"stickiness_1": 0, "stickiness_2": 0, "trace_forgetting": 1}

@@ -21,7 +21,9 @@ def log_phi(z):
     return math.log(math.erfc(-z / math.sqrt(2)) / 2)
 
 
-def kalman_probit(trial, shifts, growths, beta, bonus, spread, centre, prediction_error, value, variance):
+def kalman_probit(
+    trial, shifts, growths, beta, bonus, spread, centre, prediction_error, value, variance
+):
     value[0], variance[0] = centre + shifts, spread + growths
     sd = np.sqrt(variance[0])
     z = bonus * (sd[0] - sd[1]) + beta * (shifts[0] - shifts[1]) / math.sqrt(variance[0].sum())

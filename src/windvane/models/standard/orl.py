@@ -17,7 +17,9 @@ def orl(
     perseverance_weight, prediction_error, value, frequency, amount_unit=100.0,
 ):  # fmt: skip
     value[0], frequency[0] = values, frequencies
-    deck = trial.choose(values + frequency_weight * frequencies + perseverance_weight * perseverance)
+    deck = trial.choose(
+        values + frequency_weight * frequencies + perseverance_weight * perseverance
+    )
     perseverance[deck] = 1
     perseverance *= keep
     if trial.feedback:

@@ -14,14 +14,18 @@ def felt(amount, shape):
     return amount**shape if amount > 0 else 0.0
 
 
-def vse(trial, values, bonuses, shape, keep, alpha, bonus, beta, value, exploration, amount_unit=100.0):
+def vse(
+    trial, values, bonuses, shape, keep, alpha, bonus, beta, value, exploration, amount_unit=100.0
+):
     value[0], exploration[0] = values, bonuses
     deck = trial.choose(beta * (values + bonuses))
     bonuses += alpha * (bonus - bonuses)
     bonuses[deck] = 0
     if trial.feedback:
         values *= keep
-        values[deck] += felt(trial.gain / amount_unit, shape) - felt(trial.loss / amount_unit, shape)
+        values[deck] += felt(trial.gain / amount_unit, shape) - felt(
+            trial.loss / amount_unit, shape
+        )
 
 
 model = Rival(

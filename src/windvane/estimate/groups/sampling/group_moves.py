@@ -4,7 +4,13 @@ import math
 
 from windvane._jit import kernel
 from windvane._maths import copy, fill, normal, uniform
-from windvane.estimate.groups.sampling.algebra import accepts, backward, chi_squared, factorise, forward
+from windvane.estimate.groups.sampling.algebra import (
+    accepts,
+    backward,
+    chi_squared,
+    factorise,
+    forward,
+)
 from windvane.estimate.groups.sampling.chain import Chain, derive
 
 

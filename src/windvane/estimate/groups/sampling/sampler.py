@@ -9,16 +9,15 @@ import numpy as np
 from windvane._jit import Floats3
 from windvane._jit.lanes import WIDTH
 from windvane.errors import Error
+from windvane.estimate.contract import Likelihood, Responses
 from windvane.estimate.fitter import check_better_than_guessing
-from windvane.estimate.contract import Responses
 from windvane.estimate.groups.diagnostics import MAX_R_HAT, MIN_ESS, diagnose
 from windvane.estimate.groups.population import Member, Population, Posterior
 from windvane.estimate.groups.sampling import stand_ins
 from windvane.estimate.groups.sampling.segment import run_segment, thinning
-from windvane.estimate.steps import Arrays, Steps, in_batches, joined, stacked
-from windvane.estimate.contract import Likelihood
-from windvane.estimate.search.person import choose_starts, not_negative, over_z
 from windvane.estimate.search.optimum import IMPOSSIBLE, distinct
+from windvane.estimate.search.person import choose_starts, not_negative, over_z
+from windvane.estimate.steps import Arrays, Steps, in_batches, joined, stacked
 
 CHAINS = 4
 FIRST_DRAWS = 150  # of each chain, before convergence is first checked

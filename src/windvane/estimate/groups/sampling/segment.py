@@ -9,8 +9,8 @@ from windvane.estimate.groups.population import Population
 from windvane.estimate.groups.sampling.chain import Chain, new_chain, start
 from windvane.estimate.groups.sampling.particles import propose, settle
 from windvane.estimate.groups.sampling.stand_ins import plain
-from windvane.estimate.steps import Arrays
 from windvane.estimate.search.optimum import nudged
+from windvane.estimate.steps import Arrays
 
 _STEP = 1e-4
 

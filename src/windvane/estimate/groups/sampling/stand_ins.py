@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from windvane._jit import Floats, Floats2, Floats3
-from windvane.estimate.steps import Arrays
 from windvane.estimate.search.integral import integrate
 from windvane.estimate.search.person import not_negative
+from windvane.estimate.steps import Arrays
 
 _FLATTENING = 0.7
 _EFFORT = range(5, 12)  # rounds of importance sampling
