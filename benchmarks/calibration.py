@@ -16,10 +16,10 @@ import pandas as pd
 from scipy import stats
 
 import windvane as wv
-from windvane.experiment.covariates import question_of
 from windvane.estimate.groups.population import Population, Posterior
 from windvane.estimate.groups.sampling.sampler import find_modes, sample
 from windvane.estimate.steps import run_alone
+from windvane.experiment.covariates import question_of
 from windvane.fit.tasks import chosen_models, task_of
 
 

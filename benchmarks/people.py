@@ -16,8 +16,8 @@ import pandas as pd
 
 import windvane as wv
 from windvane._running import Workers
-from windvane.experiment.trials import Trials
 from windvane.estimate.fitter import Fitter, Procedure
+from windvane.experiment.trials import Trials
 from windvane.fit.reading import Data
 from windvane.fit.tasks import chosen_models
 

@@ -4,11 +4,11 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
 from studies import windvane
+from windvane.fit.group import fitter
 
 import windvane as wv
-from windvane.fit import Candidate, Choices, Parameter, estimate
-from windvane.fit.group import fitter
 from windvane.estimate.comparison import select
+from windvane.fit import Candidate, Choices, Parameter, estimate
 
 MOVES = np.broadcast_to(np.eye(2)[:, None], (2, 2, 2))
 AGENT = wv.Agent(wv.Model(A=[np.eye(2)], B=[MOVES], moves=1), action_precision=1)

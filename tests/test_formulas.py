@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import windvane as wv
-from windvane.experiment.trials import Trials
 from windvane.experiment.covariates import question_of
+from windvane.experiment.trials import Trials
 
 TRIALS = Trials(np.zeros((6, 2, 1), int), np.zeros((6, 1), int))
 COLUMNS = {"drug": np.array(["on", "off", "half"] * 2), "load": np.arange(6.0) ** 2}

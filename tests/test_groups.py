@@ -8,11 +8,11 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
 from studies import windvane
+from windvane.fit.group import steps
 
 import windvane as wv
 from windvane._jit import lockstep
 from windvane.fit import Candidate, Choices, Parameter, estimate
-from windvane.fit.group import steps
 
 MOVES = np.broadcast_to(np.eye(2)[:, None], (2, 2, 2))
 AGENT = wv.Agent(wv.Model(A=[np.eye(2)], B=[MOVES], moves=1), action_precision=1)

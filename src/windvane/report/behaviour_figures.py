@@ -130,6 +130,8 @@ def calibration(table: pd.DataFrame) -> Figure:
             **_look(number),
         )
     chances = table[["predicted", "observed"]].stack().between(0, 1).all()
-    axes.set(xlabel="predicted" + " chance" * bool(chances), ylabel="observed" + " share" * bool(chances))
+    axes.set(
+        xlabel="predicted" + " chance" * bool(chances), ylabel="observed" + " share" * bool(chances)
+    )
     figure.legend(loc="outside right upper")
     return figure
