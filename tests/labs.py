@@ -27,18 +27,27 @@ def refusal(source, task="reversal", **options):
     return str(caught.value)
 
 
+_FLAGS = "column|codes|where|missing|task|restart|outcome-range|unit|join|world"
+_OPTION = re.compile(rf"--({_FLAGS}) ('[^']*'|\"[^\"]*\"|[^\s;]+)")
+
+
 def advised(message, *picks):
-    """The arguments of `read` for the options that a message gives, by their positions in it."""
-    found = re.findall(r"--(column|codes|where|missing|task|restart) ('[^']*'|[^\s;]+)", message)
-    options = {}
-    for flag, text in (found[pick] for pick in picks or [0]):
-        (text,) = shlex.split(text.rstrip("."))
+    """The arguments of `read` for the options that a message gives, by their positions in it.
+
+    By default, the first for each question is taken.
+    """
+    found, options = _OPTION.findall(message), {}
+    firsts = [each[0] for line in message.splitlines() if (each := _OPTION.findall(line))]
+    for flag, text in [found[pick] for pick in picks] or firsts:
+        (text,) = shlex.split(text.rstrip(".,"))
         name, _, value = text.partition("=")
-        if flag in ("missing", "task", "restart"):
-            options[flag] = text
+        if flag in ("column", "codes", "where"):
+            given = options.setdefault("columns" if flag == "column" else flag, {})
+            given[name] = value.split(",") if flag == "codes" else value
+        elif flag == "outcome-range":
+            options["outcome_range"] = text.split(",")
         else:
-            own = options.setdefault("columns" if flag == "column" else flag, {})
-            own[name] = value.split(",") if flag == "codes" else value
+            options[flag] = float(text) if flag == "unit" else text
     return options
 
 
@@ -48,6 +57,6 @@ def following(source, *picks, task="reversal", **options):
 
 
 def assert_holds(data, lengths=(8, 8), choices=CHOICES, outcomes=OUTCOMES):
-    assert tuple(len(own.actions) for own in data.values()) == lengths
+    assert tuple(map(len, data.values())) == lengths
     table = data.table()
     assert (table.choice.tolist(), table.outcome.tolist()) == (choices, outcomes)

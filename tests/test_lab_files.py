@@ -32,7 +32,7 @@ def test_people_in_turn_or_named_only_once_are_not_merged(tmp_path):
 def test_one_persons_phases_are_no_people(tmp_path):
     table = TWO.rename(columns={"participant": "phase"})
     assert_holds(following(saved(tmp_path, table), 1), (16,))
-    assert_holds(read(table.assign(block=np.arange(16) // 4), "reversal"), (16,))
+    assert_holds(read(table.assign(block=np.arange(16) // 4), "reversal", restart="never"), (16,))
     assert_holds(read(table.assign(phase=[0.8] * 8 + [0.2] * 8), "reversal"), (16,))
     saved(tmp_path, table, "other.csv")
     assert "Columns not used: phase." in repr(read(tmp_path, "reversal"))
@@ -41,7 +41,8 @@ def test_one_persons_phases_are_no_people(tmp_path):
 def test_groups_that_both_count_their_people_from_one_are_kept_apart():
     table = pd.concat([TWO.assign(group="patient"), TWO.assign(group="control")])
     assert_holds(following(table), (8,) * 4, CHOICES * 2, OUTCOMES * 2)
-    assert [len(own.actions) for own in following(table, 1).values()] == [16, 16]
+    sessions = following(table, **advised(refusal(table), 1))
+    assert [*map(len, sessions.values())] == [16, 16]
 
 
 @pytest.mark.parametrize("more", [{}, {"part": ["x"] * 8 + ["y"] * 8}])
@@ -51,27 +52,28 @@ def test_repeated_trial_numbers_become_blocks_or_people_as_the_user_says(more):
     assert_holds(blocks, (16,))
     assert np.flatnonzero(blocks["a"].restarts).tolist() == [8]
     assert_holds(following(table, 1))
-    assert "starts again" in repr(read(table, "reversal", columns={"trial": ""}))
+    uncounted = following(table, columns={"trial": ""}, where={"participant": "a"})
+    assert np.flatnonzero(uncounted["a"].restarts).tolist() == [8]
 
 
 def test_a_copied_row_is_not_taken_for_a_block():
     assert "remove any copy" in refusal(NUMBERED.iloc[[0, 1, 1, 2]])
 
 
-def test_blocks_are_ordered_and_restart_only_when_asked():
+def test_blocks_are_ordered_and_restart_as_the_user_says():
     table = TWO.assign(
         participant="a", session=[1] * 8 + [2] * 8, block=[9] * 4 + [10] * 4 + [1] * 8
     )
     table["trial"] = table.groupby(["session", "block"]).cumcount()
     shuffled = table.sample(frac=1, random_state=0)
-    data = read(shuffled, "reversal")
+    data = read(shuffled, "reversal", restart="never")
     assert_holds(data, (16,))
     assert data["a"].restarts is None
-    assert "--restart block" in repr(data)
+    assert "--restart block" in refusal(shuffled)
     for restart, starts in ("block", [4, 8]), ("session", [8]):
         own = read(shuffled, "reversal", restart=restart)["a"]
         assert np.flatnonzero(own.restarts).tolist() == starts
-    assert read(data.table(), "reversal").table().equals(data.table())
+    assert read(data.table(), "reversal", restart="never").table().equals(data.table())
     assert "--column block=NAME" in refusal(TWO, restart="block")
 
 
@@ -94,7 +96,7 @@ def test_a_gorilla_export_loads_with_the_advised_options(tmp_path):
     table = table.rename(columns={"participant": "Participant Private ID", "choice": "Response"})
     header, *rows = table.to_csv(index=False).splitlines()
     text = "\n".join([header, "a,,,,BEGIN TASK", *rows, "b,,,,END TASK", "END OF FILE"])
-    assert_holds(following(saved(tmp_path, text), 0, 1))
+    assert_holds(following(saved(tmp_path, text)))
 
 
 def test_a_few_screens_are_told_from_a_few_missed_trials():
@@ -138,13 +140,15 @@ def test_files_that_differ_only_in_a_session_number_may_be_people(tmp_path):
     for number, (_, own) in enumerate(TWO.groupby("participant")):
         saved(tmp_path, own.drop(columns="participant"), f"session_{number}.csv")
     assert_holds(following(tmp_path))
-    assert_holds(following(tmp_path, 1), (16,))
+    assert_holds(following(tmp_path, **advised(refusal(tmp_path), 1)), (16,))
 
 
 def test_bids_files_of_another_task_are_not_mixed_in(tmp_path):
     for name, own in TWO.groupby("participant"):
         saved(tmp_path, own[["choice", "outcome"]], f"sub-{name}_task-cards_events.tsv")
         saved(tmp_path, "onset\tduration\n0\t1\n", f"sub-{name}_task-rest_events.tsv")
+    assert_holds(read(tmp_path, "reversal"))
+    saved(tmp_path, TWO[["choice", "outcome"]], "sub-a_task-slots_events.tsv")
     assert_holds(following(tmp_path))
 
 
@@ -215,7 +219,6 @@ def test_a_stray_quote_swallows_no_rows(tmp_path, text, message):
         (TEXT.replace("\nb", "\nparticipant,choice,outcome,note\nb", 1), "repeat the header"),
         (TEXT.replace("ok", '"two\nlines"', 1), "several lines: data row 2"),
         (TEXT.replace(",ok", "", 1), "fewer cells.*data row 2"),
-        (TEXT.replace("\nb", "\nA"), "nearly one name, but count as two people: a and A"),
         (TEXT, "Columns not used: note."),
     ],
 )
@@ -223,6 +226,10 @@ def test_whatever_is_passed_over_is_mentioned(tmp_path, text, remark):
     data = read(saved(tmp_path, text), "reversal")
     assert_holds(data)
     assert pd.Series([repr(data)]).str.contains(remark).all()
+
+
+def test_names_that_are_nearly_one_are_asked_about(tmp_path):
+    assert list(following(saved(tmp_path, TEXT.replace("\nb", "\nA")))) == ["a", "A"]
 
 
 def workbook(folder, change):
@@ -278,8 +285,9 @@ def test_a_blank_may_be_a_response_held_back_or_a_reward_that_did_not_come(tmp_p
     unpaid = saved(tmp_path, TWO.assign(outcome=TWO.outcome.map({0: nothing, 1: 1})))
     for task in "reversal", "bandit":
         assert_holds(following(unpaid, task=task))
-    missed = read(unpaid, "reversal", codes={"outcome": [0, 1]})
-    assert sum(own.choices for own in missed.values()) == sum(OUTCOMES)
+    unseen = read(unpaid, "reversal", codes={"outcome": [0, 1]}).values()
+    assert sum(trials.choices for trials in unseen) == 16
+    assert np.concatenate([trials.feedback for trials in unseen]).tolist() == OUTCOMES
 
 
 def test_psychopys_rows_for_other_routines_are_pointed_out(tmp_path):
@@ -293,8 +301,7 @@ def test_practice_is_pointed_out_whether_or_not_the_count_starts_again():
     main = NUMBERED.assign(phase="main")
     both = pd.concat([main[:3].assign(phase="Practice"), main])
     assert_holds(following(both))
-    both = both.drop(columns="trial")
-    assert_holds(read(both, "reversal", **advised(repr(read(both, "reversal")))))
+    assert_holds(following(both.drop(columns="trial")))
 
 
 @pytest.mark.parametrize(

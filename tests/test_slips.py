@@ -179,10 +179,14 @@ def test_columns_may_be_set_apart_by_spaces(tmp_path):
 
 
 def test_a_link_may_be_written_for_plain_numbers():
-    from windvane.estimate.parameters import Links
+    def leaning(trial, lean):
+        trial.choose([0.0, lean])
 
-    links = Links(["f"], {"lapse": lambda f: max(0.0, 1 - f)})
-    assert links(np.array([[0.25], [2.0]])).tolist() == [[0.75], [0.0]]
+    links = {"lean": lambda f: max(0.0, 1 - f)}
+    model = wv.fit.Rival(leaning, {"f": wv.fit.Parameter(0, 3)}, links=links)
+    (trials,) = wv.fit.read(PEOPLE[["choice", "outcome"]], "reversal").values()
+    chances = np.exp(model.likelihood(trials)([[0.25], [2.0]])[:, 1, 0])
+    assert chances == pytest.approx([1 / (1 + np.exp(-0.75)), 0.5])
 
 
 def test_a_cell_of_structs_with_dots_in_its_names_is_read(tmp_path):

@@ -7,8 +7,9 @@ from labs import following, refusal, saved
 from studies import windvane
 
 import windvane as wv
+from windvane.experiment.behaviour import responses_of
 from windvane.fit import Choices, read, replay
-from windvane.fit.tasks import TASKS, chosen_models
+from windvane.fit.tasks import chosen_models
 
 
 def counting(data, **settings):
@@ -27,7 +28,7 @@ def test_blocks_with_new_options_restart_learning(task):
     assert counting(read(table, task, codes=codes, restart="block")) == pytest.approx(
         2.940982, abs=1e-6
     )
-    assert counting(read(table, task, codes=codes)) == pytest.approx(3.580361, abs=1e-6)
+    assert counting(read(table, task, codes=codes, restart="never")) == pytest.approx(3.580361, abs=1e-6)
 
 
 def test_short_games_share_one_set_of_parameters():
@@ -70,7 +71,7 @@ def test_a_lone_offer_is_forced_and_a_choice_that_was_not_on_offer_is_refused():
 
 def test_an_amount_adds_its_share_to_the_wins_and_the_rest_to_the_losses():
     table = pd.DataFrame({"choice": [1, 2, 1], "outcome": [30, 10, 50]})
-    for given, reward in (None, 0.5), ((0, 100), 0.3):
+    for given, reward in ((10, 50), 0.5), ((0, 100), 0.3):
         data = read(table, "bandit", outcome_range=given)
         record = replay(wv.Agent(data.world.model()), data["0"], record="counts").record
         assert record.counts["A"][1][0, 0, 1, 1:, 0, 1] == pytest.approx([2 - reward, 1 + reward])
@@ -85,20 +86,20 @@ def test_hbayesdms_layouts_load_as_they_are(tmp_path):
     gambling = read(saved(tmp_path, cards, "igt.txt"), "gambling")
     assert gambling.table().to_numpy()[:, 2:].tolist() == [[2, 50, 50], [0, 100, 250], [1, 100, 0]]
     assert gambling["1"].success.tolist() == [1, 0, 1]
-    assert read(tmp_path / "igt.txt", "bandit")["1"].success.tolist() == [0.6, 0, 1]
+    assert following(tmp_path / "igt.txt", task="bandit")["1"].success.tolist() == [0.6, 0, 1]
     cues = "subjID\tcue\tkeyPressed\toutcome\n1\t2\t1\t0\n1\t1\t1\t1\n1\t2\t0\t-1\n2\t2\t0\t0\n"
     table = read(saved(tmp_path, cues, "gng.txt"), "go-no-go").table()
     assert (table.valence.tolist(), table.outcome.tolist()) == ([-1, 1, -1, -1], [0, 1, -1, 0])
 
 
-BANDIT = pd.DataFrame({"choice": [1, 2, 3, 4] * 10, "outcome": np.arange(40) % 7})
+BANDIT = pd.DataFrame({"choice": [1, 2, 3, 4] * 10, "outcome": 3 * np.arange(40) % 7})
 
 
 @pytest.mark.parametrize("code", [0, -1, 99, "timeout"])
 def test_a_code_for_a_missed_trial_does_not_become_an_option(code):
     table = pd.concat([BANDIT] * 3 + [pd.DataFrame({"choice": [code] * 2, "outcome": 0})])
-    for task in "bandit", "gambling":
-        data = following(table, task=task)
+    for options in {"task": "bandit"}, {"task": "gambling", "unit": 4}:
+        data = following(table, **options)
         assert (len(data.world.options), data["0"].choices) == (4, 120)
 
 
@@ -122,16 +123,16 @@ def test_the_advice_for_other_tasks_and_codes_leads_home(tmp_path):
         saved(tmp_path, 'choice,outcome\n1,"1,250"\n2,50\n'), "bandit"
     )
     net = BANDIT.assign(gain=BANDIT.outcome + 1, loss=0)
-    assert following(net, task="gambling").table().gain.tolist() == net.gain.tolist()
-    assert following(net, 1, task="gambling").table().gain.tolist() == net.outcome.tolist()
+    assert following(net, task="gambling", unit=4).table().gain.tolist() == net.gain.tolist()
+    assert following(net, 1, task="gambling", unit=4).table().gain.tolist() == net.outcome.tolist()
     mixed = pd.DataFrame({"block": [1, 2], "cue": 1, "choice": [0, 1], "outcome": [1, -1]})
     assert following(mixed, task="go-no-go").table().valence.tolist() == [1, -1]
 
 
 def test_simulations_keep_to_the_cards_and_payoffs_that_a_person_met():
     cards = pd.DataFrame({"choice": [0, 1, 2, 3, 0, 0], "gain": [1, 2, 3, 4, 5, 6], "loss": 0})
-    data = read(cards, "gambling")
-    assert data._task.as_met(data["0"])[0].payoffs[:3, 0, 0].tolist() == [1, 5, 6]
+    data = read(cards, "gambling", unit=2)
+    assert data._task.as_met(data["0"]).payoffs[:3, 0, 0].tolist() == [1, 5, 6]
     table = pd.DataFrame({"choice": 0, "outcome": [10, 20, 30], "a": [10, 20, 30], "b": [0, 40, 5]})
     data = read(
         table, "bandit", columns={"payoffs": "a,b"}, codes={"choice": [0, 1]}, outcome_range=(0, 40)
@@ -148,12 +149,18 @@ def test_summaries_of_behaviour_are_those_worked_out_by_hand():
         "outcome": [1, 0, 0, -1, 0, -1, 1, 0],
     })  # fmt: skip
     data = read(table, "go-no-go")
-    found = data._task.behaviour(data["0"])
+    found = {
+        (measure.name, label): value
+        for measure in data._task.measures(data["0"])
+        for label, value in zip(
+            measure.labels, measure.means(responses_of(data["0"], None)), strict=True
+        )
+    }
     assert (found["accuracy", "go to win"], found["accuracy", "no-go to avoid"]) == (0.75, 0.25)
     assert (found["stay", "win"], found["stay", "loss"]) == (0.5, 0.5)
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", ["bandit", "gambling", "go-no-go", "levers", "reversal", "two-step"])
 def test_every_task_has_the_three_models_and_reads_its_own_tables(task):
     data = wv.fit.simulate(task, "fading-trace", 2, 60)
     assert {"active-inference", "no-habits", "fading-trace"} <= chosen_models(None, data).keys()

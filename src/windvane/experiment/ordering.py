@@ -26,7 +26,7 @@ from windvane.experiment.coding import (
     option,
     quoted,
 )
-from windvane.experiment.doubts import part_like, practice_in
+from windvane.experiment.plausibility import part_like, practice_in
 from windvane.experiment.roles import AS_ROWS, EXACT, FILE, RESTARTS
 from windvane.experiment.table import Table
 from windvane.experiment.trials import Flags
@@ -250,10 +250,11 @@ def _told_by(name: str, role: str, table: Table) -> str:
 
 
 def _in_two_files(table: Table, at: int) -> Error:
-    return Error(
+    return QuestionError(
         f"Participant {shown(table.people[table.person[at]])} of {table.source(at)} is in an earlier "
         f"table too. If these are one person's sessions, say so with {_told_by(FILE, 'session', table)}; "
-        f"if they are different people, with {_told_by(FILE, 'participant', table)}"
+        f"if they are different people, with {_told_by(FILE, 'participant', table)}",
+        columns={"session": [FILE, *table.places.get("session", [])]},
     )
 
 
@@ -317,9 +318,11 @@ def _mark_restarts(table: Table) -> None:
         parts = [role for role in _PARTS[::-1] if _changes(table, table.text(role)).any()]
         if not (parts := parts or [title for title in table.unused if part_like(table, title)][:1]):
             return
-        answers = [f"--restart {quoted(part)} if it does in each {part}" for part in parts]
+        named = parts[0] in _PARTS
+        answers = [f"--restart {quoted(p)} if it does in each{f' {p}' * named}" for p in parts]
+        what = f"{parts[0]}s" if named else f"stretches, by {parts[0]!r},"
         raise QuestionError(
-            f"{table.source(0)} has several {parts[0]}s for one person. Say whether learning starts "
+            f"{table.source(0)} has several {what} for one person. Say whether learning starts "
             f"afresh, as it does with new options: {', '.join(answers)}, or --restart never if it "
             "carries on, as over a rest.",
             restart=parts[0],

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from windvane.errors import Error
-from windvane.experiment import doubts
+from windvane.experiment import plausibility
 from windvane.experiment.assembling import assemble
 from windvane.experiment.coding import QuestionError, folded
 from windvane.experiment.files import sheets_of
@@ -114,7 +114,7 @@ def read_trials(source: Any, task: Task, **options: Any) -> Data:
             table = assemble(
                 sheets, scheme, Remarks({k: dict(v) for k, v in found.concern.items()})
             )
-            doubts.check(table)
+            plausibility.check(table)
             data = _data_of(in_order_of_trials(table), task)
         except QuestionError as question:
             if str(question) not in asked and len(asked) < _MOST_QUESTIONS:

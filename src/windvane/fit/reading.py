@@ -55,29 +55,10 @@ def read(
 
 def keep_design(results: Results, data: Data, used: Collection[str]) -> None:
     """Keep the trials with a fit, for `recover --like`. Of other columns, only those `used` are."""
-    table, people = data.table().drop(columns=["session", "block"], errors="ignore"), data.values()
+    table, people = data.table().drop(columns="session", errors="ignore"), data.values()
     first = next(iter(people))
     wanted = {title for name in used if (title := first.find(name))}
-    table = table.drop(
-        columns=[
-            n
-            for n in table
-            if n in first.columns
-            and n
-            not in {
-                *first.roles,
-                *wanted,
-                "stimulus",
-                "choice",
-                "outcome",
-                "gain",
-                "loss",
-                "cue",
-                "better",
-                "valence",
-            }
-        ]
-    )
+    table = table.drop(columns=[*{*data._unused} - wanted], errors="ignore")
     table["block"] = np.concatenate([trials.runs for trials in people])
     table["trial"] = np.concatenate([np.arange(len(trials)) for trials in people])
     for title in wanted - set(table):

@@ -18,6 +18,7 @@ from windvane.experiment.coding import (
     is_blank,
     listed,
     option,
+    quoted,
 )
 from windvane.experiment.roles import FILE, PEOPLE
 from windvane.experiment.table import Table
@@ -34,12 +35,7 @@ _KINDS = 4  # the most values by which a column can mark the rows of trials
 
 def check(table: Table) -> None:
     """Ask about screens or practice among the trials, people who would merge, and telling blanks."""
-    if table.incomplete().all():
-        raise Error(
-            f"No row of {table.source(0)} has a whole response. Name the right columns with "
-            "--column or, if a trial lies on several rows, add --join and the column that tells "
-            "them apart."
-        )
+    _check_whole(table)
     _check_screens(table)
     if "participant" not in table.scheme.columns:
         _check_named(table) if "participant" in table else _check_nameless(table)
@@ -54,6 +50,30 @@ def check(table: Table) -> None:
     for role in table.required():
         if role not in table.scheme.codes:
             _check_blanks(table, role)
+
+
+def _check_whole(table: Table) -> None:
+    """Refuse a table in which responses and their outcomes are never on one row."""
+    responded = ~table.incomplete()
+    needed = dict.fromkeys([*table.required(), *{"outcome"} & table.places.keys()])
+    apart = [r for r in needed if table.blank(r)[responded].all()]
+    if responded.any() and not apart:
+        return
+    late = ~table.blank(apart[0]) if responded.any() else table.blank(table.required()[0])
+    early = responded if responded.any() else ~late
+    telling = [
+        title
+        for title, cells in ((title, table.columns[title]) for title in table.unused)
+        if late.any() and len(set(cells)) <= 2 * _KINDS and not {*cells[early]} & {*cells[late]}
+    ]
+    what = f"a response and its {apart[0]}" if responded.any() else "a whole response"
+    text = (
+        f"No row of {table.source(0)} has {what}. Name the right columns with --column or, if a "
+        "trial lies on several rows, add --join"
+    )
+    if telling and not table.scheme.join:
+        raise QuestionError(f"{text} {quoted(telling[0])}", join=telling[0])
+    raise Error(f"{text} and the column that tells them apart.")
 
 
 def _check_blanks(table: Table, role: str) -> None:
@@ -119,6 +139,13 @@ def _check_screens(table: Table) -> None:
             if (named or len(kinds) == 1) and not (best and best[0] > rating):
                 best = rating, title, kinds, kept  # a column that is only blank there tells little
     if not best:
+        for title in table.unused if empty.any() else ():
+            blank, numbers = is_blank(table.columns[title]), as_numbers(table.columns[title])
+            if blank.any() and empty[blank].all() and np.mean(np.diff(numbers[~blank]) == 1) > 0.8:
+                table.remarks.add(
+                    f"Rows with no {title!r} count as missed trials. If they are other screens, "
+                    f"add {option('where', f'{title}!', BLANK)}"
+                )
         return
     (named, *_), title, kinds, kept = best
     advice = option("where", title, ",".join(kinds))
