@@ -31,8 +31,10 @@ class ChoiceModel(ABC):
 
     Attributes:
         parameters: Those that are free, by name, in the order of every vector `x`.
+        parts: What `ablate` leaves out by default: for each part, the values that switch it off.
     """
 
+    parts: Mapping[str, Mapping[str, float]] = {}
     _explains: tuple[str, ...] = ("choice",)  # as a `Response` has it
     _timing: Timing | None = None
     _scale = ""  # what its values run over, for one whose name has another scale in another task

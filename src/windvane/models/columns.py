@@ -63,6 +63,26 @@ def check_filled(
         )
 
 
+def check_within(trials: Trials, name: str, values: Floats, low: float, high: float) -> None:
+    """Refuse an amount that is no reward from 0 to 1."""
+    if (outside := trials.made & ((values < low) | (values > high))).any():
+        raise Error(
+            f"{trials.place(outside)}, column {trials.find(name)!r}: {values[outside][0]:g} is "
+            f"outside the outcome range, {low:g} to {high:g}. Mend it, or widen --outcome-range"
+        )
+
+
+def check_pairs(trials: Trials, needed: Flags, model: str) -> None:
+    """Refuse a trial in which it cannot be told which option is the other one."""
+    offered = trials.sizes[0] if trials.available is None else trials.available[:, 0].sum(axis=1)
+    if (unclear := needed & (offered != 2)).any():
+        raise Error(
+            f"{trials.place(unclear)} does not have just two options on offer, so {model} cannot "
+            "tell which is the other one. Name the columns of the two with --column available=A,B"
+            + ", or leave forgone outcomes unread with --derive forgone=" * bool(trials.find("forgone"))
+        )
+
+
 def check_distinct(trials: Trials, names: Collection[str], what: str) -> None:
     """Refuse a name that a column has too, since either could be meant."""
     for name in names:

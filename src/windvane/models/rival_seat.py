@@ -17,6 +17,7 @@ from windvane._jit import (
     Struct,
     call,
     in_lockstep,
+    inline,
     part,
 )
 from windvane._maths import copy, fill
@@ -33,6 +34,8 @@ if TYPE_CHECKING:
     from windvane.models.rivals import Rival
 
 MAX_CELLS = 2**22  # of one state
+UNCHOSEN, FORGONE_REWARD = "unchosen", "forgone_reward"  # arguments that any rival may take
+_AFTER_THE_RESPONSE = ("outcome", "reward", "gain", "loss", "forgone")  # roles
 Size = tuple[int | str, ...]  # each axis is a length, or "options"
 
 
@@ -51,16 +54,24 @@ class State:
     lasting: bool = False
 
 
+def column_of(argument: str) -> str:
+    """The name of the column that an argument is read from."""
+    return "forgone" if argument == FORGONE_REWARD else argument
+
+
 class _Arguments(Struct):
     """What the function's arguments are taken from, besides the trial."""
 
     by_stimulus: Floats3  # [name, stimulus, option]
     plain: Floats
     notes: Floats
+    unchosen: int
 
 
 class _Rival(Struct):
     function: Part
+    arguments: _Arguments
+    reads_unchosen: bool
     state: Floats  # all of it
     saved: Floats
     restarting: int  # how much of it starts afresh
@@ -74,6 +85,16 @@ class _Rival(Struct):
     kept_items: Ints  # for the first stimulus
     kept_strides: Ints  # from one stimulus to the next
     by_identity: bool  # whether the state's rows are stimuli, and not situations
+
+
+@inline
+def _run(rival: _Rival, trial: Trial) -> None:
+    history, row = trial.history, trial.row
+    for option in range(trial.options if rival.reads_unchosen else 0):
+        offered = not len(history.offers) or history.offers[row, 0, option] > 0
+        if offered and option != history.actions[row, 0]:
+            rival.arguments.unchosen = option
+    call(rival.function, trial)
 
 
 @in_lockstep
@@ -92,12 +113,12 @@ def _live(rival: _Rival, trial: Trial) -> None:
     twice = rival.reads_outcomes and trial.playing
     if undone or twice:
         copy(rival.saved, state)
-    call(rival.function, trial)
+    _run(rival, trial)
     if twice:  # the first time only drew the response, and now its outcomes are known
         copy(state, rival.saved)
         trial.playing = False
         open_trial(trial)
-        call(rival.function, trial)
+        _run(rival, trial)
         trial.playing = True
     if undone:
         copy(state, rival.saved)
@@ -122,9 +143,12 @@ class SeatedRival(Occupant):
         stimuli = (
             history.stimuli.max(initial=0) + 1 if seat.by_identity else self._situations(people)
         )
-        arguments = self._lay_out_state(int(stimuli))
+        seat.arguments = arguments = self._lay_out_state(int(stimuli))
         self._lay_out_notes(arguments)
         self._lay_out_columns(people)
+        if rival._reads_unchosen(people[0]):
+            self._sources[UNCHOSEN] = "own.unchosen"
+            seat.reads_unchosen = seat.reads_outcomes = True
         if not rival._heeds_blanks:
             history.success, history.amounts = map(
                 np.nan_to_num, (history.success, history.amounts)
@@ -201,21 +225,18 @@ class SeatedRival(Occupant):
         rival, trial = self._rival, self._trial
         found = [rival._column_values(trials) for trials in people]
         names = list(found[0])
-        self.columns = [people[0].find(name) or name for name in names]
+        self.columns = [people[0].find(column_of(name)) or name for name in names]
         if names:
             trial.history.columns = np.vstack([np.column_stack([*each.values()]) for each in found])
         trial.columns = np.zeros(len(names))
         for place, (name, title) in enumerate(zip(names, self.columns, strict=True)):
-            answered = people[0].roles.get(title) in (
-                "outcome",
-                "reward",
-                "gain",
-                "loss",
-                "forgone",
-            )
+            answered = people[0].roles.get(title) in _AFTER_THE_RESPONSE
             whole = not answered and not (trial.history.columns[:, place] % 1).any()
             self._sources[name] = ("int({})" if whole else "{}").format(f"shared.columns[{place}]")
             self._seat.reads_outcomes |= answered
+        if FORGONE_REWARD in names:  # the column stays in its units, in which a world writes it
+            (low, high), amount = people[0].outcome_range, self._sources[FORGONE_REWARD]
+            self._sources[FORGONE_REWARD] = f"({amount} - {low}) / {high - low}"
 
     def regressors(self) -> Mapping[str, Floats2]:
         seat, found = self._seat, {}

@@ -20,7 +20,7 @@ from windvane.model import Model
 from windvane.models import columns
 from windvane.models.base import ChoiceModel
 from windvane.models.links import Link
-from windvane.models.rival_seat import SeatedRival, State
+from windvane.models.rival_seat import FORGONE_REWARD, UNCHOSEN, SeatedRival, State, column_of
 from windvane.models.sitting import Sitting
 from windvane.responses import RESPONSES
 
@@ -50,6 +50,10 @@ class Rival(ChoiceModel):
     * once it has ended, `reward` from 0 to 1, `gain` and `loss` in the table's own units, and
       `feedback`. Without feedback those are NaN. A function that reads them, and never asks for
       `feedback` or `isnan`, has its state put back after such a trial.
+
+    Where two options are on offer, the argument `unchosen` is the one that was not taken, and
+    `forgone_reward` is the column `forgone` on the scale of `trial.reward`. Both are for use after
+    the choice. Give them defaults, and a table need not have that column.
 
     Args:
         function: Takes `trial`, and by name any parameters, state and columns. A column's default
@@ -97,7 +101,7 @@ class Rival(ChoiceModel):
         }
         self._learns = bool(state)
         wholes = [f"all_{name}" for name, each in self._state.items() if each.size is None]
-        self._offered = ["trial", *self._links.names, *state, *wholes, *self._regressors]
+        self._offered = ["trial", UNCHOSEN, *self._links.names, *state, *wholes, *self._regressors]
         if twice := [name for name in self._offered if self._offered.count(name) > 1]:
             raise Error(f"{twice[0]!r} names two of the function's arguments. Rename one.")
         started = {start for each in self._state.values() for start in each.starts}
@@ -142,22 +146,30 @@ class Rival(ChoiceModel):
 
     @property
     def _columns(self) -> list[str]:
-        return [*super()._columns, *(name for name in self._asked if name not in self._offered)]
+        return [*super()._columns, *(column_of(n) for n in self._asked if n not in self._offered)]
+
+    def _reads_unchosen(self, trials: Trials) -> bool:
+        """With a default, it is only wanted beside a forgone outcome."""
+        asked = self._asked.get(UNCHOSEN)
+        return bool(asked and (asked.default is asked.empty or trials.find("forgone")))
 
     def _column_values(self, trials: Trials) -> dict[str, Floats]:
         """The columns that are arguments, `[trial]` by name."""
         found, function = {}, self._function.__name__
-        for name, argument in self._asked.items():
-            default, usual = argument.default, argument.default is not argument.empty
-            if name in self._offered or (usual and not trials.find(name)):
+        for key, argument in self._asked.items():
+            name, default = column_of(key), argument.default
+            usual = default is not argument.empty
+            if key in self._offered or (usual and not trials.find(name)):
                 continue
             values = columns.numbers_in(trials, name, f"argument of {function}:", self._offered)
             if usual:
                 values[np.isnan(values)] = np.nan if default is None else default
             elif not self._heeds_blanks:
-                remedy = f"say what a blank means by a default, as in {function}(..., {name}=0)"
+                remedy = f"say what a blank means by a default, as in {function}(..., {key}=0)"
                 columns.check_filled(trials, name, values, trials.made, remedy)
-            found[name] = np.where(trials.made, values, 0.0)
+            if key == FORGONE_REWARD:
+                columns.check_within(trials, name, values, *trials.outcome_range)
+            found[key] = np.where(trials.made, values, 0.0)
         return found
 
     def _indexed(self, choices: Choices | Trials) -> Trials:
@@ -171,6 +183,11 @@ class Rival(ChoiceModel):
             columns.check_distinct(trials, self.parameters, "a parameter")
             columns.check_distinct(trials, self._state, "some state")
         self._check_outcomes(trials)
+        if self._reads_unchosen(trials):
+            asked, needed = self._asked[UNCHOSEN], trials.made
+            if asked.default is not asked.empty:
+                needed = needed & ~np.isnan(columns.numbers_in(trials, "forgone", "column"))
+            columns.check_pairs(trials, needed, self._function.__name__)
         if self._derive and "@derived" not in trials.columns:
             derived = {**self._derive(trials), "@derived": 1}
             trials = trials.with_columns(

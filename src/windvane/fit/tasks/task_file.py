@@ -83,7 +83,8 @@ def _task(given: dict[str, Any], sources: Sources, built_in: Callable[[str], Tas
             raise Error(
                 f"A task that is like a built-in one has that one's {extra[0]}. Remove either."
             )
-        task, options["world"] = built_in(str(given["like"])), given.get("world")
+        task = dataclasses.replace(built_in(str(given["like"])), name=str(given["title"]))
+        options["world"] = given.get("world")
     else:
         codes = options.get("codes", {})
         by_label = {

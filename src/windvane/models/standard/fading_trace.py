@@ -6,8 +6,11 @@ With r the reward from 0 to 1, and values Q that start at `rest`:
     Q[chosen] += alpha (r - Q),   Q[other] += forgetting (rest - Q)
     T += trace_forgetting ([chosen] - T)
 
-Q and T are kept for each stimulus, and only the shown one's change.
+Q and T are kept for each stimulus, and only the shown one's change. An option whose forgone reward
+is shown learns from that as the chosen one does, and does not fade.
 """
+
+import numpy as np
 
 from windvane.models import Parameter, Rival
 
@@ -24,13 +27,15 @@ def learn(trial, choice, values, traces, alpha, forgetting, rest, trace_forgetti
 
 def fading_trace(
     trial, values, traces, alpha, beta, forgetting, rest, stickiness, trace_forgetting,
-    prediction_error, value, trace,
+    prediction_error, value, trace, unchosen=0, forgone_reward=np.nan,
 ):  # fmt: skip
     value[0], trace[0] = values, traces
     choice = trial.choose(beta * values + stickiness * traces)
     prediction_error[0] = learn(
         trial, choice, values, traces, alpha, forgetting, rest, trace_forgetting
     )
+    if not np.isnan(forgone_reward):
+        values[unchosen] = value[0, unchosen] + alpha * (forgone_reward - value[0, unchosen])
 
 
 LEARNING = {

@@ -3,10 +3,11 @@
 Each option's mean m has the variance v. With r the reward from 0 to 1,
 
     P = softmax(beta m + bonus sqrt(v) + stickiness [last])
-    chosen:  k = v / (v + noise),   m += k (r - m),   v *= 1 - k
+    seen:    k = v / (v + noise),   m += k (r - m),   v *= 1 - k
     all:     m = centre + pull (m - centre),   v = pull^2 v + drift
 
-The filter's own settings are the task's: those that best predict the outcomes that a person got.
+The reward that is seen is the chosen option's, and any forgone one.
+The filter's settings are the task's: those that best predict the outcomes that a person got.
 """
 
 import numpy as np
@@ -15,25 +16,26 @@ from windvane.models import Parameter, Rival
 from windvane.models.filter_settings import filter_settings
 
 
-def update(trial, choice, shifts, growths, spread, noise, drift, pull, centre):
+def observe(option, reward, shifts, growths, spread, noise, centre):
     """The state is m - centre and v - spread, which start at 0. Returns the prediction error."""
-    error, variance = trial.reward - centre - shifts[choice], spread + growths[choice]
-    if trial.feedback:
+    error, variance = reward - centre - shifts[option], spread + growths[option]
+    if not np.isnan(reward):
         gain = variance / (variance + noise)
-        shifts[choice] += gain * error
-        growths[choice] -= gain * variance
-    shifts *= pull
-    growths[:] = pull**2 * (spread + growths) + drift - spread
+        shifts[option] += gain * error
+        growths[option] -= gain * variance
     return error
 
 
 def kalman(
     trial, shifts, growths, last, beta, bonus, stickiness, spread, noise, drift, pull, centre,
-    prediction_error, value, variance,
+    prediction_error, value, variance, unchosen=0, forgone_reward=np.nan,
 ):  # fmt: skip
     value[0], variance[0] = centre + shifts, spread + growths
     choice = trial.choose(beta * value[0] + bonus * np.sqrt(variance[0]) + stickiness * last)
-    prediction_error[0] = update(trial, choice, shifts, growths, spread, noise, drift, pull, centre)
+    prediction_error[0] = observe(choice, trial.reward, shifts, growths, spread, noise, centre)
+    observe(unchosen, forgone_reward, shifts, growths, spread, noise, centre)
+    shifts *= pull
+    growths[:] = pull**2 * (spread + growths) + drift - spread
     last[:] = 0
     last[choice] = 1
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from windvane.models import Parameter, Rival
 from windvane.models.filter_settings import filter_settings
-from windvane.models.standard.kalman import BONUS, REGRESSORS, update
+from windvane.models.standard.kalman import BONUS, REGRESSORS, observe
 
 
 def log_phi(z):
@@ -22,13 +22,15 @@ def log_phi(z):
 
 
 def kalman_probit(
-    trial, shifts, growths, beta, bonus, spread, centre, prediction_error, value, variance
-):
+    trial, shifts, growths, beta, bonus, spread, centre, prediction_error, value, variance,
+    unchosen=0, forgone_reward=np.nan,
+):  # fmt: skip
     value[0], variance[0] = centre + shifts, spread + growths
     sd = np.sqrt(variance[0])
     z = bonus * (sd[0] - sd[1]) + beta * (shifts[0] - shifts[1]) / math.sqrt(variance[0].sum())
     choice = trial.choose(np.array([log_phi(z), log_phi(-z)]))
-    prediction_error[0] = update(trial, choice, shifts, growths, spread, spread / 10, 0, 1, centre)
+    prediction_error[0] = observe(choice, trial.reward, shifts, growths, spread, spread / 10, centre)
+    observe(unchosen, forgone_reward, shifts, growths, spread, spread / 10, centre)
 
 
 model = Rival(
