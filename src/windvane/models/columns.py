@@ -63,12 +63,16 @@ def check_filled(
         )
 
 
-def check_within(trials: Trials, name: str, values: Floats, low: float, high: float) -> None:
-    """Refuse an amount that is no reward from 0 to 1."""
+def check_range(
+    trials: Trials, name: str, values: Floats, low: float, high: float,
+    remedy: str = "convert the column with --derive",
+) -> None:  # fmt: skip
+    """Refuse a value that a model would misread, such as a percentage for a chance."""
     if (outside := trials.made & ((values < low) | (values > high))).any():
+        needed = f"at least {low:g}" if high == np.inf else f"from {low:g} to {high:g}"
         raise Error(
-            f"{trials.place(outside)}, column {trials.find(name)!r}: {values[outside][0]:g} is "
-            f"outside the outcome range, {low:g} to {high:g}. Mend it, or widen --outcome-range"
+            f"{trials.place(outside)}, column {trials.find(name)!r}: the model needs it {needed}, "
+            f"not {values[outside][0]:g}. Mend it, or {remedy}."
         )
 
 

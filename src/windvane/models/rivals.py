@@ -69,6 +69,7 @@ class Rival(ChoiceModel):
         regressors: Arrays for the function to fill in, which are kept in place of its state before
             each trial: `{"value": "options"}` is `[move, option]`, and `{"error": 1}` is `[move]`.
         derive: Gives more columns, by name, from one person's trials.
+        ranges: The lowest and highest value that some of its columns may have: `{"prob": (0, 1)}`.
     """
 
     def __init__(
@@ -81,6 +82,7 @@ class Rival(ChoiceModel):
         links: Mapping[str, Link] | None = None,
         regressors: Mapping[str, int | str] | None = None,
         derive: Callable[[Trials], Mapping[str, Any]] | None = None,
+        ranges: Mapping[str, tuple[float, float]] | None = None,
     ) -> None:
         if not inspect.isfunction(function):
             raise Error(f"Expected a plain Python function, not {type(function).__name__}.")
@@ -104,6 +106,8 @@ class Rival(ChoiceModel):
         self._offered = ["trial", UNCHOSEN, *self._links.names, *state, *wholes, *self._regressors]
         if twice := [name for name in self._offered if self._offered.count(name) > 1]:
             raise Error(f"{twice[0]!r} names two of the function's arguments. Rename one.")
+        read = [name for name in asked if name not in self._offered]
+        self._ranges = {match("column with a range:", n, read): r for n, r in (ranges or {}).items()}
         started = {start for each in self._state.values() for start in each.starts}
         if idle := [n for n in ["trial", *self._links.names] if n not in (*asked, *started)]:
             raise Error(f"{function.__name__} takes no argument {idle[0]!r}. Add it.")
@@ -168,7 +172,10 @@ class Rival(ChoiceModel):
                 remedy = f"say what a blank means by a default, as in {function}(..., {key}=0)"
                 columns.check_filled(trials, name, values, trials.made, remedy)
             if key == FORGONE_REWARD:
-                columns.check_within(trials, name, values, *trials.outcome_range)
+                widen = "widen --outcome-range"
+                columns.check_range(trials, name, values, *trials.outcome_range, widen)
+            if key in self._ranges:
+                columns.check_range(trials, name, values, *self._ranges[key])
             found[key] = np.where(trials.made, values, 0.0)
         return found
 
