@@ -14,7 +14,9 @@ GROUPS = np.where(IDS % 2, "control", "patient")
 AGES = np.linspace(18, 64, 24).round()
 TRIALS = pd.DataFrame({"pid": IDS.repeat(2), "choice": [0, 1] * 24, "outcome": 1})
 DATA = wv.fit.read(TRIALS, "reversal", columns={"participant": "pid"})
-PEOPLE = pd.DataFrame({"pid": IDS, "group": GROUPS, "age": AGES}).sort_values("group", kind="stable")
+PEOPLE = pd.DataFrame({"pid": IDS, "group": GROUPS, "age": AGES}).sort_values(
+    "group", kind="stable"
+)
 
 
 def column(source, name, **options):

@@ -180,10 +180,15 @@ def test_sessions_follow_their_dates_or_ask():
     table, options = study("reversal")
     table = table.rename(columns={"block": "session"}).sample(frac=1, random_state=0)
     options = options | {"restart": "session"}
-    for days in ["30/12/2024", "02/01/2025", "11/01/2025"], ["Dec 9 2024", "Dec 10 2024", "Jan 1 2025"]:
+    for days in (
+        ["30/12/2024", "02/01/2025", "11/01/2025"],
+        ["Dec 9 2024", "Dec 10 2024", "Jan 1 2025"],
+    ):
         dated = table.assign(session=np.array(days)[table.session])
         assert scores(read(dated, **options)) == expected("reversal")
-    unclear = table.assign(session=np.array(["01/03/2024", "02/02/2024", "03/01/2024"])[table.session])
+    unclear = table.assign(
+        session=np.array(["01/03/2024", "02/02/2024", "03/01/2024"])[table.session]
+    )
     assert "order of the sessions is not evident" in refusal(unclear, **options)
 
 
@@ -192,7 +197,10 @@ def test_a_trial_may_lie_on_several_rows(kind):
     table, options = study(kind)
     late = [name for name in ("outcome", "reward", "choice2") if name in table]
     keys = ["participant", "block", "trial"]
-    rows = [table.drop(columns=late).assign(event="response"), table[keys + late].assign(event="end")]
+    rows = [
+        table.drop(columns=late).assign(event="response"),
+        table[keys + late].assign(event="end"),
+    ]
     long = pd.concat(rows).sort_index(kind="stable")
     assert scores(following(long, **options)) == expected(kind)
     assert "--join" in refusal(long.drop(columns="event"), **options)
@@ -201,3 +209,12 @@ def test_a_trial_may_lie_on_several_rows(kind):
 def test_a_bandit_may_count_five_options_from_zero():
     table = pd.DataFrame({"choice": np.arange(60) * 3 % 5, "outcome": np.arange(60) % 7 < 3})
     assert read(table, "bandit").world.options == ("0", "1", "2", "3", "4")
+
+
+@pytest.mark.parametrize("spelt", ["1,278.5", "1.278,5", "1\xa0278,5", "1'278.5", "\uff11278.5"])
+def test_thousands_may_be_set_apart_where_that_is_not_in_doubt(spelt, tmp_path):
+    table = pd.DataFrame({"choice": [0, 1, 0], "outcome": [spelt, "0", "50"]})
+    data = read(saved(tmp_path, table), "bandit", outcome_range=(0, 2000))
+    assert data.table().outcome.tolist() == [1278.5, 0, 50]
+    doubtful = saved(tmp_path, table.assign(outcome=[spelt, "1,250", "50"]))
+    assert "may be thousands" in refusal(doubtful, "bandit", outcome_range=(0, 2000))

@@ -28,7 +28,9 @@ def test_blocks_with_new_options_restart_learning(task):
     assert counting(read(table, task, codes=codes, restart="block")) == pytest.approx(
         2.940982, abs=1e-6
     )
-    assert counting(read(table, task, codes=codes, restart="never")) == pytest.approx(3.580361, abs=1e-6)
+    assert counting(read(table, task, codes=codes, restart="never")) == pytest.approx(
+        3.580361, abs=1e-6
+    )
 
 
 def test_short_games_share_one_set_of_parameters():
@@ -160,7 +162,9 @@ def test_summaries_of_behaviour_are_those_worked_out_by_hand():
     assert (found["stay", "win"], found["stay", "loss"]) == (0.5, 0.5)
 
 
-@pytest.mark.parametrize("task", ["bandit", "gambling", "go-no-go", "levers", "reversal", "two-step"])
+@pytest.mark.parametrize(
+    "task", ["bandit", "gambling", "go-no-go", "levers", "reversal", "two-step"]
+)
 def test_every_task_has_the_three_models_and_reads_its_own_tables(task):
     data = wv.fit.simulate(task, "fading-trace", 2, 60)
     assert {"active-inference", "no-habits", "fading-trace"} <= chosen_models(None, data).keys()

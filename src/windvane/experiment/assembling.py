@@ -7,13 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from windvane.errors import Error, shown, unknown
-from windvane.experiment.arithmetic import Arithmetic
+from windvane.errors import Error, unknown
 from windvane.experiment.coding import (
     BLANK,
     BLANKS,
     Cells,
-    as_cells,
     as_numbers,
     code_of,
     codes_of,
@@ -23,6 +21,7 @@ from windvane.experiment.coding import (
     listed,
     option,
 )
+from windvane.experiment.deriving import derive
 from windvane.experiment.files import about_name
 from windvane.experiment.remarks import Remarks
 from windvane.experiment.roles import FILE, PLAIN, RESTARTS, Scheme
@@ -45,8 +44,7 @@ def assemble(sheets: Sequence[Sheet], scheme: Scheme, remarks: Remarks) -> Table
         for remark, place in sheet.remarks:
             remarks.add(remark, place)
     table = _joined(table, scheme.join) if scheme.join else table
-    for name, text in scheme.derive.items():
-        _derive(table, name, text)
+    derive(table, in_order=False)
     _place(table)
     table = _chosen(
         table, {key: values for key, values in scheme.where.items() if key not in early}
@@ -195,32 +193,6 @@ def _joined(table: Table, name: str) -> Table:
             table.settled |= staged.keys() if agree else set()
     table.remarks.add(f"Each trial's rows were joined, by {title}: {', '.join(labels)}.")
     return replace(table, columns=columns, origins=table.origins[first])
-
-
-def _derive(table: Table, name: str, text: Any) -> None:
-    """Add a column or replace one; or with no text, drop it."""
-    title = next((t for t in table.columns if folded(t) == folded(name)), name)
-    if not str(text).strip():
-        del table.columns[table.column(name, "to drop")]
-        return
-    if copied := table.find(str(text).strip("` ")):
-        table.columns[title] = table.columns[copied]
-        table.settled.add(copied)
-        return
-    arithmetic, values = Arithmetic(text), {}
-    for each in arithmetic.names:
-        cells = table.columns[used := table.column(each, f"to derive {name} from")]
-        values[each] = cells if each in arithmetic.words else as_numbers(cells)
-        if each not in arithmetic.words:
-            table.check_thousands(used)
-            if (words := np.isnan(values[each]) & ~is_blank(cells)).any():
-                raise Error(
-                    f"{table.cell(used, words)}: {shown(cells[words][0])} is not a number, so "
-                    f"{name} cannot be derived. Mend it, or compare with text, as in {each} == 'word'."
-                )
-        table.settled.add(used)
-    table.columns[title] = as_cells(np.resize(arithmetic(**values), len(table)).astype(float))
-    table.settled.add(title)
 
 
 def _check_saved(table: Table, title: str) -> None:

@@ -18,6 +18,7 @@ BLANKS = frozenset({"", "nan", "na", "n/a", "#n/a", "<na>", "none", "null", "#nu
 BLANK = "@blank"  # among a user's codes, any of those
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?")
 _THOUSANDS = re.compile(r"[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([., '])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")  # as 1,250.5 is
 _NO_SPACES = str.maketrans("", "", " _-.\t\xa0")
 
 
@@ -37,9 +38,11 @@ def folded(name: Any) -> str:
 
 @functools.lru_cache(maxsize=4096)
 def _code(text: str) -> Code:
-    text = normalize("NFC", text).strip().casefold().replace("\u2212", "-")
+    text = normalize("NFKC", text).strip().casefold().replace("\u2212", "-")
     if _NUMBER.fullmatch(text):
         return float(text.replace(",", "."))
+    if grouped := _GROUPED.fullmatch(text):
+        return float(text.replace(grouped[1], "").replace(",", "."))
     return {"false": 0.0, "true": 1.0}.get(text, text)
 
 
@@ -96,7 +99,7 @@ def may_be_thousands(cells: Iterable[str]) -> str:
     """A cell such as 1,250, if no other shows whether that mark parts thousands or decimals."""
     distinct = [cell for cell in dict.fromkeys(cells) if code_of(cell) not in BLANKS]
     for mark in ",.":
-        marked = [cell for cell in distinct if mark in cell]
+        marked = [c for c in distinct if mark in c and _NUMBER.fullmatch(c.lstrip("\u2212"))]
         unusual = mark == "," or len(marked) < len(distinct)
         if marked and unusual and all(map(_THOUSANDS.fullmatch, marked)):
             return marked[0]

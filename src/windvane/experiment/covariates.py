@@ -25,8 +25,8 @@ from windvane.experiment.coding import (
     quoted,
     thousands_error,
 )
-from windvane.experiment.plausibility import MAY_NAME_PEOPLE
 from windvane.experiment.formats import sheets_in
+from windvane.experiment.plausibility import MAY_NAME_PEOPLE
 from windvane.experiment.roles import PEOPLE, checked_range
 from windvane.experiment.sheets import Sheet, frame_sheet
 from windvane.experiment.trials import Trials

@@ -50,6 +50,13 @@ def check(table: Table) -> None:
     for role in table.required():
         if role not in table.scheme.codes:
             _check_blanks(table, role)
+    if "scored" in table and table.held("scored") == [1] and "scored" not in table.scheme.codes:
+        if (blank := table.blank("scored") & ~table.incomplete()).any():
+            raise QuestionError(
+                f"{table.cell('scored', blank)} is blank. If such trials are not to be scored, add "
+                f"--codes scored={BLANK},1; if they are, add --column scored=",
+                codes={"scored": [BLANK, 1]},
+            )
 
 
 def _check_whole(table: Table) -> None:
@@ -68,8 +75,8 @@ def _check_whole(table: Table) -> None:
     ]
     what = f"a response and its {apart[0]}" if responded.any() else "a whole response"
     text = (
-        f"No row of {table.source(0)} has {what}. Name the right columns with --column or, if a "
-        "trial lies on several rows, add --join"
+        f"No row of {table.source(0)} has {what}. Either the wrong columns are named, or a trial "
+        "lies on several rows: then add --join"
     )
     if telling and not table.scheme.join:
         raise QuestionError(f"{text} {quoted(telling[0])}", join=telling[0])

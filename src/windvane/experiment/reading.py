@@ -11,6 +11,7 @@ from windvane.errors import Error
 from windvane.experiment import plausibility
 from windvane.experiment.assembling import assemble
 from windvane.experiment.coding import QuestionError, folded
+from windvane.experiment.deriving import derive
 from windvane.experiment.files import sheets_of
 from windvane.experiment.ordering import in_order_of_trials
 from windvane.experiment.remarks import Remarks
@@ -132,6 +133,7 @@ def read_trials(source: Any, task: Task, **options: Any) -> Data:
 
 
 def _data_of(table: Table, task: Task) -> Data:
+    derive(table, in_order=True)
     task, trials = task.encode(task, table)
     columns, roles = {t: table.typed(t) for t in table.columns if not t.startswith("@")}, {}
     for role, titles in table.places.items():

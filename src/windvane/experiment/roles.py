@@ -35,6 +35,7 @@ class Role:
         response: Whether it holds what the participant did.
         otherwise: Advice for a column that has more codes than `sizes` allows.
         order: What the order of its codes means, for advice.
+        coded_as: The role whose codes it shares.
     """
 
     names: tuple[str, ...]
@@ -47,6 +48,7 @@ class Role:
     response: bool = False
     otherwise: str = ""
     order: str = "in order"
+    coded_as: str = ""
 
 
 @dataclass(frozen=True)
@@ -74,12 +76,12 @@ class Layout:
 PLAIN = Layout("Plain", ())
 # Their `choice` and `outcome` mean something else, so a task that has such roles would misread them.
 OTHER_TASKS = tuple(
-    Layout(f"hBayesDM's {task}", (("subjID", *marks),), task=task)
-    for task, *marks in (
-        ("alt", "bluePunish", "orangePunish"),
-        ("pst", "type", "choice", "reward"),
-        ("pst-rt", "cond", "choice", "RT", "feedback"),
-        ("cra", "prob", "ambig", "reward_var"),
+    Layout(f"hBayesDM's {theirs}", (("subjID", *marks),), task=task)
+    for theirs, task, *marks in (
+        ("alt", "aversive-learning", "bluePunish", "orangePunish"),
+        ("pst", "selection", "type", "choice", "reward"),
+        ("pstRT", "selection-times", "cond", "choice", "RT", "feedback"),
+        ("cra", "ambiguity", "prob", "ambig", "reward_var"),
     )
 )
 PEOPLE = (

@@ -132,6 +132,7 @@ class Table:
 
     def codes(self, role: str) -> tuple[Code, ...] | None:
         """Those that were declared, or else the layout's or the role's own."""
+        role = self.scheme.roles[role].coded_as or role
         usual = self.layout.codes.get(role, self.scheme.roles[role].codes)
         return self.scheme.codes.get(role, usual)
 
@@ -139,6 +140,14 @@ class Table:
         """The codes that may mark a missed trial in a role's column."""
         given = self.scheme.missing
         return (*given.get(role, ()), *given.get("", ()), *self.layout.missing)
+
+    def missing_in(self, title: str) -> list[float]:
+        """The numbers that stand for no value in a column, whether or not it has a role."""
+        roles = [role for role, titles in self.places.items() if title in titles]
+        names = {folded(title), *map(folded, roles)}
+        names |= {""} if any(self.scheme.roles[role].response for role in roles) else set()
+        given = [c for n, codes in self.scheme.missing.items() if folded(n) in names for c in codes]
+        return [code for code in given if isinstance(code, float)]
 
     def held(self, role: str) -> list[Code]:
         """The codes in a role's column, but for those of missed trials."""
@@ -257,7 +266,7 @@ class Table:
         gone = {code for name in missing if folded(name) == folded(title) for code in missing[name]}
         if gone:
             cells = each_cell(cells, lambda cell: "" if code_of(cell) in gone else cell)
-        if codes and title in self.unused:
+        if codes and not any(title in titles for titles in self.places.values()):
             places = {**dict.fromkeys(BLANKS, np.nan), **{code: n for n, code in enumerate(codes)}}
             if (odd := each_cell(cells, lambda cell: code_of(cell) not in places, bool)).any():
                 raise Error(

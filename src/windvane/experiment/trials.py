@@ -40,6 +40,7 @@ class Trials:
         categories: For the columns that were declared as categories, their levels in order.
         sizes: The number of joint actions, and then that of each modality's outcomes.
         options: The labels of the joint actions.
+        outcome_range: The amounts that a success of 0 and of 1 stand for.
     """
 
     outcomes: Ints3
@@ -60,6 +61,7 @@ class Trials:
     sources: tuple[str, ...] = ()
     sizes: tuple[int, ...] = ()
     options: tuple[str, ...] = ()
+    outcome_range: tuple[float, float] = (0.0, 1.0)
 
     def __len__(self) -> int:
         return len(self.actions)

@@ -95,7 +95,12 @@ def _range_question(
         f"the worst and the best that there could be, such as --outcome-range {listed([low, high])}"
     )
     rarest = values[counts.argmin()]
-    if len(values) == 3 and counts.min() < seen.sum() / 5 and rarest in (low, high):
+    if (
+        role != "gain"
+        and len(values) == 3
+        and counts.min() < seen.sum() / 5
+        and rarest in (low, high)
+    ):
         text = (
             f"{table.cell(role, seen & (amounts == rarest))}: {rarest:g} is neither of the usual "
             f"outcomes. If it marks a missed trial, say so with {option('missing', role, listed([rarest]))}; "

@@ -28,7 +28,7 @@ _ROLES = {
     **amounts.ROLES,
     "stimulus": STIMULUS,
     "available": Role(("available", "offered"), sizes=(), kind="list", several=True),
-    "forgone": Role(("forgone", "foregone"), sizes=()),
+    "forgone": Role(("forgone", "foregone"), sizes=(), coded_as="outcome"),
     "payoffs": Role((), sizes=(), several=True, pattern=r"payoff\d+"),
     "best": Role(("best",), sizes=(), kind="column"),
 }
@@ -61,6 +61,7 @@ def one_choice(
         stimuli=stimuli[0],
         sizes=(len(world.options), *world._interface.outcomes),
         options=world.options,
+        outcome_range=(world.low, world.high),
     )
     return with_grades(trials, 1) if world.graded and reward is not None else trials
 

@@ -10,7 +10,7 @@ from windvane._jit import Floats, Floats2
 from windvane.errors import Error
 from windvane.experiment import behaviour
 from windvane.experiment.coding import Code, QuestionError, listed, option, quoted
-from windvane.experiment.roles import Layout, Role
+from windvane.experiment.roles import OTHER_TASKS, Layout, Role
 from windvane.experiment.table import Table
 from windvane.experiment.tasks import amounts
 from windvane.experiment.tasks.bandit import one_choice
@@ -77,7 +77,8 @@ def _unit(table: Table, trials: Trials) -> float:
     typical = np.median(rich) if len(rich) else 2 * np.median(poor) if len(poor) else 100.0
     unit = 10.0 ** np.round(np.log10(typical))
     steps = 20 * np.append(rich, poor) / unit
-    if 0.9 <= typical / unit <= 1.35 and np.allclose(steps, steps.round()):
+    richer = not (len(rich) and len(poor)) or np.median(rich) > np.median(poor)
+    if richer and 0.9 <= typical / unit <= 1.35 and np.allclose(steps, steps.round()):
         return float(unit)
     raise QuestionError(
         f"{table.source(0)} has other amounts than the classic task, in which the decks A and B pay "
@@ -143,7 +144,7 @@ def _measures(trials: Trials) -> Iterator[behaviour.Measure]:
 TASK = Task(
     "gambling",
     Gambling(),
-    scheme_of(_ROLES, Layout("hBayesDM", (("subjID", "choice", "gain", "loss"),))),
+    scheme_of(_ROLES, *OTHER_TASKS, Layout("hBayesDM", (("subjID", "choice", "gain", "loss"),))),
     _encode,
     _decode,
     _design,
