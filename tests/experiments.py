@@ -25,6 +25,7 @@ def random_table(kind, seed=1):
         more["state"] = more["choice1"] ^ (draw(10) < 3)
     elif kind == "gambling":
         more = {"choice": draw(4), "gain": 50 * draw(1, 4), "loss": 50 * draw(6) * draw(2)}
+        options["unit"] = 100
     elif kind == "go-no-go":
         more |= {"stimulus": draw(4)}
         more |= {"valence": np.where(more["stimulus"] < 2, 1, -1)}

@@ -24,7 +24,7 @@ def study(kind):
     tables = [random_table(kind, seed)[0].assign(participant=n) for seed, n in enumerate(NAMES)]
     table = pd.concat(tables, ignore_index=True).astype({"forced": int, "missed": int})
     table["trial"] = table.groupby(["participant", "block"]).cumcount()
-    return table, random_table(kind)[1] | ({"unit": 100} if kind == "gambling" else {})
+    return table, random_table(kind)[1]
 
 
 def scores(data, names=NAMES):

@@ -50,8 +50,9 @@ def check(table: Table) -> None:
     for role in table.required():
         if role not in table.scheme.codes:
             _check_blanks(table, role)
-    if "scored" in table and table.held("scored") == [1] and "scored" not in table.scheme.codes:
-        if (blank := table.blank("scored") & ~table.incomplete()).any():
+    if "scored" not in table.scheme.codes and table.held("scored") == [1]:
+        blank = table.blank("scored") & ~table.incomplete()
+        if blank.any():
             raise QuestionError(
                 f"{table.cell('scored', blank)} is blank. If such trials are not to be scored, add "
                 f"--codes scored={BLANK},1; if they are, add --column scored=",
