@@ -1,0 +1,35 @@
+"""A learned chance times a magnitude that is shown (Browning and colleagues, 2015).
+
+One of two options carries the outcome, and `hit` says which, whatever was chosen. `mag0` and `mag1`
+are their magnitudes, which are negative for shocks. The belief p in option 1 starts at a half.
+
+    q = 1/2 + sharpness (p - 1/2), kept from 0 to 1,   p += alpha (hit - p)
+    P(option 1) = logistic(beta (q mag1 - (1 - q) mag0) / 100)
+"""
+
+import numpy as np
+
+from windvane.models import Parameter, Rival
+
+
+def expected_magnitude(
+    trial, belief, alpha, sharpness, beta, mag0, mag1, hit, prediction_error, value
+):
+    weight = min(max(0.5 + sharpness * (belief[0] - 0.5), 0.0), 1.0)
+    value[0] = np.array([(1 - weight) * mag0, weight * mag1]) / 100
+    trial.choose(beta * value[0])
+    prediction_error[0] = hit - belief[0]
+    belief[0] += alpha * prediction_error[0]
+
+
+model = Rival(
+    expected_magnitude,
+    {
+        "alpha": Parameter(0, 1, 0.25),
+        "sharpness": Parameter(0, 10, 1, 1),
+        "beta": Parameter(0, 200, 8, 1.2),
+    },
+    {"belief": [0.5]},
+    regressors={"prediction_error": 1, "value": "options"},
+    ranges={"hit": (0, 1)},
+)
