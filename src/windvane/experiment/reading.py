@@ -61,13 +61,13 @@ class Data(Mapping[str, Trials]):
         unscored = sum(int((trials.actions != NONE).sum()) for trials in people) - scored
         unseen = sum(int((trials.made & ~trials.feedback).sum()) for trials in people)
         each = f"{min(lengths):,}" + f" to {max(lengths):,}" * (max(lengths) > min(lengths))
+        missed = sum(int((~trials.made).sum()) for trials in people)
+        kind = "Responses" if next(iter(people)).sizes[:1] == (1,) else "Choices"
         counted = (
-            f"Task: {self._task.name}. Participants: {len(self):,}. Trials: {sum(lengths):,} ({each} "
-            f"each). Missed, and so not scored: {sum(int((~t.made).sum()) for t in people):,}. "
-            f"Choices: {scored:,}"
-            + f", besides {unscored:,} that were forced or are not scored"
-            * (unscored > 0)
+            f"Task: {self._task.name}. Participants: {len(self):,}. Trials: {sum(lengths):,} "
+            f"({each} each). Missed, and so not scored: {missed:,}. {kind}: {scored:,}"
         )
+        counted += f", besides {unscored:,} that were forced or are not scored" * (unscored > 0)
         counted += f". Trials with no outcome, which teach none: {unseen:,}" * (unseen > 0)
         unused = [title[:40] for title in self._unused if folded(title) not in map(folded, used)]
         spare = [f"Columns not used: {', '.join(unused)}."] * bool(unused)

@@ -220,4 +220,5 @@ def behaviour_tables(checked: Mapping[Key, Checked]) -> dict[str, pd.DataFrame]:
             frame["predicted"].rank(method="first", pct=True).mul(_BINS).apply(np.ceil)
         )
         binned.append(bins.mean().assign(model=model))
-    return tables | {"calibration": pd.concat(binned, ignore_index=True)}
+    calibration = pd.concat(binned, ignore_index=True)
+    return tables | ({"calibration": calibration} if len(calibration) else {})

@@ -58,13 +58,14 @@ def beside_people(table: pd.DataFrame) -> Figure:
         people = rows[rows["model"].isna()].groupby("condition", sort=False)["value"]
         means, curve = people.mean().dropna(), AXES[measure][0] == _STAGE or measure == "reversal"
         places = means.index.astype(int) if curve else np.arange(len(means))
+        width = min(0.15, 0.5 / max(len(names), 1))
         look: dict[str, Any] = {"marker": "o", "linestyle": "-" if curve else "", "markersize": 4}
         panel.errorbar(
             places, means, people.sem()[means.index], color=BLACK, label="participants", **look
         )
         for model, each in rows.groupby("model", sort=False):
             number, found = names.index(model), each.groupby("condition")["value"].mean()
-            shift = 0 if curve else 0.5 * (number + 1) / len(names)
+            shift = 0 if curve else width * (number + 1)
             style = _look(number) | (
                 {} if curve else {"marker": "Ds^"[number // 8 % 3], "linestyle": ""}
             )
@@ -72,7 +73,8 @@ def beside_people(table: pd.DataFrame) -> Figure:
                 places + shift, found.reindex(means.index), label=model, markersize=4, **style
             )
         if not curve:
-            panel.set_xticks(places + 0.25, [textwrap.fill(label, 9) for label in means.index])
+            labels = [textwrap.fill(label, 9) for label in means.index]
+            panel.set_xticks(places + width * len(names) / 2, labels)
         panel.set(xlabel=AXES[measure][0], ylabel=AXES[measure][1])
     legend(figure, axes)
     return figure
