@@ -1,7 +1,7 @@
-"""How often a default fit's verdict names the wrong model: `python -m benchmarks.verdicts [STUDIES]`.
+"""How often a fit's verdict names the wrong model: `python -m benchmarks.verdicts [STUDIES]`.
 
-People are simulated from each model of a design in turn, with parameters from its priors, and all of
-the design's models are fitted to them.
+People are simulated from each model of a design in turn, with parameters from its priors, and all
+of the design's models are fitted to them.
 """
 
 import sys
@@ -44,9 +44,8 @@ def verdicts(design: Design, studies: int, first_seed: int = 0) -> Counter[str]:
 
 
 if __name__ == "__main__":
-    print(
-        "| Task | Models | People | Trials | Right | Cannot tell | Wrong |\n|---|---|--:|--:|--:|--:|--:|"
-    )
+    print("| Task | Models | People | Trials | Right | Cannot tell | Wrong |")
+    print("|---|---|--:|--:|--:|--:|--:|")
     for each in DESIGNS[::-1]:
         found = verdicts(each, int(sys.argv[1]) if sys.argv[1:] else 60)
         cells = [f"`{each.task}`", ", ".join(f"`{name}`" for name in each.models)]

@@ -77,7 +77,7 @@ def _stacked(sheets: Sequence[Sheet], scheme: Scheme, remarks: Remarks) -> Table
         given: list[Any] = [*zip(header, sheet.columns, strict=True), *parts.items()]
         seen: set[str] = set()
         for number, (name, cells) in enumerate([*given, (FILE, sheet.name), (BY_FILE, person)]):
-            if not name and not cells.any():
+            if not name and not any(cells):
                 continue
             if not name or folded(name) in seen:
                 name = f"{name} (column {number + 1})".strip()
@@ -241,5 +241,6 @@ def _check_columns(table: Table) -> None:
         ):
             raise Error(
                 f"In {table.source(0)}, {listed([*both])} would mean both a missed trial and a "
-                f"{role}. Declare the other codes too: {option('codes', role, listed(table.held(role)[:20]))}"
+                f"{role}. Declare the other codes too: "
+                f"{option('codes', role, listed(table.held(role)[:20]))}"
             )

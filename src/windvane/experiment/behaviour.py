@@ -61,7 +61,7 @@ def one_hot(trials: Trials, options: Ints | Floats) -> Floats2:
 
 
 def curve(trials: Trials, name: str, worth: Floats | Floats2 | None) -> Measure:
-    """Over scored trials, in each tenth of the way between restarts; or, if those are few, of all."""
+    """Over scored trials, in each tenth of the way between restarts, unless that is short."""
     rows = np.flatnonzero(trials.scored[:, 0])
     run = trials.runs[rows]
     run = run if len(rows) >= 3 * len(set(run)) else 0 * run
@@ -104,7 +104,7 @@ def staying(trials: Trials, labels: Sequence[str], after: Ints) -> Measure:
 
 
 def learning(trials: Trials) -> Iterator[Measure]:
-    """The reward, and staying after a win or a loss. A graded win is one above the person's mean."""
+    """The reward, and staying after a win or a loss. A graded win is above the person's mean."""
     reward = trials.success
     if reward is None and trials.amounts is not None:
         reward = trials.amounts @ np.array([1.0, -1.0])

@@ -86,7 +86,7 @@ def as_cells(values: Any) -> Cells:
     def text(value: Any) -> str:
         if pd.isna(value):
             return ""
-        whole = isinstance(value, float | np.floating) and abs(value) < 1e15 and value % 1 == 0
+        whole = isinstance(value, float | np.floating) and -1e15 < value < 1e15 and value % 1 == 0
         return str(int(value)) if whole else normalize("NFC", str(value).strip())
 
     values = np.asarray(values, None if isinstance(values.dtype, np.dtype) else object)
@@ -120,7 +120,7 @@ def listed(codes: Sequence[Code]) -> str:
 
 
 def quoted(text: str) -> str:
-    """Text as it must be typed in a shell. Windows knows only double quotes, and bash expands !x."""
+    """Text as it is typed in a shell. Windows knows only double quotes, and bash expands !x."""
     if re.fullmatch(r"([\w@+=:,./-]|!(?==))+", text):
         return text
     return (

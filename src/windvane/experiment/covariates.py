@@ -83,7 +83,7 @@ class Covariates:
         return stored.get(column)
 
     def values(self, column: str, named: bool) -> dict[str, list[Value]]:
-        """Each person's `[trial]`. In a column that is `named` a category, any value may be a level."""
+        """Each person's `[trial]`. In a column `named` a category, any value may be a level."""
         if self._sheet and column in self.listed:
             cells = self._from_sheet(self._sheet, column)
         else:
@@ -129,7 +129,7 @@ class Covariates:
         return [*map(folded, [self.key] if self.key else [*usual, *PEOPLE, "id"])]
 
     def _key_column(self, sheet: Sheet) -> int:
-        """One that holds the people's names. Row numbers may do so by chance, so they never count."""
+        """One that holds the people's names. Row numbers may do so by chance, and never count."""
         if self.key:
             return sheet.header.index(match("column of the covariates:", self.key, sheet.header))
         names, called = set(map(_plain, self.people)), self._called()
@@ -204,20 +204,23 @@ class Covariates:
         if blank := [name for name in self.people if code_of(held[rows[name][0]]) in _NOTHING]:
             cell = held[rows[blank[0]][0]]
             raise Error(
-                f"{where(blank[0])} is {repr(cell) if cell else 'blank'}, for {_few(blank)}. Fill it in, or {_leave_out(blank)}"
+                f"{where(blank[0])} is {repr(cell) if cell else 'blank'}, for {_few(blank)}. Fill "
+                f"it in, or {_leave_out(blank)}"
             )
         for name, trials in self.people.items():
             first, *later = rows[name]
             if sheet.rows[first] in sheet.unsaved.get(at, ()):
                 raise Error(
-                    f"{where(name)} is a formula with no saved value. Open the workbook and save it."
+                    f"{where(name)} is a formula with no saved value. Open the workbook and save "
+                    "it."
                 )
             if other := [
                 sheet.rows[row] for row in later if code_of(held[row]) != code_of(held[first])
             ]:
                 raise Error(
-                    f"{where(name)} and row {other[0]} give participant {shown(name)} two values. Keep "
-                    "one row each. What changes within a person belongs in a column of the trials."
+                    f"{where(name)} and row {other[0]} give participant {shown(name)} two values. "
+                    "Keep one row each. What changes within a person belongs in a column of the "
+                    "trials."
                 )
             twin = as_cells(trials.columns[title]) if (title := trials.find(column)) else ()
             if set(map(code_of, set(twin))) - _NOTHING - {code_of(held[first])}:
@@ -243,8 +246,8 @@ class Covariates:
         if words and len(words) < len(holders) and not named:
             raise Error(
                 f"{column} holds numbers, but participant {shown(holders[words[0]][0])} has "
-                f"{shown(min(spellings[words[0]]))}. Mend it, or {_leave_out(holders[words[0]])}, or "
-                f"for categories write C({column})."
+                f"{shown(min(spellings[words[0]]))}. Mend it, or {_leave_out(holders[words[0]])}, "
+                f"or for categories write C({column})."
             )
         if not all(abs(code) < 1e100 for code in holders if code not in words):
             raise Error(f"{column} holds a number that is too large. Mend it.")
@@ -279,15 +282,14 @@ class Covariates:
 
 
 def _strays(values: Sequence[float], named: bool) -> list[float]:
-    """The usual codes for no answer, where they lie apart; and any value far from all the others."""
+    """The usual codes for no answer, where they lie apart; and any value far from the others."""
     rest = [
         v for v in values if v not in _USUAL_CODES and not (v < -1 and -v in {*_USUAL_CODES, 7, 8})
     ]
-    low, high = (min(rest), max(rest)) if rest else (np.inf, np.inf)
-    codes = [
-        v for v in values
-        if v not in rest and rest and (v - high > max((high - low) / 4, 2) or low - v > (high - low) / 4 + 1 or (v < -1 and low >= 0))
-    ]  # fmt: skip
+    low, high = min(rest, default=0), max(rest, default=0)
+    above, below = high + max((high - low) / 4, 2), low - (high - low) / 4 - 1
+    below = max(below, -1) if low >= 0 else below
+    codes = [v for v in values if rest and not below <= v <= above]
     if codes or named or len(values) <= _FEW:
         return codes
     for count in 1, 2:

@@ -110,8 +110,8 @@ def _name_people(table: Table) -> None:
         plain = name if isinstance(plain, float) and (abs(plain) > 1e15 or plain % 1) else plain
         if (first := spellings.setdefault(plain, name)) != name:
             raise QuestionError(
-                f"{table.cell('participant', names == name)}: {name!r} is nearly {first!r}. If they "
-                f"are one person, mend it; if they are two, add --codes participant={EXACT}",
+                f"{table.cell('participant', names == name)}: {name!r} is nearly {first!r}. If "
+                f"they are one person, mend it; if they are two, add --codes participant={EXACT}",
                 codes={"participant": [EXACT]},
             )
 
@@ -145,7 +145,7 @@ def _times(table: Table) -> tuple[Floats, str]:
 
 
 def _evident_order(labels: Sequence[str]) -> Any:
-    """Their ranks, if they are numbers, dates, or one word with numbers such as block2 and block10."""
+    """Their ranks, if they are numbers, dates, or one word with numbers such as block10."""
     if not np.isnan(numbers := as_numbers(np.array(labels, object))).any():
         return numbers
     pieces = [re.split(r"(\d+)", label.casefold()) for label in labels]
@@ -214,9 +214,8 @@ def _ranks_by(table: Table, role: str, title: str, cells: Cells, needed: Flags, 
             if orders[key] is not None and len(labels) == len(set(codes[rows])):
                 found = orders[key][index]
                 break
-        one_file = len(set(table.origins[rows, 0])) == 1
-        if found is None or (not timed and one_file and (np.diff(found) < 0).any() and role == "block"
-                             and "session" not in table):  # fmt: skip
+        by_rows = not timed and "session" not in table and len(set(table.origins[rows, 0])) == 1
+        if found is None or (by_rows and (np.diff(found) < 0).any()):
             levels = [listed([code]) for code in dict.fromkeys(codes[several])][:40]
             likely = sorted(levels, key=lambda level: not _EARLY.match(level))
             raise QuestionError(
@@ -251,9 +250,10 @@ def _told_by(name: str, role: str, table: Table) -> str:
 
 def _in_two_files(table: Table, at: int) -> Error:
     return QuestionError(
-        f"Participant {shown(table.people[table.person[at]])} of {table.source(at)} is in an earlier "
-        f"table too. If these are one person's sessions, say so with {_told_by(FILE, 'session', table)}; "
-        f"if they are different people, with {_told_by(FILE, 'participant', table)}",
+        f"Participant {shown(table.people[table.person[at]])} of {table.source(at)} is in an "
+        "earlier table too. If these are one person's sessions, say so with "
+        f"{_told_by(FILE, 'session', table)}; if they are different people, with "
+        f"{_told_by(FILE, 'participant', table)}",
         columns={"session": [FILE, *table.places.get("session", [])]},
     )
 

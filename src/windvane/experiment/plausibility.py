@@ -34,7 +34,7 @@ _KINDS = 4  # the most values by which a column can mark the rows of trials
 
 
 def check(table: Table) -> None:
-    """Ask about screens or practice among the trials, people who would merge, and telling blanks."""
+    """Ask about screens or practice among the trials, people who would merge, and blanks."""
     _check_whole(table)
     _check_screens(table)
     if "participant" not in table.scheme.columns:
@@ -42,8 +42,8 @@ def check(table: Table) -> None:
     for title in table.unused:
         if practice := practice_in(cells := table.columns[title]):
             raise QuestionError(
-                f"{table.cell(title, np.isin(cells, practice.split(',')))} marks practice. Leave it "
-                f"out with {option('where', f'{title}!', practice)} or, to fit it too, give "
+                f"{table.cell(title, np.isin(cells, practice.split(',')))} marks practice. Leave "
+                f"it out with {option('where', f'{title}!', practice)} or, to fit it too, give "
                 + option("where", title, ",".join(cell or BLANK for cell in pd.unique(cells))),
                 where={f"{title}!": practice},
             )
@@ -115,7 +115,7 @@ def practice_in(cells: Cells) -> str:
 
 
 def part_like(table: Table, title: str) -> bool:
-    """Whether a column looks like blocks by another name, or like a count that starts again in each."""
+    """Whether a column looks like blocks by another name, or like a count that starts again."""
     index, within = pd.factorize(table.columns[title])[0], np.diff(table.person) == 0
     changes, numbers = within & (np.diff(index) != 0), as_numbers(table.columns[title])
     steps, people = np.diff(numbers), len(table.people)
@@ -160,7 +160,8 @@ def _check_screens(table: Table) -> None:
     # Truly missed trials may have a mark of their own too, but they are few and scattered.
     if kept.mean() > 3 / 4 and kept[0] and not (empty & kept).any():
         if named:
-            text = f"Rows whose {title!r} is {table.columns[title][~kept][0][:30]!r} count as missed trials."
+            mark = table.columns[title][~kept][0][:30]
+            text = f"Rows whose {title!r} is {mark!r} count as missed trials."
             table.remarks.add(f"{text} If they are other screens, add {advice}")
         return
     raise QuestionError(
@@ -181,8 +182,8 @@ def _check_named(table: Table) -> None:
             set(names)
         ):
             raise QuestionError(
-                f"{table.source(0)} has both {known!r} and {title!r}, which differ. Say which names "
-                f"the people: {option('column', 'participant', title)} or "
+                f"{table.source(0)} has both {known!r} and {title!r}, which differ. Say which "
+                f"names the people: {option('column', 'participant', title)} or "
                 + option("column", "participant", known),
                 columns={"participant": title},
             )
@@ -234,10 +235,10 @@ def _check_nameless(table: Table) -> None:
             (_, count, title), *others = sorted(suspects, key=lambda each: each[:2], reverse=True)
             also = ", ".join(repr(each) for *_, each in others[:4])
             raise QuestionError(
-                f"{table.source(rows[0])} has {count:,} values of {title!r}"
-                f"{f' (and is divided by {also} too)' * bool(also)}. If they are people, say so with "
-                f"{option('column', 'participant', title)}; if the table is one person's, with "
-                "--column participant=",
+                f"{table.source(rows[0])} has {count:,} values of "
+                f"{title!r}{f' (and is divided by {also} too)' * bool(also)}. If they are people, "
+                f"say so with {option('column', 'participant', title)}; if the table is one "
+                "person's, with --column participant=",
                 columns={"participant": title},
             )
 

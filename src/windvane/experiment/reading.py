@@ -84,7 +84,7 @@ class Data(Mapping[str, Trials]):
                 for role in ("session", "block")
                 if trials.roles.get(role)
             }
-            columns = {"participant": name, **parts, "trial": trials.numbers}
+            columns: dict[str, Any] = {"participant": name, **parts, "trial": trials.numbers}
             columns |= self._task.decode(self._task, trials)
             columns |= {
                 n: trials.columns[n]

@@ -74,7 +74,7 @@ class Layout:
 
 
 PLAIN = Layout("Plain", ())
-# Their `choice` and `outcome` mean something else, so a task that has such roles would misread them.
+# Their `choice` and `outcome` mean something else, so a task with such roles would misread them.
 OTHER_TASKS = tuple(
     Layout(f"hBayesDM's {theirs}", (("subjID", *marks),), task=task)
     for theirs, task, *marks in (

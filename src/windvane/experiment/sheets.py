@@ -90,7 +90,8 @@ def find_header(rows: Iterable[Sequence[Any]], rate: Rating) -> tuple[tuple[floa
 def headed(source: str, name: str, rows: Iterable[list[str]], at: int) -> Sheet:
     """The table whose header is row number `at`. Every row that it leaves out gets a remark."""
     header: list[str] = []
-    kept, numbers, empty, remarks, fault = [], [], [], [], ""
+    kept: list[list[str]] = []
+    numbers, empty, remarks, fault = [], [], [], ""
     for number, cells in enumerate(rows, 1):
         width = len(header)
         if not any(cells):

@@ -236,12 +236,11 @@ class Table:
             if not low - margin <= code <= high + margin:  # type: ignore[operator]
                 found.add(code)
             elif not self.scheme.outcome_range:
-                both = (option("missing", r, listed([code])) for r in (responses[0], role))
+                only, also = (option("missing", r, listed([code])) for r in (responses[0], role))
                 raise Error(
                     f"{self.cell(title, here)} is {listed([code])}, beside a response. If that is "
-                    "an amount, give {} in place of --missing; if it marks a missed trial, add {}".format(
-                        *both
-                    )
+                    f"an amount, give {only} in place of --missing; if it marks a missed trial, "
+                    f"add {also}"
                 )
         return found
 
@@ -258,7 +257,7 @@ class Table:
         )
 
     def typed(self, title: str) -> Any:
-        """A column as numbers, with NaN for blanks, if they all are. Otherwise its text as it is."""
+        """A column as numbers, with NaN for blanks, if they all are. Otherwise its text."""
         cells, missing = self.columns[title], self.scheme.missing
         codes = next(
             (c for name, c in self.scheme.codes.items() if folded(name) == folded(title)), None
@@ -267,7 +266,8 @@ class Table:
         if gone:
             cells = each_cell(cells, lambda cell: "" if code_of(cell) in gone else cell)
         if codes and not any(title in titles for titles in self.places.values()):
-            places = {**dict.fromkeys(BLANKS, np.nan), **{code: n for n, code in enumerate(codes)}}
+            places: dict[Code, float] = dict.fromkeys(BLANKS, np.nan)
+            places |= {code: n for n, code in enumerate(codes)}
             if (odd := each_cell(cells, lambda cell: code_of(cell) not in places, bool)).any():
                 raise Error(
                     f"{self.cell(title, odd)}: {shown(cells[odd][0])} is not among the codes "

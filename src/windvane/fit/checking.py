@@ -1,4 +1,4 @@
-"""What fitted models do: their hidden variables, their predictions, and their simulated behaviour."""
+"""What fitted models do: their hidden variables, predictions and simulated behaviour."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -90,7 +90,7 @@ def splits_of(people: Mapping[str, Trials], by: Sequence[str]) -> dict[str, Spli
 
 
 def check(fitted: Fitted) -> Checked:
-    """Replay a person's trials at their estimates and, where the world is known, play them again."""
+    """Replay a person's trials at their estimates and, if the world is known, play them again."""
     model, trials = fitted.model, fitted.trials
     sitting = Sitting(model, [trials], [fitted.conditions], noting=True)
     scores, predictions = sitting.scores(fitted.x[None])[0], sitting.trial.predictions
@@ -183,9 +183,14 @@ def _simulated(task: Task, fitted: Fitted, number: str | None) -> list[Any]:
     played = play_episodes(
         model, world, fitted.x, fitted.conditions, fitted.trials, fitted.seed, episodes
     )
+    chooses = "choice" in model._explains  # otherwise the choices are the person's own
     each = [
-        _summary(list(_measures(task, t, number)), behaviour.responses_of(t, number), {})
-        for t in played
+        _summary(
+            [m for m in _measures(task, trials, number) if chooses or m.worth is None],
+            behaviour.responses_of(trials, number),
+            {},
+        )
+        for trials in played
     ]
     values = np.array([[row[-1] for row in rows] for rows in each if len(rows) == len(each[0])])
     means = np.nansum(values, axis=0) / np.where(
@@ -201,7 +206,7 @@ def check_all(fitted: Mapping[Key, Fitted], workers: Workers) -> dict[Key, Check
 
 
 def behaviour_tables(checked: Mapping[Key, Checked]) -> dict[str, pd.DataFrame]:
-    """For the report: `predictions` and simulated `behaviour`, beside the people; and `calibration`.
+    """For the report: `predictions`, simulated `behaviour` and `calibration`.
 
     The people's own rows have no `model`.
     """

@@ -35,7 +35,7 @@ class Recovery:
     Attributes:
         parameters: A row per model and parameter: how its estimates correlate with the truth,
             and the `coverage` of their 95% intervals.
-        confusion: For each model that made participants, the share that each has the best evidence for.
+        confusion: For each model that made participants, the share for whom each is the best.
         estimates: Each simulated participant's `true` and `estimated` parameters.
         power: With an `effect`, the share of studies that found a difference in each parameter.
     """

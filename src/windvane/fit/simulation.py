@@ -86,5 +86,6 @@ def play_person(
     )
     played = model.play(world, x, like, seed=seed, episode=episode, conditions=conditions)
     if isinstance(like, int) and task.family in ("bandit", "table"):
-        return replace(played, payoffs=np.resize(world.payoffs, (like, played.sizes[0])))  # type: ignore[attr-defined]
+        payoffs = np.asarray(world.payoffs)  # type: ignore[attr-defined]
+        return replace(played, payoffs=payoffs[np.arange(like) % len(payoffs)])
     return played

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from windvane._jit import Floats, Floats2
+from windvane._jit import Floats, Floats2, Ints
 from windvane.errors import Error
 from windvane.experiment.coding import QuestionError, listed, option
 from windvane.experiment.roles import ANY, WORST_FIRST, Role
@@ -22,7 +22,7 @@ _MANY = 20  # outcomes, which would not all lie at the ends of a graded range
 
 
 def gains_and_losses(table: Table) -> Floats2:
-    """`[row, (gain, loss)]`, both as sizes. A column of losses may have either sign, but only one."""
+    """`[row, (gain, loss)]`, both as sizes. Losses may have either sign, but only one."""
     net = table.decoded("outcome") if "outcome" in table else np.full(len(table), np.nan)
     if "gain" not in table or ("loss" not in table and "outcome" in table):
         return np.column_stack([net.clip(0), (-net).clip(0)])
@@ -67,8 +67,9 @@ def range_of(table: Table, role: str, amounts: Floats, seen: Flags) -> tuple[flo
     if (outside := seen & ((amounts < low) | (amounts > high))).any():
         odd = amounts[outside][0]
         raise Error(
-            f"{table.cell(role, outside)}: {odd:g} is outside the outcome range, {low:g} to {high:g}. "
-            f"Widen that or, if it marks a missed trial, add {option('missing', role, listed([odd]))}"
+            f"{table.cell(role, outside)}: {odd:g} is outside the outcome range, {low:g} to "
+            f"{high:g}. Widen that or, if it marks a missed trial, add "
+            f"{option('missing', role, listed([odd]))}"
         )
     between = seen & (amounts > low) & (amounts < high)
     each, graded = (
@@ -76,21 +77,19 @@ def range_of(table: Table, role: str, amounts: Floats, seen: Flags) -> tuple[flo
     )
     if between.any() and (plain := (each >= _MANY) & (graded == 0)).any() and len(values) < _MANY:
         raise Error(
-            f"{table.cell(role, between)}: {amounts[between][0]:g} makes the outcomes graded, which "
-            f"changes the models, but {table.people[np.argmax(plain)]!r} has only {low:g} and "
-            f"{high:g}. Mend it, fit such people apart with --where, or in place of the range list "
-            f"evenly spaced outcomes: {option('codes', role, listed(values.tolist()))}"
+            f"{table.cell(role, between)}: {amounts[between][0]:g} makes the outcomes graded, "
+            f"which changes the models, but {table.people[int(np.argmax(plain))]!r} has only "
+            f"{low:g} and {high:g}. Mend it, fit such people apart with --where, or in place of "
+            "the range list evenly spaced outcomes: "
+            f"{option('codes', role, listed(values.tolist()))}"
         )
     return low, high, bool(between.any())
 
 
 def _range_question(
-    table: Table, role: str, amounts: Floats, seen: Flags, values: Floats, counts: Floats
+    table: Table, role: str, amounts: Floats, seen: Flags, values: Floats, counts: Ints
 ) -> Error:
-    low, high = (
-        min(values[0], 0) if len(values) < 2 else values[0],
-        max(values[-1], 0) if len(values) < 2 else values[-1],
-    )
+    low, high = sorted([values[0], values[-1] if len(values) > 1 else 0])
     give = (
         f"the worst and the best that there could be, such as --outcome-range {listed([low, high])}"
     )
@@ -103,9 +102,11 @@ def _range_question(
     ):
         text = (
             f"{table.cell(role, seen & (amounts == rarest))}: {rarest:g} is neither of the usual "
-            f"outcomes. If it marks a missed trial, say so with {option('missing', role, listed([rarest]))}; "
-            f"if it is a slip, mend it; and if it is an amount, give {give}"
+            "outcomes. If it marks a missed trial, say so with "
+            f"{option('missing', role, listed([rarest]))}; if it is a slip, mend it; and if it is "
+            f"an amount, give {give}"
         )
     else:
-        text = f"{table.cell(role, seen)} and those under it are amounts from {low:g} to {high:g}. Give {give}"
+        text = f"{table.cell(role, seen)} and those under it are amounts from {low:g} to {high:g}."
+        text += f" Give {give}"
     return QuestionError(text, outcome_range=(low, high))

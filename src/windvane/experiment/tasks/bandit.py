@@ -115,9 +115,9 @@ def _choices(table: Table, net: Floats | None) -> tuple[Sequence[Code], Floats, 
     else:
         chosen = table.decoded("response")
         held = table.held("response")
-        if all(isinstance(code, float) for code in held) and (
-            len(held) > _FEW or any(c % 1 for c in held)
-        ):  # type: ignore[operator]
+        numbers = [code for code in held if isinstance(code, float)]
+        graded = len(held) > _FEW or any(number % 1 for number in numbers)
+        if table.scheme.columns.get("choice") == "" or (graded and numbers == held):
             return ["number"], np.where(pd.isna(chosen), np.nan, 0.0), None
         table.places["choice"] = table.places["response"]
         chosen = table.decoded("choice")
@@ -186,7 +186,7 @@ def _decode(task: Task, trials: Trials) -> dict[str, Any]:
 
 
 def _design(task: Task, trials: Trials) -> World:
-    """Each option pays as the columns `forgone`, `payoffs` or `best` say; or all as the one taken."""
+    """Each option pays as `forgone`, `payoffs` or `best` say; or all as the one that was taken."""
     world, shape = task.world, (len(trials), trials.sizes[0])
     net = (
         np.zeros(len(trials))

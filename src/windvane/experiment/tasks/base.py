@@ -79,11 +79,10 @@ class Task:
     ) -> tuple[World, int | Trials]:
         """A world, and what to play in it. Real people lend their schedules in turn."""
         if not (lenders := [each for each in self.people if each.choices]):
-            draw, count = getattr(self.world, "drawn", None), trials or 500
-            fresh = draw and self.world.payoffs is None
-            return (
-                draw(count, np.random.default_rng([seed, episode])) if fresh else self.world
-            ), count  # type: ignore[misc]
+            world, count = self.world, trials or 500
+            if hasattr(world, "drawn") and world.payoffs is None:
+                world = world.drawn(count, np.random.default_rng([seed, episode]))
+            return world, count
         lender = lenders[episode % len(lenders)]
         lap, at = np.divmod(np.arange(trials or len(lender)), len(lender))
         like = lender.at(at)

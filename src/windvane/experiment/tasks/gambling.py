@@ -81,8 +81,8 @@ def _unit(table: Table, trials: Trials) -> float:
     if richer and 0.9 <= typical / unit <= 1.35 and np.allclose(steps, steps.round()):
         return float(unit)
     raise QuestionError(
-        f"{table.source(0)} has other amounts than the classic task, in which the decks A and B pay "
-        f"100 a card. Say what stands for that here, such as --unit {typical:g}",
+        f"{table.source(0)} has other amounts than the classic task, in which the decks A and B "
+        f"pay 100 a card. Say what stands for that here, such as --unit {typical:g}",
         unit=float(typical),
     )
 
@@ -106,8 +106,8 @@ def _decks(table: Table) -> Sequence[Code]:
     )
     if len(held) > 4:
         raise Error(
-            f"{start} If one marks a missed trial, say so, as with --missing {quoted(listed(odd[:1]))}. "
-            "For more than four options, use --task bandit."
+            f"{start} If one marks a missed trial, say so, as with --missing "
+            f"{quoted(listed(odd[:1]))}. For more than four options, use --task bandit."
         )
     declare = option("codes", "choice", listed(likely))
     raise QuestionError(

@@ -77,17 +77,19 @@ def _ends(table: Table, amount: Floats, rows: Flags, costly: int) -> tuple[float
         low, high = (-ends[1], -ends[0]) if costly and ends[0] >= 0 else ends
         if (outside := rows & ((amount < low) | (amount > high))).any():
             raise Error(
-                f"{table.cell('outcome', outside)} is not from {low:g} to {high:g}. Widen the range."
+                f"{table.cell('outcome', outside)} is not from {low:g} to {high:g}. Widen the "
+                "range."
             )
         return low, high
     size = np.abs(values).max(initial=0) or 1.0
     if len(values) > 2:
         rarest = values[counts.argmin()]
         raise QuestionError(
-            f"{table.cell('outcome', rows & (amount == rarest))}: {rarest:g} is a third outcome of "
-            f"trials that can {'cost' if costly else 'pay'}. If it marks a missed trial, add "
-            f"{option('missing', 'outcome', listed([rarest]))}; if it is a slip, mend it; and if not, "
-            f"give the range of those that pay, which the others mirror: --outcome-range 0,{size:g}",
+            f"{table.cell('outcome', rows & (amount == rarest))}: {rarest:g} is a third outcome "
+            f"of trials that can {'cost' if costly else 'pay'}. If it marks a missed trial, add "
+            f"{option('missing', 'outcome', listed([rarest]))}; if it is a slip, mend it; and if "
+            "not, give the range of those that pay, which the others mirror: --outcome-range "
+            f"0,{size:g}",
             outcome_range=(0, size),
         )
     return tuple(values) if len(values) == 2 else (-size, 0.0) if costly else (0.0, size)
@@ -123,13 +125,14 @@ def _costly(table: Table, sign: Floats, made: Flags) -> Ints:
     )
     if (unsure := made & ~costs & ~pays & ever_costs & ever_pays).any():
         raise Error(
-            f"{table.cell('stimulus', unsure)}: nothing shows whether this stimulus can pay or can cost. {advice}"
+            f"{table.cell('stimulus', unsure)}: nothing shows whether this stimulus can pay or "
+            f"can cost. {advice}"
         )
     return (costs | (~pays & ever_costs)).astype(np.int64)
 
 
 def _pressing_pays(trials: Trials, runs: Ints) -> Floats:
-    """`[trial]`: how often, for its stimulus, pressing brought the better outcome or holding did not."""
+    """`[trial]`: for its stimulus, how often pressing did well or holding back did badly."""
     reward, pressed = np.asarray(trials.success), trials.actions[:, 0] == 1
     favours = pd.Series(np.where(trials.made, np.where(pressed, reward, 1 - reward), np.nan))
     return (

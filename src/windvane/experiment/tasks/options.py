@@ -1,4 +1,4 @@
-"""The options of a task of one choice: which there are, which were on offer, and which was taken."""
+"""The options of one choice: which there are, which were on offer, and which was taken."""
 
 import itertools
 import re
@@ -61,10 +61,10 @@ def choices_in(table: Table) -> Cells:
         likely = fitting[0] if fitting else held
         raise QuestionError(
             f"{table.cell('side', 0)} and those under it hold {listed(held[:20])}. Give the codes "
-            f"of {', '.join(titles)}, in that order: {option('codes', 'side', listed(likely))}",  # type: ignore[arg-type]
+            f"of {', '.join(titles)}, in that order: {option('codes', 'side', listed(likely))}",
             codes={"side": likely},
         )
-    sides, chosen = positions(table.decoded("side"), codes), np.full(len(table), None, object)  # type: ignore[arg-type]
+    sides, chosen = positions(table.decoded("side"), codes), np.full(len(table), None, object)
     for row in np.flatnonzero(~np.isnan(sides)):
         offer, side = offers[row] or (), int(sides[row])
         if side >= len(offer) or offer[side] in BLANKS:
@@ -95,10 +95,10 @@ def options_of(table: Table, chosen: Cells, amounts: Floats | None, offers: Any)
         idle = code == 0 and unpaid == [code] and counts[code] > (1 if rare else _STREAK)
         if idle or (rare and isinstance(code, str)) or (_in_a_row(rest) and not _in_a_row(codes)):
             raise QuestionError(
-                f"{table.cell(role, chosen == code)}: {listed([code])} is unlike the other choices, "
-                f"{listed(rest)}. If it marks a missed trial, say so with --missing "
-                f"{quoted(listed([code]))}; if it is a slip, mend it; if not, list all the options, "
-                f"as in {option('codes', 'choice', listed(codes))}",
+                f"{table.cell(role, chosen == code)}: {listed([code])} is unlike the other "
+                f"choices, {listed(rest)}. If it marks a missed trial, say so with --missing "
+                f"{quoted(listed([code]))}; if it is a slip, mend it; if not, list all the "
+                f"options, as in {option('codes', 'choice', listed(codes))}",
                 missing=[code],
             )
     return codes
@@ -148,16 +148,17 @@ def offered(
     for number, offer in enumerate(lists):
         if odd := [code for code in offer if code not in codes]:
             raise Error(
-                f"{table.cell(roles[0], index == number)}: {shown(listed(odd[:1]))} is not among the "
-                f"options {listed(codes)}. List those on offer by their codes, with spaces between."
+                f"{table.cell(roles[0], index == number)}: {shown(listed(odd[:1]))} is not among "
+                f"the options {listed(codes)}. List those on offer by their codes, with spaces "
+                "between."
             )
     available = np.array([[code in offer for code in codes] for offer in lists])[index]
     taken = np.nan_to_num(choice).astype(int)
     if (wrong := made & ~available[np.arange(len(table)), taken]).any():
         raise Error(
-            f"{table.cell(roles[1], wrong)}: {listed([codes[taken[wrong][0]]])} was chosen, but only "
-            f"{listed(offers[wrong][0])} were on offer. If that column holds a position among the "
-            f"offers, say {option('column', 'side', table.places[roles[1]][0])}"
+            f"{table.cell(roles[1], wrong)}: {listed([codes[taken[wrong][0]]])} was chosen, but "
+            f"only {listed(offers[wrong][0])} were on offer. If that column holds a position "
+            f"among the offers, say {option('column', 'side', table.places[roles[1]][0])}"
         )
     return available
 
@@ -205,9 +206,9 @@ def stimuli_of(
         person = table.person[many][0]
         raise QuestionError(
             f"{table.cell('stimulus', many)} and those under it hold {sizes[person]:,} stimuli in "
-            f"{trials[person]:,} trials of {shown(table.people[person])}. Each is learned about on "
-            f"its own, and at most {MAX_STIMULI} between restarts. If all share their options, leave "
-            "the column unread with --column stimulus=",
+            f"{trials[person]:,} trials of {shown(table.people[person])}. Each is learned about "
+            f"on its own, and at most {MAX_STIMULI} between restarts. If all share their options, "
+            "leave the column unread with --column stimulus=",
             columns={"stimulus": ""},
         )
     return found[0], found[1]

@@ -1,4 +1,4 @@
-"""Reversal learning. Its layouts are those of Marković, Reiter and Kiebel (2019), and hBayesDM's."""
+"""Reversal learning, also in the layouts of Marković, Reiter and Kiebel (2019) and hBayesDM."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -112,7 +112,8 @@ def _no_hint(table: Table, role: str, wrong: Flags, decoded: dict[str, Floats]) 
             used if len(used) == 2 else [1.0, 2.0],
         )
         return QuestionError(
-            f"{at}: {listed(used[-1:])} is not one of {order}. Declare those, in order: {option('codes', role, listed(pair))}",
+            f"{at}: {listed(used[-1:])} is not one of {order}. Declare those, in order: "
+            f"{option('codes', role, listed(pair))}",
             codes={role: pair},
         )
     if (decoded["choice"] == HINT).any() and (decoded["outcome"] >= HINTED - LOSS).any():
@@ -121,8 +122,8 @@ def _no_hint(table: Table, role: str, wrong: Flags, decoded: dict[str, Floats]) 
             f"Mend it. {_BANDIT}"
         )
     return Error(
-        f"{at}: the column holds {listed(used)}, but reversal learning has two options, which win or "
-        f"lose. {_BANDIT} If one code marks a missed trial, add --missing CODE and --codes "
+        f"{at}: the column holds {listed(used)}, but reversal learning has two options, which win "
+        f"or lose. {_BANDIT} If one code marks a missed trial, add --missing CODE and --codes "
         f"{role}=A,B for the other two."
     )
 
@@ -146,8 +147,9 @@ def _design(task: Task, trials: Trials) -> World:
         if task.given:
             return task.world
         raise UnknownWorldError(
-            "The table does not say which option was better. Name a column that does, with --column "
-            "better=NAME, or one that says whether the choice was, with --column correct=NAME"
+            "The table does not say which option was better. Name a column that does, with "
+            "--column better=NAME, or one that says whether the choice was, with --column "
+            "correct=NAME"
         )
     choice, won = trials.actions[:, 0], trials.outcomes[:, 1, 0] == WIN
     agreed = (won == (choice == better))[trials.made & trials.feedback & (choice != HINT)]

@@ -80,9 +80,9 @@ def _encode(task: Task, table: Table) -> tuple[Task, Trials]:
         chances.shape[1] != 4 or (wrong := (chances < 0) | (chances > 1)).any()
     ):
         raise Error(
-            f"{table.cell('chances', 0 if chances.shape[1] != 4 else wrong.any(axis=1))}: the chances "
-            "of a win must be four columns of numbers from 0 to 1. Mend them, or leave them unread "
-            "with --column chances="
+            f"{table.cell('chances', 0 if chances.shape[1] != 4 else wrong.any(axis=1))}: the "
+            "chances of a win must be four columns of numbers from 0 to 1. Mend them, or leave "
+            "them unread with --column chances="
         )
     outcomes = indices([np.full(len(table), START), LEFT + state, LOSS + reward], made)
     trials = Trials(
@@ -104,8 +104,8 @@ def _second_stage(table: Table) -> tuple[Floats, Floats]:
     if len(table.codes("choice2") or ()) == 2:
         if state is None:
             raise Error(
-                f"{table.no_column('state')} If the second choice tells the state, declare its four "
-                "codes: --codes choice2=1,2,3,4"
+                f"{table.no_column('state')} If the second choice tells the state, declare its "
+                "four codes: --codes choice2=1,2,3,4"
             )
         return state, choice
     if state is not None and (wrong := np.abs(state - choice // 2) == 1).any():
@@ -136,9 +136,10 @@ def _by_usual_state(task: Task, table: Table, first: Floats, state: Floats, made
     gap = abs(usual.mean() - task.world.common) if len(usual) else 0.0
     if not task.given and gap > max(0.04, _CLEAR / 2 / np.sqrt(max(len(usual), 1))):
         raise Error(
-            f"In {table.source(0)}, {usual.mean():.0%} of the transitions are the usual one, and not "
-            f"{task.world.common:.0%}. Say what people were to expect, such as --common "
-            f"{max(round(20 * usual.mean()) / 20, 0.5):g} (in Python, the task is then TwoStep(common))."
+            f"In {table.source(0)}, {usual.mean():.0%} of the transitions are the usual one, and "
+            f"not {task.world.common:.0%}. Say what people were to expect, such as --common "
+            f"{max(round(20 * usual.mean()) / 20, 0.5):g} (in Python, the task is then "
+            "TwoStep(common))."
         )
     return first
 
