@@ -77,7 +77,9 @@ def main() -> None:
             path, began = given.folder / reference.folder / "trials.csv", time.process_time()
             data = wv.fit.read(path, EXAMPLES / f"{name}.toml")
             first = next(iter(chosen_models(None, data)))
-            ours = wv.fit.estimate(data, first, method="ml", holdout=0, threads=1).table["nll"].sum()
+            ours = (
+                wv.fit.estimate(data, first, method="ml", holdout=0, threads=1).table["nll"].sum()
+            )
             line += f" NLL {ours:.2f} against {total:.2f} ({ours / total - 1:+.3%})"
             line += f" in {time.process_time() - began:.0f} s"
         print(line, flush=True)

@@ -7,12 +7,15 @@ from dataclasses import replace
 import numpy as np
 
 from windvane._jit.tracing.emitter import (
+    REAL,
+    TRUTH,
     Array,
     Emitter,
     UntraceableError,
     Value,
     in_lanes,
     is_number,
+    kind_of,
 )
 
 
@@ -27,7 +30,7 @@ def as_array(emit: Emitter, value: Value, form: str = "array") -> Array:
     array = emit.allocate((len(value),), form)
     for place, item in enumerate(value):
         emit.store(array, place, item, fresh=True)
-    return array
+    return replace(array, kind=min(map(kind_of, value), default=REAL))
 
 
 def _broadcast(emit: Emitter, value: Value, shape: tuple[int, ...]) -> Callable[[Value], Value]:
@@ -51,13 +54,15 @@ def elementwise(
     values = tuple(value if is_number(value) else as_array(emit, value) for value in values)
     shape = np.broadcast_shapes(*(getattr(value, "shape", ()) for value in values))
     readers, result = [_broadcast(emit, v, shape) for v in values], emit.allocate(shape, form)
+    kinds = [REAL]
 
     def step(_: Value, place: Value) -> Value:
-        emit.store(result, place, function(*(read(place) for read in readers)), fresh=True)
+        emit.store(result, place, item := function(*(read(place) for read in readers)), fresh=True)
+        kinds.append(kind_of(item))
         return 0.0
 
     emit.fold(result.size, 0.0, step)
-    return result
+    return replace(result, kind=max(kinds))
 
 
 def reduce(emit: Emitter, function: Callable[..., Value], values: Value) -> Value:
@@ -92,9 +97,17 @@ def _by_lane(array: Array, indices: tuple[Value, ...]) -> bool:
     return in_lanes(indices[-1]) and len(indices) == len(array.shape)
 
 
+def _indices(array: Array, index: Value) -> tuple[Value, ...]:
+    indices = index if isinstance(index, tuple) else (index,)
+    if array.form != "list" and TRUTH in map(kind_of, filter(is_number, indices)):
+        raise UntraceableError  # to NumPy that is a mask, and not 0 or 1
+    return indices
+
+
 def get_item(emit: Emitter, values: Value, index: Value) -> Value:
     """`values[index]`."""
-    array, indices = as_array(emit, values), index if isinstance(index, tuple) else (index,)
+    array = as_array(emit, values, "list")
+    indices = _indices(array, index)
     if not _by_lane(array, indices):
         view = _view(emit, array, indices)
         if view.shape and array.form == "list":  # a slice of a list is a copy
@@ -113,7 +126,7 @@ def set_item(emit: Emitter, array: Value, index: Value, value: Value) -> None:
     """`array[index] = value`."""
     if not isinstance(array, Array):
         raise UntraceableError
-    indices = index if isinstance(index, tuple) else (index,)
+    indices = _indices(array, index)
     if _by_lane(array, indices):
         view = _view(emit, array, indices[:-1])
         place, places = emit.position(indices[-1], *view.shape), np.arange(view.size)

@@ -1,10 +1,12 @@
 """Numbers, arrays, branches and loops, as LLVM's code.
 
 Every number is a float, or lanes of them: whole numbers and truths too. One that is known while
-tracing stays a Python number.
+tracing stays a Python number. Where Python would have had an integer or a truth, that is noted as
+the number's `kind`, since NumPy treats those differently in an array or as an index.
 """
 
 import ctypes
+import functools
 import math
 import numbers
 import pickle
@@ -23,8 +25,8 @@ FLOAT, WORD, SHORT = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 PROTOTYPE = ir.FunctionType(SHORT, [WORD.as_pointer()] * 4)  # Numba's: result, exception, structs
 UNROLLED = 16  # the longest loop that is written out
 _MOST_ITEMS = 4096  # in temporary arrays, which lie on the stack
-_PICKLED = {kind: pickle.dumps((kind, (), None)) for kind in (IndexError, DivergedError)}
-_FAILURES = {kind: Failure(ctypes.cast(p, ctypes.c_void_p), len(p)) for kind, p in _PICKLED.items()}
+REAL, WHOLE, TRUTH = range(3)  # kinds
+_OUTSIDE = "index is out of bounds"
 Value = Any  # a Python object, an `ir.Value`, an `Array`, or a tuple of those
 Names = dict[str, Value]
 UNUSABLE = object()  # a name whose value depends on the path, and cannot be merged
@@ -40,12 +42,13 @@ class RetraceError(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Array:
-    """Contiguous items. Its `form` is "array", "list", "truths" or "constant"."""
+    """Contiguous items. Its `form` is "array", "list" or "constant"."""
 
     pointer: Any
     shape: tuple[int, ...]
     form: str = "array"
     uniform: bool = False  # all lanes hold the same, so one is read
+    kind: int = REAL
 
     @property
     def size(self) -> int:
@@ -58,6 +61,26 @@ def is_number(value: Value) -> bool:
     return isinstance(value, numbers.Real | np.bool_ | ir.Value)
 
 
+def kind_of(value: Value) -> int:
+    """What a number or an array's items may be. Where paths differ, that is the highest kind."""
+    if isinstance(value, ir.Value | Array):
+        return getattr(value, "kind", REAL)
+    return {"b": TRUTH, "i": WHOLE, "u": WHOLE}.get(np.asarray(value).dtype.kind, REAL)
+
+
+def of_kind(value: Value, kind: int) -> Value:
+    """The same new number, noted as being of a kind."""
+    if isinstance(value, ir.Instruction):
+        value.kind = kind
+    return value
+
+
+@functools.cache  # compiled code holds its address
+def _failure(kind: type, *arguments: str) -> tuple[Failure, bytes]:
+    pickled = pickle.dumps((kind, arguments, None))
+    return Failure(ctypes.cast(pickled, ctypes.c_void_p), len(pickled)), pickled  # type: ignore[arg-type]
+
+
 def in_lanes(*values: Value) -> bool:
     """Whether any of some numbers may differ from lane to lane."""
     return any(isinstance(value, ir.Value) and value.type == REALS for value in values)
@@ -67,7 +90,7 @@ class Emitter:
     """One function in the making.
 
     Args:
-        carried: For each loop, the names that it changes, and whether each is in lanes.
+        carried: For each loop, the names that it changes, and what `_held` says of each.
     """
 
     def __init__(self, lanes: bool, carried: dict[Hashable, Names]) -> None:
@@ -92,14 +115,15 @@ class Emitter:
 
     def select(self, test: Value, then: Value, otherwise: Value) -> Value:
         """One of two numbers."""
+        kind = max(kind_of(then), kind_of(otherwise))
         test, then, otherwise = self.typed(test, then, otherwise)
-        return self.builder.select(self.truth(test), then, otherwise)
+        return of_kind(self.builder.select(self.truth(test), then, otherwise), kind)
 
     def compare(self, symbol: str, left: Value, right: Value) -> Value:
         """1 or 0."""
         left, right = self.typed(left, right)
         test = self.builder.fcmp_unordered if symbol == "!=" else self.builder.fcmp_ordered
-        return self.builder.uitofp(test(symbol, left, right), left.type)
+        return of_kind(self.builder.uitofp(test(symbol, left, right), left.type), TRUTH)
 
     def allocate(self, shape: tuple[int, ...], form: str = "array") -> Array:
         """An array that lasts until the function returns."""
@@ -116,8 +140,8 @@ class Emitter:
         module, kind = self.function.module, ir.ArrayType(FLOAT, values.size)
         table = ir.GlobalVariable(module, kind, module.get_unique_name("table"))
         table.initializer, table.global_constant = kind(values.astype(float).ravel().tolist()), True
-        form = "truths" if values.dtype == bool else "constant"
-        return Array(table.bitcast(FLOAT.as_pointer()), values.shape, form)
+        pointer = table.bitcast(FLOAT.as_pointer())
+        return Array(pointer, values.shape, "constant", kind=kind_of(values))
 
     def offset(self, array: Array, items: Value, shape: tuple[int, ...]) -> Array:
         """The part of an array that starts so many items in."""
@@ -129,11 +153,13 @@ class Emitter:
         """An item, by its place in the flattened array."""
         value = self.builder.load(self.offset(array, item, ()).pointer, align=8)
         uniform = array.uniform and in_lanes(value)
-        return self.builder.extract_element(value, SHORT(0)) if uniform else value
+        value = self.builder.extract_element(value, SHORT(0)) if uniform else value
+        return of_kind(value, array.kind)
 
     def store(self, array: Array, item: Value, value: Value, *, fresh: bool = False) -> None:
         """Likewise. Lanes that are off the path keep what they had, unless the array is `fresh`."""
-        if not fresh and (array.uniform or array.form in ("constant", "truths")):
+        rounds = array.kind != REAL and array.form != "list"
+        if not fresh and (array.uniform or array.form == "constant" or rounds):
             raise UntraceableError
         (value,) = self.typed(value, lanes=self.item == REALS)
         if self.mask is not None and not fresh:
@@ -143,8 +169,10 @@ class Emitter:
     def position(self, index: Value, length: int) -> Value:
         """An index as a place from 0, once it is known to be whole and in bounds."""
         if not isinstance(index, ir.Value):
-            if not isinstance(index, numbers.Integral) or not -length <= index < length:
+            if not isinstance(index, numbers.Integral):
                 raise UntraceableError
+            if not -length <= int(index) < length:
+                self.fail(IndexError, _OUTSIDE)
             return int(index) % length
         builder, (index, zero, size) = self.builder, self.typed(index, 0, length)
         place = builder.select(
@@ -157,7 +185,7 @@ class Emitter:
         rounded = builder.sitofp(
             builder.fptosi(builder.select(inside, place, zero), whole), place.type
         )
-        self._raise_if(builder.fcmp_unordered("!=", rounded, place), IndexError)
+        self._raise_if(builder.fcmp_unordered("!=", rounded, place), IndexError, _OUTSIDE)
         return rounded
 
     def agreed(self, value: Value) -> Value:
@@ -168,9 +196,14 @@ class Emitter:
         self._raise_if(self.builder.fcmp_unordered("!=", *self.typed(value, first)), DivergedError)
         return first
 
-    def _raise_if(self, truth: Any, kind: type) -> None:
+    def fail(self, kind: type, message: str) -> None:
+        """Raise an exception, whenever the code gets here."""
+        self._raise_if(ir.IntType(1)(1), kind, message)
+
+    def _raise_if(self, truth: Any, kind: type, *arguments: str) -> None:
         with self.builder.if_then(self._anywhere(truth)[1], likely=False):
-            self.builder.store(WORD(ctypes.addressof(_FAILURES[kind])), self.function.args[1])
+            address = ctypes.addressof(_failure(kind, *arguments)[0])
+            self.builder.store(WORD(address), self.function.args[1])
             self.builder.ret(SHORT(1))
 
     def _anywhere(self, truth: Any) -> tuple[Any, Any]:
@@ -212,10 +245,11 @@ class Emitter:
             return lambda _: new
         if is_number(new) and (old is None or is_number(old)):
             old = 0.0 if old is None else old
+            kind = max(kind_of(new), kind_of(old))
             taken = self.select(test, new, old) if in_lanes(test) else self.typed(new, old)[0]
             with builder.goto_block(origin):
                 (kept,) = self.typed(old, lanes=in_lanes(taken))
-            return lambda end: self._phi((taken, end), (kept, origin))
+            return lambda end: of_kind(self._phi((taken, end), (kept, origin)), kind)
         if not isinstance(new, Array) or not (old is None or _alike(new, old)):
             return lambda _: UNUSABLE
         if old is not None and in_lanes(test):
@@ -236,19 +270,22 @@ class Emitter:
     ) -> None:
         """`while test(): body()`, where the body may change `names`."""
         builder, carried = self.builder, self._carried.setdefault(loop, {})
-        numeric = {name: lanes for name, lanes in carried.items() if lanes is not UNUSABLE}
-        starts = {n: self.typed(names.get(n, 0.0), lanes=lanes)[0] for n, lanes in numeric.items()}
+        numeric = {name: held for name, held in carried.items() if held is not UNUSABLE}
+        starts = {n: self.typed(names.get(n, 0.0), lanes=held[0])[0] for n, held in numeric.items()}
+        at_first = dict(names)
         origin, (head, inside, after) = builder.block, map(builder.append_basic_block, "hia")
         builder.branch(head)
         builder.position_at_end(head)
-        phis = {name: self._phi((start, origin)) for name, start in starts.items()}
+        phis = {
+            n: of_kind(self._phi((start, origin)), numeric[n][1]) for n, start in starts.items()
+        }
         names.update(dict.fromkeys(carried, UNUSABLE) | phis)
         before, (going,) = dict(names), self.typed(test())
         builder.cbranch(self._anywhere(self.truth(going))[1], inside, after)
         builder.position_at_end(inside)
         self.when(going if in_lanes(going) else True, names, body)
         found = {
-            name: in_lanes(value, phis.get(name)) if is_number(value) else UNUSABLE
+            name: _held(value, phis.get(name), at_first.get(name))
             for name, value in names.items()
             if value is not before.get(name) and carried.get(name) is not UNUSABLE
         }
@@ -267,11 +304,12 @@ class Emitter:
             for i in range(count):
                 start = step(start, i)
             return start
-        builder, (start,) = self.builder, self.typed(start, lanes=self.item == REALS)
+        builder, kind = self.builder, kind_of(start)
+        (start,) = self.typed(start, lanes=self.item == REALS)
         origin, (inside, after) = builder.block, map(builder.append_basic_block, "ia")
         builder.branch(inside)
         builder.position_at_end(inside)
-        index, value = self._phi((SHORT(0), origin)), self._phi((start, origin))
+        index, value = self._phi((SHORT(0), origin)), of_kind(self._phi((start, origin)), kind)
         (result,) = self.typed(step(value, builder.sitofp(index, FLOAT)), lanes=in_lanes(value))
         following = builder.add(index, SHORT(1))
         index.add_incoming(following, builder.block)
@@ -281,8 +319,14 @@ class Emitter:
         return result
 
 
-def _alike(new: Array, old: Value) -> bool:
-    def kind(array: Array) -> tuple[Any, ...]:
-        return array.shape, array.form, array.uniform, array.pointer.type
+def _held(new: Value, *earlier: Value) -> Value:
+    """Whether a name that a loop changes is in lanes, and its kind."""
+    numbers = [new, *filter(is_number, earlier)]
+    return (in_lanes(*numbers), max(map(kind_of, numbers))) if is_number(new) else UNUSABLE
 
-    return isinstance(old, Array) and kind(new) == kind(old)
+
+def _alike(new: Array, old: Value) -> bool:
+    def traits(array: Array) -> tuple[Any, ...]:
+        return array.shape, array.form, array.kind, array.uniform, array.pointer.type
+
+    return isinstance(old, Array) and traits(new) == traits(old)

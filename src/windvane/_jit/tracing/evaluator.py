@@ -17,6 +17,7 @@ from windvane._jit.frozen import Frozen
 from windvane._jit.tracing import library, structs
 from windvane._jit.tracing.arrays import as_array, get_item, set_item
 from windvane._jit.tracing.emitter import (
+    TRUTH,
     UNROLLED,
     UNUSABLE,
     Array,
@@ -25,6 +26,7 @@ from windvane._jit.tracing.emitter import (
     UntraceableError,
     Value,
     is_number,
+    kind_of,
 )
 from windvane._jit.tracing.source import definition_of
 from windvane._jit.user import METHODS
@@ -57,6 +59,14 @@ def _known(*values: Value) -> bool:
     )
 
 
+def _gives_value(body: Sequence[ast.stmt]) -> bool:
+    """Whether every way out of a function's body is a `return` or a `raise`."""
+    last = body[-1] if body else None
+    if isinstance(last, ast.If):
+        return _gives_value(last.body) and _gives_value(last.orelse)
+    return isinstance(last, ast.Return | ast.Raise)
+
+
 class Frame:
     """One call of a function.
 
@@ -69,11 +79,11 @@ class Frame:
         self, emit: Emitter, names: Names, outer: Mapping[str, Any], frozen: list[Frozen]
     ) -> None:
         self._emit, self._names = emit, names | {_SKIP: _RUN}
-        self._outer, self._frozen = outer, frozen
+        self._outer, self._frozen, self._returns_none = outer, frozen, False
 
     def call(self, function: Any, /, *arguments: Value, **keywords: Value) -> Value:
         """The result of a call."""
-        function = library.REWRITTEN.get(function, function)
+        function, arguments = library.REWRITTEN.get(function, function), (*map(_usable, arguments),)
         if function in library.PURE and _known(*arguments, *keywords.values()):
             with np.errstate(all="ignore"):
                 return function(*arguments, **keywords)
@@ -102,6 +112,9 @@ class Frame:
         if isinstance(body := definition_of(function.__code__).body, ast.expr):
             return frame.value(body)
         frame._block(body)
+        ends = _known(frame._names[_SKIP]) or _gives_value(body)
+        if _RESULT in frame._names and (frame._returns_none or not ends):
+            return UNUSABLE  # it is None on some paths
         return frame._names.get(_RESULT)
 
     def value(self, node: ast.expr | None) -> Value:
@@ -159,10 +172,19 @@ class Frame:
 
     def _operate(self, symbol: ast.AST, *values: Value) -> Value:
         forms = ["list" if isinstance(v, tuple) else getattr(v, "form", "") for v in values]
+        if isinstance(symbol, ast.Mult) and forms[0] == "list" and type(values[1]) is int:
+            items = self._items(values[0])
+            repeated = tuple(map(items.item, range(items.length))) * values[1]
+            return (
+                repeated if isinstance(values[0], tuple) else as_array(self._emit, repeated, "list")
+            )
         # These mean something else to Python: joined lists, and NumPy's logical or.
-        if not _known(*values) and (
-            set(forms) == {"truths"} or ("list" in forms and "array" not in forms)
-        ):
+        logical = (
+            isinstance(symbol, ast.Add | ast.Sub | ast.USub)
+            and any(forms)
+            and all(kind_of(value) == TRUTH for value in values if not isinstance(value, tuple))
+        )
+        if not _known(*values) and (logical or ("list" in forms and "array" not in forms)):
             raise UntraceableError
         return self.call(_OPERATORS[type(symbol)], *values)
 
@@ -171,7 +193,7 @@ class Frame:
     ) -> Value:
         right = self.value(others[0])
         if isinstance(symbols[0], ast.Is | ast.IsNot) and right is None:
-            result = (left is None) == isinstance(symbols[0], ast.Is)
+            result = (_usable(left) is None) == isinstance(symbols[0], ast.Is)
         else:
             result = self._operate(symbols[0], left, right)
         if len(symbols) == 1:
@@ -179,10 +201,18 @@ class Frame:
         return self._either(result, lambda: self._chain(right, symbols[1:], others[1:]), lambda: 0)
 
     def _either(self, test: Value, then: Callable[[], Value], other: Callable[[], Value]) -> Value:
+        if _known(_usable(test)):
+            return then() if test else other()
         found: Names = {}
+
+        def take(side: Callable[[], Value]) -> None:
+            found["value"] = side()
+            if found["value"] is None:
+                raise UntraceableError
+
         opposite = self.call(operator.not_, test)
-        self._emit.when(test, found, lambda: found.update(value=then()))
-        self._emit.when(opposite, found, lambda: found.update(value=other()))
+        self._emit.when(test, found, functools.partial(take, then))
+        self._emit.when(opposite, found, functools.partial(take, other))
         return _usable(found["value"])
 
     def _attribute(self, owner: Value, name: str) -> Value:
@@ -270,7 +300,7 @@ class Frame:
                 else:
                     set_item(self._emit, old, slice(None), new)
             case ast.If():
-                opposite = self.call(operator.not_, test := self.value(node.test))
+                opposite = self.call(operator.not_, test := _usable(self.value(node.test)))
                 self._emit.when(test, names, lambda: self._block(node.body))
                 if node.orelse:
                     self._emit.when(opposite, names, lambda: self._block(node.orelse))
@@ -279,13 +309,18 @@ class Frame:
             case ast.For(orelse=[]):
                 self._for(node, self._items(self.value(node.iter)))
             case ast.Return():
-                if (result := self.value(node.value)) is not None:
+                if (result := self.value(node.value)) is None:
+                    self._returns_none = True
+                else:
                     names[_RESULT] = result
                 names[_SKIP] = _RETURN
             case ast.Break() | ast.Continue():
                 names[_SKIP] = _BREAK if isinstance(node, ast.Break) else _CONTINUE
             case ast.Raise(exc=ast.Call(func=kind, args=[message])) if self.value(kind) is Error:
-                raise Error(self.value(message))  # ours, about sizes, which are known by now
+                if not isinstance(text := self.value(message), str):
+                    raise UntraceableError
+                self._emit.fail(Error, text)
+                names[_SKIP] = _RETURN
             case ast.Pass():
                 pass
             case _:

@@ -17,11 +17,14 @@ from windvane._jit.tracing.emitter import (
     FLOAT,
     PROTOTYPE,
     SHORT,
+    TRUTH,
+    WHOLE,
     WORD,
     Array,
     Emitter,
     UntraceableError,
     Value,
+    of_kind,
 )
 
 
@@ -51,7 +54,8 @@ class Reference:
             )
         held = builder.load(place)
         if kind.item in (int, bool):
-            return builder.sitofp(builder.trunc(held, SHORT), FLOAT)
+            number = builder.sitofp(builder.trunc(held, SHORT), FLOAT)
+            return of_kind(number, TRUTH if kind.item is bool else WHOLE)
         if kind.item is np.float64:
             pointer = builder.inttoptr(held, emit.item.as_pointer())
             return Array(pointer, getattr(example, name).shape, uniform=uniform)

@@ -201,7 +201,7 @@ class _Maker:
             if (steps.moves, m) in steps.seen
         }
         most = max(liked, key=lambda m: np.ptp(liked[m]), default=None)
-        if (goal < 0).all() and most is not None and np.ptp(liked[most]):
+        if "success" not in self._given and (goal < 0).all() and most is not None and np.ptp(liked[most]):
             goal[most] = liked[most].argmax()
         return goal
 
@@ -244,7 +244,7 @@ class _Maker:
             model_in_file(self._sources, factory, task, **described)
             return functools.partial(model_in_file, self._sources, factory, **described)
         if function := described.pop("rival", None):
-            given = spelt(described, ("parameters", "state", "links", "regressors"), "a rival")
+            given = spelt(described, ("parameters", "state", "links", "regressors", "ranges"), "a rival")
             free, links = _parameters(given.pop("parameters", {})), _links(given.pop("links", {}))
             return functools.partial(
                 _same, Rival(self._sources.function(function), free, links=links, **given)
