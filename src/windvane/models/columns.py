@@ -32,8 +32,8 @@ def numbers_in(trials: Trials, name: str, what: str, known: Iterable[str] = ()) 
         )
         plain = [title for title in trials.columns if not title.startswith("@")]
         raise Error(
-            f"{unknown(what, name, [*known, *plain])} {source} has no such column. If it has another "
-            f"name there, add {option('derive', name, 'NAME')}"
+            f"{unknown(what, name, [*known, *plain])} {source} has no such column. If it has "
+            f"another name there, add {option('derive', name, 'NAME')}"
         )
     values = trials.columns[title]
     if values.dtype != object:
@@ -45,8 +45,9 @@ def numbers_in(trials: Trials, name: str, what: str, known: Iterable[str] = ()) 
         return numbers  # another person's cells made it text
     levels = listed(in_order(set(map(code_of, values)) - BLANKS)[:20])
     raise Error(
-        f"{trials.place(words)}, column {title!r}: {shown(values[words][0])} is not a number, which "
-        f"the model needs. Mend it, or number the column's values from 0: {option('codes', title, levels)}"
+        f"{trials.place(words)}, column {title!r}: {shown(values[words][0])} is not a number, "
+        "which the model needs. Mend it, or number the column's values from 0: "
+        f"{option('codes', title, levels)}"
     )
 
 
@@ -55,11 +56,10 @@ def check_filled(
 ) -> None:
     """Refuse a blank in a trial that needs the column."""
     if (blank := needed & np.isnan(values)).any():
+        title = trials.find(name)
         raise Error(
-            f"{trials.place(blank)}, column {trials.find(name)!r} is blank, but the model needs it. "
-            f"Fill it in, or leave out such rows with {option('where', f'{trials.find(name)}!', '@blank')}"
-            + f", or {remedy}"
-            * bool(remedy)
+            f"{trials.place(blank)}, column {title!r} is blank, but the model needs it. Fill it "
+            f"in, {remedy}or leave out such rows with {option('where', f'{title}!', '@blank')}"
         )
 
 
@@ -80,10 +80,12 @@ def check_pairs(trials: Trials, needed: Flags, model: str) -> None:
     """Refuse a trial in which it cannot be told which option is the other one."""
     offered = trials.sizes[0] if trials.available is None else trials.available[:, 0].sum(axis=1)
     if (unclear := needed & (offered != 2)).any():
+        unread = ", or drop the forgone outcomes with --derive forgone="
         raise Error(
             f"{trials.place(unclear)} does not have just two options on offer, so {model} cannot "
             "tell which is the other one. Name the columns of the two with --column available=A,B"
-            + ", or leave forgone outcomes unread with --derive forgone=" * bool(trials.find("forgone"))
+            + unread
+            * bool(trials.find("forgone"))
         )
 
 
@@ -92,8 +94,8 @@ def check_distinct(trials: Trials, names: Collection[str], what: str) -> None:
     for name in names:
         if name in trials.columns:
             raise Error(
-                f"{name!r} is both {what} and a column, as in {trials.place(0)}. Rename one, or drop "
-                f"the column with {option('derive', name, '')}"
+                f"{name!r} is both {what} and a column, as in {trials.place(0)}. Rename one, or "
+                f"drop the column with {option('derive', name, '')}"
             )
 
 
@@ -111,12 +113,14 @@ def times_of(trials: Trials) -> Floats2:
         if scored.any() and np.median(times[scored]) > _SLOWEST_MEDIAN:
             slow = scored & (times > _SLOWEST_MEDIAN)
             raise Error(
-                f"{trials.place(slow)}, column {name!r}: {times[slow][0]:g} looks like milliseconds, "
-                f"but times must be in seconds. Add {option('derive', name, f'{name}/1000')}"
+                f"{trials.place(slow)}, column {name!r}: {times[slow][0]:g} looks like "
+                "milliseconds, but times must be in seconds. Add "
+                f"{option('derive', name, f'{name}/1000')}"
             )
         if (wrong := scored & (times <= 0)).any():
             raise Error(
                 f"{trials.place(wrong)}, column {name!r}: a time must be above 0, not "
-                f"{times[wrong][0]:g}. To leave such trials unscored, add {option('derive', 'scored', f'{name}>0')}"
+                f"{times[wrong][0]:g}. To leave such trials unscored, add "
+                f"{option('derive', 'scored', f'{name}>0')}"
             )
     return np.column_stack(found)

@@ -18,7 +18,8 @@ def _arguments_of(name: str, link: Link) -> list[str]:
         return [link] if isinstance(link, str) else []
     if not callable(link):
         raise Error(
-            f"The link to {name} must be a parameter's name or a function of some, not {shown(link)}."
+            f"The link to {name} must be a parameter's name or a function of some, not "
+            f"{shown(link)}."
         )
     return list(inspect.signature(link).parameters)
 
@@ -56,7 +57,7 @@ class Links:
         return [name for name in used if name not in self.free and name not in self.fixed]
 
     def __call__(self, x: Floats3, columns: Mapping[str, Any], settings: Any = None) -> Any:
-        """Settings `[..., name]` from `x[..., parameter]`, and columns that broadcast against it."""
+        """Settings `[..., name]` from `x[..., parameter]`, and columns that broadcast to it."""
         values = {**columns, **{name: np.float64(value) for name, value in self.fixed.items()}}
         values |= {name: x[..., place] for place, name in enumerate(self.free)}
         settings = np.empty((*x.shape[:-1], len(self.by_setting))) if settings is None else settings

@@ -44,7 +44,7 @@ def play_episodes(
     model: "ChoiceModel", world: World, x: Floats2, conditions: Ints, like: int | Trials, seed: int,
     episodes: range,
 ) -> list[Trials]:  # fmt: skip
-    """As `ChoiceModel.play`, for several. The column `@state` is the world's first at each start."""
+    """As `ChoiceModel.play`, for several. The column `@state` is the world's first state."""
     blank, interface = _blank(model, world, like), world._interface
     if reason := why_not_playable(model, blank):
         raise Error(reason)

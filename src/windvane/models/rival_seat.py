@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 MAX_CELLS = 2**22  # of one state
 UNCHOSEN, FORGONE_REWARD = "unchosen", "forgone_reward"  # arguments that any rival may take
-_AFTER_THE_RESPONSE = ("outcome", "reward", "gain", "loss", "forgone")  # roles
+AFTER_THE_RESPONSE = ("outcome", "reward", "gain", "loss", "forgone")  # roles
 Size = tuple[int | str, ...]  # each axis is a length, or "options"
 
 
@@ -165,7 +165,7 @@ class SeatedRival(Occupant):
         self.live = _live.bind(seat)
 
     def _situations(self, people: Sequence[Trials]) -> int:
-        """How many a response may be made in. Before a task's one choice, only a stimulus is seen."""
+        """How many a response may be made in. Before a task's one choice, that is the stimulus."""
         sizes = people[0].sizes[1:]
         return sizes[0] if people[0].stimuli is not None else math.prod(sizes)
 
@@ -230,7 +230,7 @@ class SeatedRival(Occupant):
             trial.history.columns = np.vstack([np.column_stack([*each.values()]) for each in found])
         trial.columns = np.zeros(len(names))
         for place, (name, title) in enumerate(zip(names, self.columns, strict=True)):
-            answered = people[0].roles.get(title) in _AFTER_THE_RESPONSE
+            answered = people[0].roles.get(title) in AFTER_THE_RESPONSE
             whole = not answered and not (trial.history.columns[:, place] % 1).any()
             self._sources[name] = ("int({})" if whole else "{}").format(f"shared.columns[{place}]")
             self._seat.reads_outcomes |= answered

@@ -20,11 +20,18 @@ from windvane.model import Model
 from windvane.models import columns
 from windvane.models.base import ChoiceModel
 from windvane.models.links import Link
-from windvane.models.rival_seat import FORGONE_REWARD, UNCHOSEN, SeatedRival, State, column_of
+from windvane.models.rival_seat import (
+    AFTER_THE_RESPONSE,
+    FORGONE_REWARD,
+    UNCHOSEN,
+    SeatedRival,
+    State,
+    column_of,
+)
 from windvane.models.sitting import Sitting
 from windvane.responses import RESPONSES
 
-_TESTS_OF_BLANKS = {"feedback", "isnan", "isfinite"}
+_TESTS_OF_NAN = {"isnan", "isfinite"}
 
 
 class Rival(ChoiceModel):
@@ -103,11 +110,15 @@ class Rival(ChoiceModel):
         }
         self._learns = bool(state)
         wholes = [f"all_{name}" for name, each in self._state.items() if each.size is None]
-        self._offered = ["trial", UNCHOSEN, *self._links.names, *state, *wholes, *self._regressors]
+        self._offered = ["trial", *self._links.names, *state, *wholes, *self._regressors]
         if twice := [name for name in self._offered if self._offered.count(name) > 1]:
             raise Error(f"{twice[0]!r} names two of the function's arguments. Rename one.")
+        self._unchosen = None if UNCHOSEN in self._offered else asked.get(UNCHOSEN)
+        self._offered += [UNCHOSEN] * bool(self._unchosen)
         read = [name for name in asked if name not in self._offered]
-        self._ranges = {match("column with a range:", n, read): r for n, r in (ranges or {}).items()}
+        self._ranges = {
+            match("column with a range:", name, read): ends for name, ends in (ranges or {}).items()
+        }
         started = {start for each in self._state.values() for start in each.starts}
         if idle := [n for n in ["trial", *self._links.names] if n not in (*asked, *started)]:
             raise Error(f"{function.__name__} takes no argument {idle[0]!r}. Add it.")
@@ -146,7 +157,13 @@ class Rival(ChoiceModel):
 
     @property
     def _heeds_blanks(self) -> bool:
-        return bool(self._names & _TESTS_OF_BLANKS)
+        return bool(self._names & {"feedback", *_TESTS_OF_NAN})
+
+    def _tests_blanks_of(self, role: str | None) -> bool:
+        """`trial.feedback` tells only of the columns that follow the response."""
+        return (
+            self._heeds_blanks if role in AFTER_THE_RESPONSE else bool(self._names & _TESTS_OF_NAN)
+        )
 
     @property
     def _columns(self) -> list[str]:
@@ -154,7 +171,7 @@ class Rival(ChoiceModel):
 
     def _reads_unchosen(self, trials: Trials) -> bool:
         """With a default, it is only wanted beside a forgone outcome."""
-        asked = self._asked.get(UNCHOSEN)
+        asked = self._unchosen
         return bool(asked and (asked.default is asked.empty or trials.find("forgone")))
 
     def _column_values(self, trials: Trials) -> dict[str, Floats]:
@@ -168,8 +185,8 @@ class Rival(ChoiceModel):
             values = columns.numbers_in(trials, name, f"argument of {function}:", self._offered)
             if usual:
                 values[np.isnan(values)] = np.nan if default is None else default
-            elif not self._heeds_blanks:
-                remedy = f"say what a blank means by a default, as in {function}(..., {key}=0)"
+            elif not self._tests_blanks_of(trials.roles.get(trials.find(name) or "")):
+                remedy = f"say what a blank means by a default, as in {function}(..., {key}=0), "
                 columns.check_filled(trials, name, values, trials.made, remedy)
             if key == FORGONE_REWARD:
                 widen = "widen --outcome-range"
@@ -189,6 +206,7 @@ class Rival(ChoiceModel):
         if not self._ours:
             columns.check_distinct(trials, self.parameters, "a parameter")
             columns.check_distinct(trials, self._state, "some state")
+            columns.check_distinct(trials, [UNCHOSEN] * bool(self._unchosen), "the other option")
         self._check_outcomes(trials)
         if self._reads_unchosen(trials):
             asked, needed = self._asked[UNCHOSEN], trials.made
@@ -207,8 +225,9 @@ class Rival(ChoiceModel):
         if "reward" in self._names and trials.success is None and trials.amounts is not None:
             low, high = np.nanquantile(trials.amounts @ [1, -1], [0, 1])
             raise Error(
-                f"{self._function.__name__} reads trial.reward, which is from 0 to 1. Give the worst "
-                f"and best outcome that there could be, such as --outcome-range {low:g},{high:g}"
+                f"{self._function.__name__} reads trial.reward, which is from 0 to 1. Give the "
+                "worst and best outcome that there could be, such as --outcome-range "
+                f"{low:g},{high:g}"
             )
         unpaid = trials.success is None and trials.amounts is None
         if unpaid and (read := self._reads_feedback - {"outcome"}):
@@ -230,7 +249,7 @@ class Rival(ChoiceModel):
                 name = max(at, key=at.__getitem__)
                 raise Error(
                     f"{trials.place(at[name])}, column {name!r} is blank, after which "
-                    f"{self._function.__name__} gives no number. Fill it in, or test it by np.isnan."
+                    f"{self._function.__name__} gives no number. Fill it in, or test for NaN."
                 )
         return trials
 

@@ -41,7 +41,7 @@ def add_response(function: PartFunction, method: str, *explains: str) -> int:
 
 
 def trial_method(function: F) -> F:
-    """Make a function a method of the trial, for rivals that are compiled and those that are not."""
+    """Make a function a method of the trial, whether a rival is compiled or not."""
     setattr(Trial, function.__name__, function)
     return compiled_method(Trial, function.__name__)(function)
 

@@ -45,15 +45,13 @@ def chosen_models(models: Any, task: Any) -> dict[str, ChoiceModel]:
     if isinstance(models, ChoiceModel):
         return {"model": models}
     task = None if task is None else task_of(task)
-    if (
-        models is None
-        and task
-        and not (models := [*dict.fromkeys([*task.usual_models, *task.models])])
-    ):
-        raise Error(
-            f"The task {task.name} has no usual models. Name yours, with --model FILE.py:NAME, or a "
-            f"standard one: {', '.join(standard_files())}."
-        )
+    if models is None and task:
+        models = [*dict.fromkeys([*task.usual_models, *task.models])]
+        if not models:
+            raise Error(
+                f"The task {task.name} has no usual models. Name yours, with --model FILE.py, or "
+                f"a standard one: {', '.join(standard_files())}."
+            )
     given = [models] if isinstance(models, str) else models
     if isinstance(given, Mapping):
         pairs = list(given.items())

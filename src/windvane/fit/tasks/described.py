@@ -48,18 +48,18 @@ def _check_codes(steps: Steps, table: Table) -> None:
         elif codes == tuple(range(len(labels))) and name not in table.scheme.codes:
             if 0 in table.held(name):
                 return
-            unsure[name] = list(codes)
+            unsure[name] = len(codes)
     if unsure:
-        ways = [
-            " ".join(
-                option("codes", n, listed([c + k for c in codes])) for n, codes in unsure.items()
-            )
-            for k in (1, 0)
-        ]  # type: ignore[operator]
+        from_1 = {name: list(range(1, size + 1)) for name, size in unsure.items()}
+        from_0 = {name: list(range(size)) for name, size in unsure.items()}
+        one, zero = (
+            " ".join(option("codes", name, listed(each)) for name, each in way.items())
+            for way in (from_1, from_0)
+        )
         raise QuestionError(
-            f"Codes count from 0, which no column of {table.source(0)} holds. If they count from 1, "
-            "as MATLAB does, give {}; and if not, {}".format(*ways),
-            codes={name: [code + 1 for code in codes] for name, codes in unsure.items()},  # type: ignore[operator]
+            f"Codes count from 0, which no column of {table.source(0)} holds. If they count from "
+            f"1, as MATLAB does, give {one}; and if not, {zero}",
+            codes=from_1,
         )
 
 

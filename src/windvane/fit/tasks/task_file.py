@@ -41,6 +41,7 @@ _READING = (
 _AGENT = ("model", "agent", "upper", "steps", "success", "parameters", "links")
 _KEYS = ("version", "title", "like", *_READING, "world", *_AGENT, "models", "formula", "times")
 _VARIANT = ("fixed", "agent", "parameters", "links")
+_RIVAL = ("parameters", "state", "links", "regressors", "ranges")
 MAIN_MODEL = "active-inference"
 
 
@@ -123,7 +124,7 @@ def named_model(name: str, task: Task) -> tuple[str, ChoiceModel]:
 
 
 def model_in_file(sources: Sources, where: str, task: Task | None, **options: Any) -> ChoiceModel:
-    """ "file.py:name": a model, or a function that makes one and may take the task's `world`."""
+    """What "file.py:name" is, or makes. A function may take the task's `world`."""
     found = sources.named(where)
     if inspect.isfunction(found):
         arguments = inspect.signature(found).parameters
@@ -201,7 +202,8 @@ class _Maker:
             if (steps.moves, m) in steps.seen
         }
         most = max(liked, key=lambda m: np.ptp(liked[m]), default=None)
-        if "success" not in self._given and (goal < 0).all() and most is not None and np.ptp(liked[most]):
+        unsaid = "success" not in self._given and not steps.graded
+        if unsaid and most is not None and np.ptp(liked[most]):
             goal[most] = liked[most].argmax()
         return goal
 
@@ -244,7 +246,7 @@ class _Maker:
             model_in_file(self._sources, factory, task, **described)
             return functools.partial(model_in_file, self._sources, factory, **described)
         if function := described.pop("rival", None):
-            given = spelt(described, ("parameters", "state", "links", "regressors", "ranges"), "a rival")
+            given = spelt(described, _RIVAL, "a rival")
             free, links = _parameters(given.pop("parameters", {})), _links(given.pop("links", {}))
             return functools.partial(
                 _same, Rival(self._sources.function(function), free, links=links, **given)

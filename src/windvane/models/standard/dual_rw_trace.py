@@ -5,8 +5,8 @@ With r = 1 or -1, and alpha the rate for a win or a loss:
     P(a) = softmax(beta Q[a] + stickiness T[a])
     Q[a] += alpha (r - Q[a]),   Q[other] += coupling alpha (-r - Q[other])
 
-The trace T shrinks by `trace_forgetting`, and then gains 1 for the choice. Where there are hints, one
-has `hint_bias` for beta Q, and moves the values towards 1 and -1 at the rate `hint_trust`.
+The trace T shrinks by `trace_forgetting`, and then gains 1 for the choice. Where there are hints,
+one has `hint_bias` for beta Q, and moves the values towards 1 and -1 at the rate `hint_trust`.
 """
 
 from windvane.models import Parameter, Rival

@@ -1,4 +1,4 @@
-"""A delta rule whose unchosen values fade, with a choice trace (after Toyama, Katahira and Ohira, 2019).
+"""A delta rule with fading values and a choice trace (after Toyama, Katahira and Ohira, 2019).
 
 With r the reward from 0 to 1, and values Q that start at `rest`:
 

@@ -1,8 +1,8 @@
 """`fading-trace` in the tasks that ask more of it.
 
 Go/no-go adds `press_win` or `press_avoid` to pressing. A hint has `hint_bias` for beta Q, and moves
-Q towards 1 and 0 at the rate `hint_trust`. In a trial of several moves, each has its own values, and
-learns from the reward at the end.
+Q towards 1 and 0 at the rate `hint_trust`. In a trial of several moves, each has its values,
+and learns from the reward at the end.
 """
 
 import numpy as np

@@ -7,7 +7,7 @@ tendency's variance before the input, w the step's share of V, and its mean move
     error = (v + d^2) / V - 1
     1 / v3 += kappa^2 w (w + (2w - 1) error) / 2,   m3 += v3 kappa w error / 2
 
-Where that leaves no positive precision, the filter has broken down, and the parameters are ruled out.
+Where that leaves no positive precision, the filter breaks down, which rules those parameters out.
 `kappa` is fixed at 1, since choices cannot tell it from the scale of the third level.
 """
 
@@ -29,7 +29,8 @@ def hgf3(trial, mean, variance, volatility, volatility_variance, omega, omega_3,
     variance[0] = 1 / (1 / before + p * (1 - p))
     moved, share = variance[0] * (u - p), step / before
     error = (variance[0] + moved**2) / before - 1
-    precision = 1 / volatility_variance[0] + kappa**2 * share * (share + (2 * share - 1) * error) / 2
+    gained = kappa**2 * share * (share + (2 * share - 1) * error) / 2
+    precision = 1 / volatility_variance[0] + gained
     mean += moved if precision > 0 else math.nan
     volatility_variance[0] = 1 / precision
     volatility += kappa * share * error / (2 * precision)

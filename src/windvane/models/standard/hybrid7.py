@@ -1,4 +1,4 @@
-"""The hybrid of model-based and model-free learning in the two-step task (Daw and colleagues, 2011).
+"""Model-based and model-free learning, mixed, in the two-step task (Daw and colleagues, 2011).
 
 With s the cue, a and c the two choices, z the second place and r the reward:
 

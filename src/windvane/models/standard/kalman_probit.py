@@ -29,7 +29,9 @@ def kalman_probit(
     sd = np.sqrt(variance[0])
     z = bonus * (sd[0] - sd[1]) + beta * (shifts[0] - shifts[1]) / math.sqrt(variance[0].sum())
     choice = trial.choose(np.array([log_phi(z), log_phi(-z)]))
-    prediction_error[0] = observe(choice, trial.reward, shifts, growths, spread, spread / 10, centre)
+    prediction_error[0] = observe(
+        choice, trial.reward, shifts, growths, spread, spread / 10, centre
+    )
     observe(unchosen, forgone_reward, shifts, growths, spread, spread / 10, centre)
 
 

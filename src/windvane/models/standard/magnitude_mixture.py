@@ -39,4 +39,5 @@ model = Rival(
         "trace_forgetting": Parameter(0, 1, 0.3),
     },
     {"belief": [0.5], "trace": [0.5]},
+    ranges=dict.fromkeys(("magnitude0", "magnitude1"), (-5, 5)),
 )

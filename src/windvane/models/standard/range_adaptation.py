@@ -1,4 +1,4 @@
-"""Values that are relative to the best outcome of a context (Bavard, Rustichini and Palminteri, 2021).
+"""Values relative to a context's best outcome (Bavard, Rustichini and Palminteri, 2021).
 
 Each option has a value Q, and each pair of options on offer a top value T. All start at 0. With x
 the largest amount that a trial shows,

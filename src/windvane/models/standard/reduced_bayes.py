@@ -1,11 +1,12 @@
-"""Predicting a mean that now and then jumps (Nassar and colleagues, 2010; Bruckner and colleagues, 2020).
+"""Predicting a mean that now and then jumps (Bruckner, Nassar, Li and Eppinger, 2020).
 
 The `response` is a prediction in whole numbers, on a line of some `width`. An outcome follows, with
-the standard deviation `noise`. With e its error, and at first v = 100 and tau = 1/2,
+the standard deviation `noise`. With e its error, h the hazard, s the sensitivity, u the
+overconfidence, and at first v = 100 and tau = 1/2,
 
-    omega = h width^-s / (h width^-s + (1 - h) N(e; 0, noise^2 + v)^s)      h: hazard, s: sensitivity
+    omega = h width^-s / (h width^-s + (1 - h) N(e; 0, noise^2 + v)^s)
     update = (omega + tau - omega tau) e
-    v = (omega noise^2 + (1 - omega) tau noise^2 + omega (1 - omega) (e (1 - tau))^2) / exp(overconfidence)
+    v = (omega noise^2 + (1 - omega) tau noise^2 + omega (1 - omega) (e (1 - tau))^2) / exp(u)
     tau = v / (v + noise^2)
 
 Where `visible` is 1, the `mean` is merged in with a variance of 1, before v is updated. The next
@@ -18,6 +19,7 @@ import math
 
 from scipy.special import expit
 
+from windvane import Error
 from windvane.models import Parameter, Rival
 
 FLOOR = 1e-12  # so that one slip of the hand cannot decide a fit
@@ -29,7 +31,7 @@ def log_normal(x, variance):
 
 def reduced_bayes(
     trial, last, update, variance, rate, hazard, sensitivity, overconfidence, motor_sd, update_sd,
-    threshold, steepness, response, noise, visible=0, mean=0.0, width=300.0,
+    threshold, steepness, response, noise, visible=0, mean=math.nan, width=300.0,
 ):  # fmt: skip
     stays = expit(steepness * (threshold - abs(update[0])))
     step, sd = response - last[0], motor_sd + update_sd * abs(update[0])
@@ -43,6 +45,8 @@ def reduced_bayes(
     omega = hazard / (hazard + (1 - hazard) * usual)
     update[0] = (omega + tau - omega * tau) * error
     if visible:
+        if not mean < math.inf:
+            raise Error("A visible mean is not given. Name its column with --derive mean=NAME")
         update[0] = (update[0] + v * (mean - response)) / (1 + v)
         tau = v / (v + (1 + v) * noise**2)
     v = (omega + (1 - omega) * tau) * noise**2 + omega * (1 - omega) * (error * (1 - tau)) ** 2
@@ -62,4 +66,5 @@ model = Rival(
         "steepness": Parameter(0, 1.5, 0.2),
     },
     {"last": [0], "update": [0], "variance": [100], "rate": [0.5]},
+    ranges={"noise": (1e-9, math.inf), "visible": (0, 1)},
 )

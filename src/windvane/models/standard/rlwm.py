@@ -1,4 +1,4 @@
-"""Reinforcement learning and working memory (Collins and Frank, 2012; Collins and colleagues, 2014).
+"""Reinforcement learning and working memory (after Collins and colleagues, 2014).
 
 Slow values Q and a working memory W, each `[stimulus, option]`, start at 1 / options. The column
 `set_size` counts the block's stimuli, and L flags the last key, whatever the stimulus was.
@@ -9,6 +9,8 @@ Slow values Q and a working memory W, each `[stimulus, option]`, start at 1 / op
 After each trial all of W moves towards its start by `decay`. Then, with b = 1 after a reward and
 `loss_weight` after none, Q += b alpha (r - Q) and W += b (r - W).
 """
+
+import math
 
 from scipy.special import softmax
 
@@ -48,4 +50,5 @@ model = Rival(
         "capacity": Parameter(2, 5),
     },
     {"values": 0, "memory": 0, "last": {"size": "options"}},
+    ranges={"set_size": (1, math.inf)},
 )
