@@ -71,8 +71,8 @@ def test_blocks_are_ordered_and_restart_as_the_user_says():
     assert data["a"].restarts is None
     assert "--restart block" in refusal(shuffled)
     for restart, starts in ("block", [4, 8]), ("session", [8]):
-        own = read(shuffled, "reversal", restart=restart)["a"]
-        assert np.flatnonzero(own.restarts).tolist() == starts
+        rows = read(shuffled, "reversal", restart=restart)["a"]
+        assert np.flatnonzero(rows.restarts).tolist() == starts
     assert read(data.table(), "reversal", restart="never").table().equals(data.table())
     assert "--column block=NAME" in refusal(TWO, restart="block")
 
@@ -127,25 +127,25 @@ def test_rows_are_chosen_by_value_and_never_by_code():
 )
 def test_a_persons_runs_are_joined_in_order(tmp_path, pattern):
     for start, run in zip(range(0, 16, 4), [2, 10, 2, 10], strict=True):
-        own = NUMBERED.iloc[start : start + 4].assign(trial=range(4))
+        rows = NUMBERED.iloc[start : start + 4].assign(trial=range(4))
         saved(
-            tmp_path, own.drop(columns="participant"), pattern.format(own.participant[start], run)
+            tmp_path, rows.drop(columns="participant"), pattern.format(rows.participant[start], run)
         )
     data = read(tmp_path, "reversal", restart="session" if "ses" in pattern.lower() else "block")
     assert_holds(data)
-    assert [own.restarts.sum() for own in data.values()] == [1, 1]
+    assert [rows.restarts.sum() for rows in data.values()] == [1, 1]
 
 
 def test_files_that_differ_only_in_a_session_number_may_be_people(tmp_path):
-    for number, (_, own) in enumerate(TWO.groupby("participant")):
-        saved(tmp_path, own.drop(columns="participant"), f"session_{number}.csv")
+    for number, (_, rows) in enumerate(TWO.groupby("participant")):
+        saved(tmp_path, rows.drop(columns="participant"), f"session_{number}.csv")
     assert_holds(following(tmp_path))
     assert_holds(following(tmp_path, **advised(refusal(tmp_path), 1)), (16,))
 
 
 def test_bids_files_of_another_task_are_not_mixed_in(tmp_path):
-    for name, own in TWO.groupby("participant"):
-        saved(tmp_path, own[["choice", "outcome"]], f"sub-{name}_task-cards_events.tsv")
+    for name, rows in TWO.groupby("participant"):
+        saved(tmp_path, rows[["choice", "outcome"]], f"sub-{name}_task-cards_events.tsv")
         saved(tmp_path, "onset\tduration\n0\t1\n", f"sub-{name}_task-rest_events.tsv")
     assert_holds(read(tmp_path, "reversal"))
     saved(tmp_path, TWO[["choice", "outcome"]], "sub-a_task-slots_events.tsv")
@@ -153,8 +153,8 @@ def test_bids_files_of_another_task_are_not_mixed_in(tmp_path):
 
 
 def test_one_name_in_two_files_is_sessions_or_people_as_the_user_says(tmp_path):
-    for name, own in TWO.groupby("participant"):
-        saved(tmp_path, own.assign(participant=1), f"{name}.csv")
+    for name, rows in TWO.groupby("participant"):
+        saved(tmp_path, rows.assign(participant=1), f"{name}.csv")
     saved(tmp_path, "notes", "more.txt")
     assert_holds(following(tmp_path), (16,))
     assert_holds(following(tmp_path, 1))
@@ -311,7 +311,7 @@ def test_a_mark_of_missed_trials_is_neither_an_option_nor_an_amount(choice, outc
     marked = pd.DataFrame({"participant": "b", "choice": [choice] * times, "outcome": outcome})
     data = following(pd.concat([TWO.assign(choice=TWO.choice + 1), marked]), task="bandit")
     assert (data.world.options, data.world.low, data.world.high) == (("1", "2"), 0, 1)
-    assert [own.choices for own in data.values()] == [8, 8]
+    assert [rows.choices for rows in data.values()] == [8, 8]
 
 
 @pytest.mark.parametrize(("first", "loss", "win"), [(1, -1, 1), (1, -25, 25), (0, 0, 1)])

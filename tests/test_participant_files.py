@@ -49,8 +49,8 @@ def test_a_workbook_or_a_file_per_person_reads_as_one_long_table(tmp_path):
         pd.DataFrame({"notes": ["pilot"]}).to_excel(book, sheet_name="about")
         clean.to_excel(book, sheet_name="choices", index=False, startrow=2)
     (tmp_path / "each").mkdir()
-    for name, own in clean.groupby("participant"):
-        own.drop(columns="participant").to_csv(tmp_path / f"each/{name}.tsv", sep="\t", index=False)
+    for name, rows in clean.groupby("participant"):
+        rows.drop(columns="participant").to_csv(tmp_path / f"each/{name}.tsv", sep="\t", index=False)
     assert read(tmp_path / "book.xlsx", "reversal").table().equals(clean)
     assert read(tmp_path / "each", "reversal").table().equals(clean)
 
@@ -143,5 +143,5 @@ def test_the_baselines_have_their_listed_likelihoods_at_their_listed_parameters(
 def test_models_reach_the_fits_that_other_programs_found(name, model, bic):
     data = people.SETS[name].read(DATA)
     models = chosen_models(model, data)
-    charge = len(models[model].parameters) * np.log([own.choices for own in data.values()]).sum()
+    charge = len(models[model].parameters) * np.log([rows.choices for rows in data.values()]).sum()
     assert 2 * people.nll(data, models, "ml", 0)[model].sum() + charge == pytest.approx(bic, abs=15)

@@ -47,16 +47,17 @@ def test_files_may_be_split_by_person_by_run_or_anywhere(kind, tmp_path):
     table, options = study(kind)
     for name, rows in table.groupby("participant"):
         saved(tmp_path / "people", rows.drop(columns="participant"), f"{name}.csv")
+        saved(tmp_path / "folders" / name, rows, "task.csv")
         for block, run in rows.groupby("block"):
             saved(tmp_path / "runs", run.iloc[:, ::-1], f"{name}_run{block}.csv")
     for part, rows in table.groupby(np.random.default_rng(0).integers(4, size=len(table))):
         saved(tmp_path / "parts", rows, f"part{part}.csv")
-    for folder in "people", "runs", "parts":
+    for folder in "people", "folders", "runs", "parts":
         assert scores(read(tmp_path / folder, **options)) == expected(kind)
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("stated", ["trial", "onset", "date", "named blocks"])
+@pytest.mark.parametrize("stated", ["trial", "onset", "date", "named blocks", "named trials"])
 def test_rows_that_state_their_order_may_come_in_any(kind, stated):
     table, options = study(kind)
     count = table.groupby("participant").cumcount()
@@ -67,7 +68,32 @@ def test_rows_that_state_their_order_may_come_in_any(kind, stated):
         table = table.assign(timestamp=moments.astype(str)).drop(columns="trial")
     elif stated == "named blocks":
         table = table.assign(block=table.block.map({0: "game2", 1: "game9", 2: "game10"}))
+    elif stated == "named trials":
+        table = table.assign(trial="t" + table.trial.astype(str))
     assert scores(read(table.sample(frac=1, random_state=1), **options)) == expected(kind)
+
+
+@pytest.mark.parametrize("name", ["TrialNr", "trial_index", "trials.thisN", "time"])
+def test_a_column_by_another_name_that_orders_the_trials_otherwise_is_asked_about(name):
+    table, options = study("cued")
+    if name == "time":
+        table = table.assign(trial=pd.to_datetime(table.trial, unit="s").astype(str))
+    table = table.rename(columns={"trial": name})
+    assert scores(read(table, **options)) == expected("cued")
+    assert scores(following(table.sort_values("outcome"), **options)) == expected("cued")
+
+
+def test_a_stray_choice_is_asked_about_and_gives_nobody_another_option():
+    table, options = study("cued")
+    slipped = table.assign(choice=table.choice.where(table.index != 269, 3), missed=0)
+    assert "row 269, column 'choice'" in refusal(slipped, **options)
+
+
+def test_files_with_one_id_are_not_taken_for_two_people(tmp_path):
+    table, options = study("cued")
+    for number, (_, rows) in enumerate(table.groupby(["participant", "block"])):
+        saved(tmp_path, rows.rename(columns={"participant": "ID"}), f"log{number}.csv")
+    assert scores(following(tmp_path, **options)) == expected("cued")
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -126,6 +152,11 @@ def as_structs(table):
     ]
 
 
+def as_cells(table):
+    people = as_structs(table)
+    return {name: np.fromiter((each[name] for each in people), object) for name in table}
+
+
 WRITERS = {
     "excel.csv": lambda t, path: t.to_csv(path, index=False, encoding="cp1252", sep=";"),
     "unicode.txt": lambda t, path: t.to_csv(path, index=False, encoding="utf-16", sep="\t"),
@@ -133,6 +164,9 @@ WRITERS = {
         "C:\\study\\merged.emrg2\n" + t.to_csv(index=False, sep="\t"), "utf-16"
     ),
     "from-r.csv": lambda t, path: t.to_csv(path, quoting=2),
+    "write-table.txt": lambda t, path: t.to_csv(path, sep="\t", quoting=2, index_label=False),
+    "split.json": lambda t, path: t.to_json(path, orient="split", double_precision=15),
+    "by-column.mat": lambda t, path: io.savemat(path, as_cells(t), oned_as="column"),
     "t.tsv.gz": lambda t, path: t.to_csv(path, index=False, sep="\t"),
     "t.parquet": lambda t, path: t.to_parquet(path),
     "t.dta": lambda t, path: t.to_stata(path, version=118),

@@ -53,12 +53,12 @@ class Choices:
         seen = np.full((len(actions), moves + 1, len(model.modalities)), NONE)
         taken = np.full((len(actions), moves), NONE)
         weights: dict[tuple[int, int, int], Floats] = {}
-        for trial, (own_outcomes, own_actions) in enumerate(zip(outcomes, actions, strict=True)):
+        for trial, given in enumerate(zip(outcomes, actions, strict=True)):
             try:
-                own = self._index_trial(model, own_outcomes, own_actions, seen[trial], taken[trial])
+                found = self._index_trial(model, *given, seen[trial], taken[trial])
             except Error as error:
                 raise Error(f"Trial {trial}: {error}") from None
-            weights |= {(trial, *place): values for place, values in own.items()}
+            weights |= {(trial, *place): values for place, values in found.items()}
         soft = np.zeros((*seen.shape, max(map(len, model.modalities)))) if weights else None
         for place, values in weights.items():
             soft[*place, : len(values)] = values  # type: ignore[index]
@@ -160,13 +160,14 @@ class Choices:
     def _forced(self, taken: Ints2, offered: Any) -> Any:
         forced = np.zeros(taken.shape, bool) if offered is None else offered.sum(axis=2) == 1
         given = [] if self.forced is None else _each_trial(self.forced, "forced", len(taken))
-        for trial, own in enumerate(given):
+        for trial, marks in enumerate(given):
             made = int((taken[trial] != NONE).sum())
             flags = [
-                _PLAIN._entry(flag) for flag in (_listed(own) if _is_list(own) else [own] * made)
+                _PLAIN._entry(flag)
+                for flag in (_listed(marks) if _is_list(marks) else [marks] * made)
             ]
             if len(flags) < made or not set(flags[:made]) <= {0, 1}:
-                raise Error(f"Trial {trial}: forced must be true or false, not {shown(own)}.")
+                raise Error(f"Trial {trial}: forced must be true or false, not {shown(marks)}.")
             forced[trial, :made] |= np.array(flags[:made], bool)
         return forced if forced.any() else None
 
@@ -185,10 +186,10 @@ def _each_trial(given: Any, what: str, trials: int) -> list[Any]:
     if (
         isinstance(given, Mapping | Set)
         or not _is_list(given)
-        or len(own := _listed(given)) != trials
+        or len(entries := _listed(given)) != trials
     ):
         raise Error(f"{what} needs an item for each of the {trials} trials, not {shown(given)}.")
-    return own
+    return entries
 
 
 def _is_list(given: Any) -> bool:

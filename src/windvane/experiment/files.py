@@ -54,15 +54,20 @@ def _load(path: Path, rate: Rating) -> list[Sheet]:
     return sheets_in(path, as_text([Path(path.name.removesuffix(".gz")).stem])[0], rate)
 
 
+def _visible(folder: Path) -> list[Path]:
+    return [path for path in sorted(folder.iterdir()) if not path.name.startswith((".", "~$"))]
+
+
 def _in_folder(folder: Path, rate: Rating, remarks: Remarks) -> dict[Path, list[Sheet]]:
     pattern = "*/**/sub-*.tsv*" if folder.name.startswith("sub-") else "sub-*/**/sub-*.tsv*"
     events = sorted({p for p in folder.glob(pattern) if re.search(r"_(events|beh)\.tsv", p.name)})
-    seen = events or [p for p in sorted(folder.iterdir()) if not p.name.startswith((".", "~$"))]
+    seen = events or _visible(folder)
+    if not any(ending_of(path) in kind for kind in _ENDINGS for path in seen):
+        seen += [path for inner in seen if inner.is_dir() for path in _visible(inner)]
+        seen = [path for path in seen if path.parent != folder or not path.is_dir()]
     kinds = [files for kind in _ENDINGS if (files := [p for p in seen if ending_of(p) in kind])]
     if not kinds:
-        raise Error(
-            f"The folder {folder} holds no tables. If they lie in folders within it, name those."
-        )
+        raise Error(f"The folder {folder} holds no tables. If they lie deeper, name their folders.")
     best: tuple[float, dict[Path, list[Sheet]]] = (-1, {})
     for files in kinds:
         loaded = {file: _load(file, rate) for file in files}

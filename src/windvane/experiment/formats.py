@@ -100,6 +100,11 @@ def _is_list(value: Any) -> bool:
     return isinstance(value, list) or (isinstance(value, np.ndarray) and value.ndim > 0)
 
 
+def _holds_columns(value: Any) -> bool:
+    """Whether it is a list or cell array of lists. In a matrix, people could lie either way."""
+    return getattr(value, "ndim", 1) == 1 and all(_is_list(each) for each in value)
+
+
 def _nests(value: Any) -> bool:
     return isinstance(value, Mapping) or (
         _is_list(value) and any(isinstance(v, Mapping) for v in value)
@@ -116,7 +121,15 @@ def _frames(
         plain = {name: each for name, each in value.items() if not _nests(each)}
         lists = {name: each for name, each in plain.items() if _is_list(each) and len(each)}
         known = {**known, **{name: each for name, each in plain.items() if not _is_list(each)}}
-        if rate(list(lists)) or (len(lists) > 1 and len(plain) == len(value)):
+        cells = {n: each for n, each in lists.items() if rate([n]) > 0.01 and _holds_columns(each)}
+        if {"columns", "data"} <= lists.keys():  # one of the ways in which pandas writes JSON
+            yield key, pd.DataFrame(lists["data"], columns=lists["columns"])
+        elif cells:  # each has a column for every person
+            people = len(next(iter(cells.values())))
+            same = {name: each for name, each in lists.items() if len(each) == people}
+            each_person = [{name: each[n] for name, each in same.items()} for n in range(people)]
+            yield from _frames(each_person, key, known, rate)
+        elif rate(list(lists)) or (len(lists) > 1 and len(plain) == len(value)):
             yield key, _of_columns(lists, known, key, rate)
         elif rate(list(value)) >= 0.5 and all(isinstance(each, Mapping) for each in value.values()):
             yield key, pd.DataFrame(value)  # by column and then by row, as pandas writes JSON
@@ -158,6 +171,13 @@ def _of_columns(
 ) -> pd.DataFrame:
     """The lists that are as long as the wanted ones. A matrix has a numbered column for each."""
     wanted = {name: len(each) for name, each in lists.items() if rate([name])}
+    needed = [name for name in wanted if rate([name]) > 0.01]
+    if matrices := [name for name in needed if getattr(lists[name], "ndim", 1) > 1]:
+        raise Error(
+            f"{matrices[0]!r} is a matrix, in which people could be the rows or the columns. Save "
+            "a cell for each person, as num2cell(x, 1) does for columns and num2cell(x, 2) for "
+            "rows."
+        )
     if len(set(wanted.values())) > 1:
         raise Error(f"The columns at {key[1:] or 'the top'} differ in length: {shown(wanted)}.")
     ((length, _),) = Counter(wanted.values() or map(len, lists.values())).most_common(1)

@@ -32,6 +32,7 @@ from windvane.experiment.table import Table
 from windvane.experiment.trials import Flags
 
 _PARTS = ("session", "block")
+_COUNTS = re.compile(r"t|order|.*this(trial)?n|.*trials?(n[a-z]*|i(ndex|dx)?|count.*|#)?")
 _EARLY = re.compile(r"pre|base|prac|train|learn|first|before")  # only to suggest an order
 
 
@@ -119,6 +120,9 @@ def _name_people(table: Table) -> None:
 def _times(table: Table) -> tuple[Floats, str]:
     """What orders the trials of a block, and its role; or zeros, if only the rows do."""
     if "trial" in table:
+        index, labels = pd.factorize(table.text("trial"))
+        if np.isnan(as_numbers(labels)).all() and (ranks := _evident_order(labels)) is not None:
+            return ranks[index], "trial"
         numbers = table.decoded("trial")
         lacking = pd.Series(np.isnan(numbers)).groupby(table.person).transform("all").to_numpy()
         if (blank := np.isnan(numbers) & ~(lacking & (len(table.sheets) > 1))).any():
@@ -141,7 +145,26 @@ def _times(table: Table) -> tuple[Floats, str]:
                     columns={"date": ""},
                 )
             return ranks[index], "date"
+    _check_unread_order(table)
     return np.zeros(len(table)), ""
+
+
+def _check_unread_order(table: Table) -> None:
+    """Ask about a column that seems to give the trials another order than their rows have."""
+    keys = [table.person, *(pd.factorize(table.text(role))[0] for role in _PARTS)]
+    for title in table.unused if "trial" not in table.scheme.columns else ():
+        counts, cells = _COUNTS.fullmatch(folded(title)), table.columns[title]
+        if counts or ("time" in folded(title) and ":" in cells[0]):
+            index, labels = pd.factorize(cells)
+            if (ranks := _evident_order(labels)) is None or _repeats(*keys, index).any():
+                continue
+            if (back := pd.Series(ranks[index]).groupby(keys).diff() < 0).any():
+                raise QuestionError(
+                    f"{table.cell(title, back)} is earlier than the row above. If that column has "
+                    f"the trials' order, add {option('column', 'trial', title)}; if the rows are "
+                    "in order, add --column trial=",
+                    columns={"trial": title},
+                )
 
 
 def _evident_order(labels: Sequence[str]) -> Any:
@@ -251,8 +274,8 @@ def _told_by(name: str, role: str, table: Table) -> str:
 def _in_two_files(table: Table, at: int) -> Error:
     return QuestionError(
         f"Participant {shown(table.people[table.person[at]])} of {table.source(at)} is in an "
-        "earlier table too. If these are one person's sessions, say so with "
-        f"{_told_by(FILE, 'session', table)}; if they are different people, with "
+        "earlier table too. If that is a copy, leave it out. If these are one person's sessions, "
+        f"say so with {_told_by(FILE, 'session', table)}; if they are different people, with "
         f"{_told_by(FILE, 'participant', table)}",
         columns={"session": [FILE, *table.places.get("session", [])]},
     )

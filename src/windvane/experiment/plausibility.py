@@ -212,6 +212,15 @@ def _check_nameless(table: Table) -> None:
             "person's, with --column participant=",
             columns={"participant": FILE},
         )
+    for title in (title for title in table.unused if _NAMES_PEOPLE.fullmatch(folded(title))):
+        pairs = set(zip(names, table.columns[title], strict=True))
+        if 1 < len(set(table.columns[title])) < len(pairs) == len(set(names)):
+            raise QuestionError(
+                f"Several files have the same {title!r}. If that names the people, add "
+                f"{option('column', 'participant', title)}; if each file is another person's, add "
+                "--column participant=",
+                columns={"participant": title},
+            )
     for rows in files:
         other = next((each for each in files if names[each[0]] != names[rows[0]]), None)
         suspects = []

@@ -69,7 +69,8 @@ class Data(Mapping[str, Trials]):
         )
         counted += f", besides {unscored:,} that were forced or are not scored" * (unscored > 0)
         counted += f". Trials with no outcome, which teach none: {unseen:,}" * (unseen > 0)
-        unused = [title[:40] for title in self._unused if folded(title) not in map(folded, used)]
+        read = set(map(folded, used)) - set(next(iter(people)).roles.values())
+        unused = [title[:40] for title in self._unused if folded(title) not in read]
         spare = [f"Columns not used: {', '.join(unused)}."] * bool(unused)
         return "\n".join([counted + ".", *self._remarks[:1], *spare, *self._remarks[1:]])
 

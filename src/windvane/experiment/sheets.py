@@ -140,6 +140,12 @@ def text_sheet(source: str, name: str, text: str, rate: Rating) -> Sheet:
         found |= {" ": spaced} if spaced[0][0] else {}
     mark = max(found, key=lambda each: found[each][0])
     sheet = headed(source, name, _strictly(source, text, mark), found[mark][1])
+    if sheet.fault and mark != ",":  # R's write.table gives its row names no header
+        rows, at = list(_strictly(source, text, mark)), found[mark][1]
+        if {len(row) for row in rows[at:] if row} == {len(rows[at - 1]) + 1}:
+            rows[at - 1].insert(0, "")
+            named = headed(source, name, rows, at)
+            sheet = named if len(set(named.columns[0])) == len(named.rows) else sheet
     if '"' in text:
         _check_lines(sheet, mark)
     return sheet

@@ -108,6 +108,8 @@ class Table:
         """The error for a role that the table lacks."""
         name = self.scheme.columns.get(role) or (*self.scheme.roles[role].names, role)[0]
         has = self.has() if len(self.sheets) == 1 else "name it alike in every file"
+        if role == "response" and role not in self.scheme.columns:
+            name, role = "choice", "choice=NAME or, for a number, --column response"
         return Error(
             f"{self.source(at)} has no column {name!r}; {has}. Name the column: --column "
             f"{role}=NAME. If a trial lies on several rows, add --join and the column that tells "

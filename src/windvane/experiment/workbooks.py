@@ -46,8 +46,8 @@ def workbook_sheets(path: Path, name: str, rate: Rating) -> Iterator[Sheet]:
         if title not in wanted and found[title][1]:
             unread.append(("Sheets without the task's columns were not read", f"{name}/{title}"))
     for title in wanted:
-        own = f"{name}/{title}" if len(wanted) > 1 else name
-        sheet = _as_seen(f"{path}, sheet {title}", own, *every[title], found[title][1])
+        whose = f"{name}/{title}" if len(wanted) > 1 else name
+        sheet = _as_seen(f"{path}, sheet {title}", whose, *every[title], found[title][1])
         sheet.remarks.extend(unread if title == wanted[0] else ())
         yield sheet
 

@@ -170,37 +170,42 @@ def _values_like(fits: Any, name: str, model: ChoiceModel, participants: int) ->
     columns = list(model.parameters)
     if not isinstance(fits, pd.DataFrame) or "model" not in fits:
         raise Error(f"The fits to simulate from need the columns model, {', '.join(columns)}.")
-    own = fits[fits["model"] == name]
-    if len(own) and (varied := [c for c in columns if any(n.startswith(f"{c}[") for n in fits)]):
-        own = own.assign(
-            **{c: own.filter(regex=rf"^{re.escape(c)}\[.*\]$").mean(axis=1) for c in varied}
+    rows = fits[fits["model"] == name]
+    if len(rows) and (varied := [c for c in columns if any(n.startswith(f"{c}[") for n in fits)]):
+        rows = rows.assign(
+            **{c: rows.filter(regex=rf"^{re.escape(c)}\[.*\]$").mean(axis=1) for c in varied}
         )
-    if len(own) and (lacking := [column for column in columns if column not in own]):
+    if len(rows) and (lacking := [column for column in columns if column not in rows]):
         raise Error(f"The fits to simulate from lack {lacking[0]}. Are they of another task?")
-    rows = own.reindex(columns=columns).dropna()
+    rows = rows.reindex(columns=columns).dropna()
     if rows.empty:
         raise Error(f"The fits to simulate from have none of the model {name}. Fit it too.")
+    if len(rows) == 1:
+        raise Error(
+            f"Only one person was fitted by {name}, so there are no differences between people to "
+            "recover. Fit more people, or leave out --like to draw parameters from the priors."
+        )
     return {column: np.resize(rows[column].to_numpy(), participants) for column in columns}
 
 
 def _summarise(made: Mapping[str, Data], fits: Mapping[str, pd.DataFrame]) -> Recovery:
     estimates, rows, confusion = [], [], []
     for name, table in fits.items():
-        truth, own = made[name].truth, table[table["model"] == name]
+        truth, fitted = made[name].truth, table[table["model"] == name]
         assert truth is not None
         for parameter in truth:
             pair = pd.DataFrame(
-                {"true": truth[parameter].to_numpy(), "estimated": own[parameter].to_numpy()}
+                {"true": truth[parameter].to_numpy(), "estimated": fitted[parameter].to_numpy()}
             )
             estimates.append(pair.assign(model=name, parameter=parameter, participant=truth.index))
             linear, ranked = (pair.corr(method).iloc[0, 1] for method in ("pearson", "spearman"))
-            low, high = (own[f"{parameter}_{end}"].to_numpy() for end in ("low", "high"))
+            low, high = (fitted[f"{parameter}_{end}"].to_numpy() for end in ("low", "high"))
             covered = pair["true"].between(low, high).mean()
             rows.append((name, parameter, linear, ranked, bool(linear >= RECOVERS), covered))
         ordered = table.dropna(subset="log_evidence").sort_values("log_evidence", ascending=False)
         best = ordered.groupby("participant")["model"].first()
         shares = best.value_counts(normalize=True)
-        confusion += [(name, fitted, shares.get(fitted, 0.0)) for fitted in fits]
+        confusion += [(name, other, shares.get(other, 0.0)) for other in fits]
     return Recovery(
         pd.DataFrame(
             rows,

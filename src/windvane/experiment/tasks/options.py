@@ -91,9 +91,13 @@ def options_of(table: Table, chosen: Cells, amounts: Floats | None, offers: Any)
     unpaid = [code for code in counts.index if not paid[made & (chosen == code)].any()]
     for code in [code for code in codes if code not in offered] if len(codes) > 2 else ():
         rest = [other for other in codes if other != code]
-        rare = counts[code] < _RARE * made.sum() / len(codes)
+        share = counts[code] * len(codes) / made.sum()
+        rare = share < _RARE
         idle = code == 0 and unpaid == [code] and counts[code] > (1 if rare else _STREAK)
-        if idle or (rare and isinstance(code, str)) or (_in_a_row(rest) and not _in_a_row(codes)):
+        apart = (rare and isinstance(code, str)) or (_in_a_row(rest) and not _in_a_row(codes))
+        takers = len(set(table.person[made & (chosen == code)])) if rare else len(table.people)
+        stray = share < _RARE / 2 and 2 * takers <= len(table.people)
+        if idle or apart or stray:
             raise QuestionError(
                 f"{table.cell(role, chosen == code)}: {listed([code])} is unlike the other "
                 f"choices, {listed(rest)}. If it marks a missed trial, say so with --missing "
