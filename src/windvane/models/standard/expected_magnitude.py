@@ -1,10 +1,10 @@
 """A learned chance times a magnitude that is shown (Browning and colleagues, 2015).
 
 One of two options carries the outcome, and `hit` says which, whatever was chosen. Their magnitudes
-are negative for shocks. The belief p in option 1 starts at a half.
+are on a scale of about 1, and negative for shocks. The belief in option 1, p, starts at 1/2.
 
     q = 1/2 + sharpness (p - 1/2), kept from 0 to 1,   p += alpha (hit - p)
-    P(option 1) = logistic(beta (q magnitude1 - (1 - q) magnitude0) / 100)
+    P(option 1) = logistic(beta (q magnitude1 - (1 - q) magnitude0))
 """
 
 import numpy as np
@@ -16,7 +16,7 @@ def expected_magnitude(
     trial, belief, alpha, sharpness, beta, magnitude0, magnitude1, hit, prediction_error, value
 ):
     weight = min(max(0.5 + sharpness * (belief[0] - 0.5), 0.0), 1.0)
-    value[0] = np.array([(1 - weight) * magnitude0, weight * magnitude1]) / 100
+    value[0] = np.array([(1 - weight) * magnitude0, weight * magnitude1])
     trial.choose(beta * value[0])
     prediction_error[0] = hit - belief[0]
     belief[0] += alpha * prediction_error[0]
