@@ -11,6 +11,7 @@ from windvane._jit import Floats2, Ints
 from windvane.engine.loop import state
 from windvane.engine.loop.playing import seed_streams
 from windvane.errors import Error
+from windvane.experiment.tasks.base import UnknownWorldError
 from windvane.experiment.trials import NONE, Trials, with_grades
 from windvane.models.columns import time_columns
 from windvane.models.sitting import Sitting
@@ -73,7 +74,11 @@ def play_episodes(
         if blank.available is not None:
             history.offers[:] = blank.available
         seed_streams(play, sitting.trial.stream, seed, episode)
-        sitting.scores(x[None])
+        if (broken := np.isnan(sitting.scores(x[None])[0]).any(axis=1)).any():
+            raise UnknownWorldError(  # a report then says why it has no simulation, and goes on
+                f"In a simulation, the model gave no number at trial {np.argmax(broken)}. Narrow "
+                "its parameters' bounds."
+            )
         played.append(_played(model, blank, given, history, world))
     return played
 
