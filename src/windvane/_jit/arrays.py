@@ -1,9 +1,12 @@
 """Array annotations that both mypy and the compiler read. The digit is the number of axes."""
 
+import ctypes
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+_first_byte = ctypes.c_char.from_buffer
 
 
 class Kind(NamedTuple):
@@ -31,7 +34,15 @@ def address_of(array: NDArray[Any], kind: Kind, name: str) -> int:
     """Where an array's items start, if compiled code can take it for that kind."""
     if array.ndim != kind.axes or array.dtype != kind.item or not array.flags.c_contiguous:
         raise TypeError(f"{name} must be contiguous {kind.item.__name__} with {kind.axes} axes")
-    return array.__array_interface__["data"][0]
+    return start_of(array)
+
+
+def start_of(array: NDArray[Any]) -> int:
+    """The address of an array's first item."""
+    try:
+        return ctypes.addressof(_first_byte(array))  # a quarter of the time, and it is asked often
+    except (TypeError, ValueError):  # it is read only, strided or empty
+        return array.ctypes.data
 
 
 def as_indices(values: ArrayLike) -> Indices:
@@ -41,4 +52,7 @@ def as_indices(values: ArrayLike) -> Indices:
 
 def offsets(sizes: ArrayLike) -> Indices:
     """Where each of several runs starts when they lie end to end, then where the last ends."""
-    return as_indices(np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)]))
+    ends = np.asarray(sizes).cumsum(dtype=np.int64)
+    starts = np.zeros(len(ends) + 1, np.uint32)
+    starts[1:] = ends
+    return starts

@@ -4,8 +4,8 @@ An array whose last axis has length `WIDTH` is read and written a row at a time 
 `store`. Lanes add, subtract, multiply and divide, with each other and with floats. The compiler
 splits them over whatever vector registers the processor has. No index here is bounds-checked.
 
-`where_positive`, `first_lane` and the two `any` tests take floats too. They let code that may run in
-`lockstep` do without a branch on which its lanes would differ.
+`where_positive`, `first_lane` and the two `any` tests take floats too. They let code that may run
+in `lockstep` do without a branch on which its lanes would differ.
 """
 
 import math
@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from windvane._jit.arrays import Floats, Floats2
+from windvane._jit.arrays import Floats, Floats2, start_of
 from windvane._jit.helpers import builtin, inline
 
 WIDTH = 8
@@ -22,9 +22,10 @@ Lanes = Any  # exists only in compiled code
 
 def aligned_zeros(*shape: int) -> Floats:
     """Zeros that start on a cache line, so that no row of lanes straddles two."""
-    spare = np.zeros(math.prod(shape) + WIDTH)
-    skip = -spare.ctypes.data // 8 % WIDTH
-    return spare[skip : skip + math.prod(shape)].reshape(shape)
+    size = math.prod(shape)
+    spare = np.zeros(size + WIDTH)
+    skip = -start_of(spare) // 8 % WIDTH
+    return spare[skip : skip + size].reshape(shape)
 
 
 @builtin

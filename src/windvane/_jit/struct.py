@@ -15,12 +15,13 @@ from typing import Annotated, Any, ClassVar, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from windvane._jit.arrays import Bytes, Floats, Kind, address_of
+from windvane._jit.arrays import Bytes, Floats, Kind, address_of, start_of
 from windvane._jit.helpers import builtin
 
 T = TypeVar("T")
 Read = Annotated[T, "read only"]
 SCALARS = (int, float, bool)
+_ADDRESSES = Kind(np.int64, 1)
 
 
 def kind_of(annotation: Any) -> Kind:
@@ -49,7 +50,9 @@ class Struct:
     """Base of all shared objects. A field that is not given is zero, empty or null."""
 
     _layout: ClassVar[dict[str, tuple[int, Kind]]] = {}  # each field's first word
+    _links: ClassVar[frozenset[str]] = frozenset()  # the fields that hold structs
     _size: ClassVar[int] = 0
+    _arrays: dict[str, NDArray[Any]]  # those that were given; for a list, its structs' addresses
     _words: NDArray[np.int64]
     _reals: Floats
     address: int
@@ -62,31 +65,32 @@ class Struct:
             if annotation in SCALARS:
                 setattr(cls, name, _scalar_property(cls._size, annotation))
             cls._size += 1 + kind.axes
+        cls._links = frozenset(name for name, (_, kind) in cls._layout.items() if is_struct(kind))
 
     def __init__(self, **fields: Any) -> None:
         reals = np.zeros(max(self._size, 1))
-        address = reals.__array_interface__["data"][0]
-        self.__dict__.update(_words=reals.view(np.int64), _reals=reals, address=address)
+        self.__dict__.update(_words=reals.view(np.int64), _reals=reals, _arrays={})
+        self.__dict__["address"] = start_of(reals)
         for name, value in fields.items():
-            setattr(self, name, value)
+            self.__setattr__(name, value)
 
     def __setattr__(self, name: str, value: Any) -> None:
         word, kind = self._layout[name]
         if kind.item in SCALARS:
             (self._reals if kind.item is float else self._words)[word] = value
             return
+        words = self._words
         if kind.axes:
             array = value
-            if is_struct(kind):
-                array, kind = (
-                    np.array([item.address for item in value], np.int64),
-                    Kind(np.int64, 1),
-                )
-                self.__dict__[f"_{name}_addresses"] = array
-            self._words[word : word + 1 + kind.axes] = (address_of(array, kind, name), *array.shape)
+            if name in self._links:
+                array, kind = np.array([item.address for item in value], np.int64), _ADDRESSES
+            words[word] = address_of(array, kind, name)
+            for place, length in enumerate(array.shape, word + 1):
+                words[place] = length
+            self._arrays[name] = array
         else:
-            self._words[word] = value.address
-        object.__setattr__(self, name, value)
+            words[word] = value.address
+        self.__dict__[name] = value
 
     def __reduce__(self) -> str:
         raise TypeError("A struct holds addresses, so it cannot be copied or pickled")

@@ -34,3 +34,23 @@ def digamma(x: float) -> float:
     z = 1.0 / (x * x)
     tail = 1 / 240 - z * (1 / 132 - z * (691 / 32760 - z / 12))
     return shift + math.log(x) - 0.5 / x - z * (1 / 12 - z * (1 / 120 - z * (1 / 252 - z * tail)))
+
+
+@inline
+def digamma_over_log(x: float) -> float:
+    """psi(x + 1) - ln x for x > 0, to about 1e-14, with one logarithm and no branch.
+
+    Eight steps of the recurrence are taken in pairs, since (x + k)(x + 9 - k) = t + k (9 - k). The
+    asymptotic series is that of psi(y + 1/2), which has only even powers.
+    """
+    x = min(x, 1e25)  # the result is 0 by then, and the products stay finite
+    y, t = x + 8.5, x * (x + 9.0)
+    first, second = (t + 8.0) * (t + 14.0), (t + 18.0) * (t + 20.0)
+    steps = (2.0 * x + 9.0) * ((2.0 * t + 22.0) * second + (2.0 * t + 38.0) * first)
+    below = first * second
+    inverse = 1.0 / (x * y * below)  # one division serves for three
+    per_y = inverse * x * below
+    z = per_y * per_y
+    tail = 127 / 30720 - z * (511 / 67584 - z * (1414477 / 67092480 - z * (8191 / 98304)))
+    series = z * (1 / 24 - z * (7 / 960 - z * (31 / 8064 - z * tail)))
+    return math.log(inverse * below * y * y) + series - steps * (inverse * x * y)

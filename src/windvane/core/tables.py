@@ -18,6 +18,7 @@ from windvane._jit import (
 )
 from windvane._jit.lanes import any_nonzero, any_positive, where_positive
 from windvane._maths import EPSILON, TINY, digamma, safe_log, softmax
+from windvane._maths.special import digamma_over_log
 from windvane.model import Model, Table
 from windvane.model.table import FIXED
 
@@ -266,16 +267,16 @@ def _find_novelty(tables: Tables, table: int) -> None:
             tables.gain_count[entry] = count
         if not moved:
             continue
-        common = math.log(mass) - digamma(mass + 1.0) if mass > TINY else 0.0
+        common = digamma_over_log(mass) if mass > TINY else 0.0
         for entry in range(first, end):
             pooled += effective_count(tables, table, tables.slot[entry])
             tables.gain[entry] = 0.0
             if _ends_row(tables, entry, end):
                 if pooled > TINY:
-                    tables.gain[entry] = max(common + digamma(pooled + 1.0) - math.log(pooled), 0.0)
-                    novelty += pooled / mass * tables.gain[entry]
+                    tables.gain[entry] = max(digamma_over_log(pooled) - common, 0.0)
+                    novelty += pooled * tables.gain[entry]
                 pooled = 0.0
-        tables.novelty[column] = novelty
+        tables.novelty[column] = novelty / max(mass, TINY)
 
 
 @kernel

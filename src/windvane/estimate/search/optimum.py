@@ -2,26 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.spatial.distance import cdist
+from numpy.typing import NDArray
 
 from windvane._jit import Floats, Floats2, Floats3
-from windvane._jit.lanes import WIDTH
 from windvane._jit.lockstep import in_runs
 from windvane.estimate.parameters import Prior
+from windvane.estimate.search.descent import IMPOSSIBLE as IMPOSSIBLE
+from windvane.estimate.search.descent import Descent, advance
 
 MAX_ITERATIONS = 500
-SAME_OPTIMUM = 0.01  # in nats
-IMPOSSIBLE = 1e10  # stands in for an infinite cost, from which a search could not turn back
-_ROUGH_ITERATIONS, _DAMPINGS, _POLISHED = 25, 8, 2
-_STEP, _STIFFER, _RACING = 1e-7, 6.0, 0.03
-_AT_ONCE = 256  # points, each of which takes a number for every choice
-_CLIFF = 0.1  # in nats over one such step
+SAME_OPTIMUM, _NO_GAIN, _EXACT = 0.01, 1e-4, 1e-9  # in nats
+_ROUGH_ITERATIONS, _RELAXING, _POLISHED, _RESTARTS = 25, 10, 3, 5
+_RACING, _NEAR, _NEAR_IN_SPREADS = 0.03, 0.1, 0.4
+_LEAST_ODDS, _STEADY_ODDS = 0.05, 1.0  # the higher floor keeps steps from overshooting
+_AT_ONCE = 256  # points, each of which takes a number for every response
 _NEARLY = 6.0  # in nats
-_DISTINCT, _MERGED = 0.15, 0.1  # along some axis
+_DISTINCT = 0.15  # along some axis
 
 
 @dataclass(frozen=True)
@@ -44,24 +42,20 @@ def distinct(found: list[tuple[float, Floats]]) -> Floats2:
     return np.array(points)
 
 
-def nudged(points: Any, high: float, step: float) -> tuple[Any, Any]:
+def nudged(
+    points: NDArray[np.float64], high: float, step: float
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Each of `points[..., axis]`, then a neighbour in bounds along each axis; and the steps."""
     size, steps = points.shape[-1], np.where(points + step > high, -step, step)
     return points[..., None, :] + np.eye(size + 1, size, -1) * steps[..., None, :], steps
 
 
-def _near_better(points: Floats2, costs: Floats, ended: Any) -> Any:
-    """Which points are so close to where a better one has ended that they would end there too."""
-    near = cdist(points, points, "chebyshev") < _MERGED
-    return (near & ended & (costs < costs[:, None])).any(axis=1)
-
-
 @dataclass(frozen=True)
-class Landscape:
+class Objective:
     """A cost over the box from `low` to `high`.
 
     Attributes:
-        scores: From points `[batch, axis]` to ln P of each choice, `[batch, choice]`.
+        scores: From points `[batch, axis]` to ln P of each response, `[batch, response]`.
     """
 
     scores: Callable[[Floats2], Floats2]
@@ -76,103 +70,74 @@ class Landscape:
         return nll + self.prior.cost(points) if self.prior else nll
 
     def search(self, starts: Floats2) -> Optimum:
-        """Find each start's valley by scoring, and the floor of the best two by L-BFGS."""
-        rough = sorted(self.roughly(starts), key=lambda found: found[0])
-        best = min(map(self._descend, distinct(rough)[:_POLISHED]), key=lambda found: found.fun)
-        # L-BFGS can stall on a slope, or complain at a kink that is the optimum. A restart tells.
-        for _ in range(3):
-            again = self._descend(best.x)
-            gain, best = best.fun - again.fun, again if again.fun < best.fun else best
-            if gain < SAME_OPTIMUM:
+        """Take each start near an optimum by Fisher scoring, and the best few onto it by BFGS."""
+        rough = self.roughly(starts)
+        if not self.prior:  # there are more local optima then, and bolder steps reach others
+            rough += self.roughly(starts, _LEAST_ODDS)
+        ends = self._polish(distinct(rough)[:_POLISHED])
+        best = ends.costs.argmin()
+        # A descent can stall on a slope, or at a kink that is the optimum. A restart tells.
+        for _ in range(_RESTARTS):
+            cost, ends, best = ends.costs[best], self._polish(ends.points[best, None]), 0
+            if (gain := cost - ends.costs[0]) < _NO_GAIN:
                 break
-        converged = bool(gain < SAME_OPTIMUM and again.nit < MAX_ITERATIONS)
-        return Optimum(best.x, best.fun, converged, distinct([(best.fun, best.x), *rough]))
+        converged = bool(gain < SAME_OPTIMUM and ends.steps[0] < MAX_ITERATIONS)
+        cost, point = float(ends.costs[0]), ends.points[0]
+        return Optimum(point, cost, converged, distinct([(cost, point), *rough]))
 
-    def _descend(self, start: Floats) -> Any:
-        def with_gradient(point: Floats) -> tuple[float, Floats]:
-            points, steps = nudged(point, self.high, _STEP)
-            costs = self.cost(points)
-            return costs[0], (costs[1:] - costs[0]) / steps
-
-        options = {"maxiter": MAX_ITERATIONS, "ftol": 1e-9, "gtol": 1e-4, "maxcor": 20}
-        bounds = [(self.low, self.high)] * len(start)
-        return minimize(
-            with_gradient, start, method="L-BFGS-B", jac=True, bounds=bounds, options=options
-        )
+    def _polish(self, starts: Floats2) -> Descent:
+        return self._descend(starts, MAX_ITERATIONS, 1e-4, tolerance=_EXACT, secants=True)
 
     def slopes(self, points: Floats2) -> tuple[Floats2, Floats3]:
-        """At each point the gradient, and Fisher's information if each choice were one of two.
+        """At each point the gradient, and Fisher's information."""
+        measured = self._descend(points, 0, 0.0, least_odds=_LEAST_ODDS)
+        return measured.gradients, measured.curvatures
 
-        A choice of probability p and score g then has the information g g' p / (1 - p).
-        """
-        runs = in_runs(points, _AT_ONCE // (points.shape[1] + 1) or 1)
-        gradient, information = map(np.concatenate, zip(*map(self._slopes, runs), strict=True))
-        return gradient, information
-
-    def _slopes(self, points: Floats2) -> tuple[Floats2, Floats3]:
-        around, steps = nudged(points, self.high, _STEP)
-        scores = self.scores(around.reshape(-1, steps.shape[1])).reshape(*around.shape[:2], -1)
-        if not scores.sum() > -IMPOSSIBLE:
-            scores = np.fmax(scores, -IMPOSSIBLE)
-        falls = scores[:, :1] - scores[:, 1:]
-        if np.abs(totals := falls.sum(axis=2)).max() > _CLIFF:
-            totals = falls.clip(-_CLIFF, _CLIFF, out=falls).sum(axis=2)
-        odds = np.maximum(1 / np.expm1(-scores[:, :1].clip(-30, -1e-9)), 0.05)
-        gradient = totals / steps
-        information = (falls * odds) @ falls.swapaxes(1, 2) / (steps[:, None] * steps[..., None])
-        if self.prior:
-            gradient += (points - self.prior.mean) / self.prior.spread**2
-            information += np.diag(self.prior.spread**-2.0)
-        return gradient, information
-
-    def roughly(self, starts: Floats2) -> list[tuple[float, Floats]]:
-        """The costs and the points to which `relax` takes some starts, less those that met."""
-        points, costs = self.relax(
-            starts, self.cost(starts), _ROUGH_ITERATIONS, 0.01, racing=_RACING
+    def roughly(
+        self, starts: Floats2, least_odds: float = _STEADY_ODDS
+    ) -> list[tuple[float, Floats]]:
+        """The costs and points to which Fisher scoring takes some starts, less those that met."""
+        near = _NEAR_IN_SPREADS * self.prior.spread if self.prior else _NEAR + 0 * starts[0]
+        ends = self._descend(
+            starts, _ROUGH_ITERATIONS, 0.01, racing=_RACING, near=near, least_odds=least_odds
         )
-        return [pair for pair in zip(costs.tolist(), points, strict=True) if pair[0] < np.inf]
+        pairs = zip(ends.costs.tolist(), ends.points, strict=True)
+        return [pair for pair in pairs if pair[0] < np.inf]
 
     def relax(
-        self, points: Floats2, costs: Floats, iterations: int, damping: float, held: Any = False,
-        enough: float = -np.inf, racing: float = 0.0,
-    ) -> tuple[Floats2, Floats]:  # fmt: skip
-        """Fisher scoring with Levenberg and Marquardt's damping, of all the points side by side.
+        self, points: Floats2, held: NDArray[np.bool_], enough: float
+    ) -> tuple[Floats2, Floats]:
+        """A few steps in all but `held[point, axis]`, for points whose cost is over `enough`."""
+        options = {"held": held.astype(np.int64), "enough": enough, "tolerance": 1e-3}
+        ends = self._descend(points, _RELAXING, 1e-3, secants=True, **options)
+        return ends.points, ends.costs
 
-        Args:
-            held: `[point, axis]`: what may not move.
-            enough: A cost under which a point needs no more work.
-            racing: A point stops once a step closes less than this share of its gap to the best.
-                One that comes close to a better one is dropped, with an infinite cost.
-        """
-        points, costs, eye = points.copy(), costs.copy(), np.eye(points.shape[1])
-        loose, dampings = ~np.broadcast_to(held, points.shape), np.full(len(costs), damping)
-        moving: Any = loose.any(axis=1)
-        for _ in range(iterations):
-            if racing:
-                moving &= ~(overtaken := moving & _near_better(points, costs, ~moving))
-                costs[overtaken] = np.inf
-            (at,) = np.nonzero(moving & (costs > enough))
-            if not len(at):
-                break
-            gradient, information = self.slopes(points[at])
-            free = loose[at] & np.where(gradient > 0, points[at] > self.low, points[at] < self.high)
-            information *= free[:, :, None] & free[:, None, :]
-            scale = eye * (information + 10 / (self.high - self.low) ** 2)
-            own, pull = at, (gradient * free)[:, None, :, None]
-            for _ in range(_DAMPINGS):
-                # Where there are few points, several dampings each cost little more than one.
-                ladder = dampings[own, None] * _STIFFER ** np.arange(min(-(-WIDTH // len(own)), 4))
-                damped = information[:, None] + ladder[..., None, None] * scale[:, None]
-                moved = points[own, None] - np.linalg.solve(damped, pull)[..., 0]
-                moved = moved.clip(self.low, self.high)
-                found = self.cost(moved.reshape(-1, len(eye))).reshape(ladder.shape)
-                rung = np.arange(len(own)), found.argmin(axis=1)
-                better = (gain := costs[own] - found[rung]) > 0
-                points[own[better]], costs[own[better]] = moved[rung][better], found[rung][better]
-                moving[own] = gain > SAME_OPTIMUM + racing * (costs[own] - costs.min())
-                eased = np.maximum(ladder[rung] / 4, 1e-9)
-                dampings[own] = np.where(better, eased, ladder[:, -1] * _STIFFER)
-                if not (again := gain < -1e-4).any():
-                    break
-                own, information, scale, pull = (a[again] for a in (own, information, scale, pull))
-        return points, costs
+    def _descend(
+        self, starts: Floats2, most_steps: int, damping: float, **options: object
+    ) -> Descent:
+        """The `options` are fields of `Descent`."""
+        count, size = starts.shape
+        trials = min(count, max(_AT_ONCE // (size + 1), 1))
+        steps, refusals, ended = np.zeros((3, count), np.int64)
+        gradient, move, bent, mean, precision = np.zeros((5, size))
+        usual = {"tolerance": SAME_OPTIMUM, "enough": -np.inf, "least_odds": _STEADY_ODDS}
+        descent = Descent(
+            low=self.low, high=self.high, prior_mean=mean, prior_precision=precision,
+            most_steps=most_steps, points=np.array(starts, float, order="C"),
+            costs=np.full(count, np.nan), gradients=np.zeros((count, size)),
+            curvatures=np.zeros((count, size, size)), dampings=np.full(count, damping),
+            gains=np.zeros(count), steps=steps, refusals=refusals, ended=ended,
+            asked=np.zeros(trials, np.int64), rows=np.zeros((trials * (size + 1), size)),
+            system=np.zeros((size, size)), gradient=gradient, move=move, bent=bent,
+            pinned=np.zeros(size, np.int64),
+            **{**usual, "held": np.zeros((count, size), np.int64), **options},
+        )  # fmt: skip
+        if self.prior:
+            mean[:], precision[:] = self.prior.mean, self.prior.spread**-2.0
+            descent.prior_constant = float(self.prior.cost(mean[None])[0])
+        scores = self.scores(descent.rows[: advance(descent, np.zeros((0, 0)))])
+        descent.odds, descent.weighted = np.zeros((2, scores.shape[1]))
+        descent.slopes = np.zeros((size, scores.shape[1]))
+        while rows := advance(descent, np.ascontiguousarray(scores, float)):
+            scores = self.scores(descent.rows[:rows])
+        return descent

@@ -11,7 +11,7 @@ from windvane.errors import Error
 from windvane.estimate.contract import Scorer
 from windvane.estimate.parameters import Prior, Space
 from windvane.estimate.search.integral import integrate
-from windvane.estimate.search.optimum import IMPOSSIBLE, Landscape, Optimum, nudged
+from windvane.estimate.search.optimum import IMPOSSIBLE, Objective, Optimum, nudged
 from windvane.estimate.search.profile import profile_intervals
 
 Cost = Callable[[Floats2], Floats]
@@ -42,13 +42,13 @@ class Estimate:
     error: str = ""
 
 
-def _landscape(score: Scorer, to_x: Any, low: float, high: float, prior: Any = None) -> Landscape:
-    return Landscape(lambda at: score(to_x(at)).reshape(len(at), -1), low, high, prior)
+def _objective(score: Scorer, to_x: Any, low: float, high: float, prior: Any = None) -> Objective:
+    return Objective(lambda at: score(to_x(at)).reshape(len(at), -1), low, high, prior)
 
 
-def over_z(score: Scorer, space: Space, prior: Prior | None = None) -> Landscape:
+def over_z(score: Scorer, space: Space, prior: Prior | None = None) -> Objective:
     """The cost on the unbounded scale."""
-    return _landscape(score, space.x_of_z, -_FAR, _FAR, prior)
+    return _objective(score, space.x_of_z, -_FAR, _FAR, prior)
 
 
 def best_point(
@@ -58,7 +58,7 @@ def best_point(
     if prior:
         found = over_z(score, space, prior).search(starts)
         return space.u_of_z(found.point), found
-    found = _landscape(score, space.x_of_u, 0.0, 1.0).search(space.u_of_z(starts))
+    found = _objective(score, space.x_of_u, 0.0, 1.0).search(space.u_of_z(starts))
     return found.point, found
 
 
@@ -91,18 +91,18 @@ def appraise(
     score: Scorer, space: Space, prior: Prior, found: Estimate, seed: int, *, by_likelihood: bool
 ) -> Estimate:
     """The estimate with its evidence, and its intervals: the profile's, or the posterior's."""
-    valleys, land = np.array(found.valleys), over_z(score, space, prior)
+    valleys, objective = np.array(found.valleys), over_z(score, space, prior)
     guesses: list[Any] = []
-    for _, mode in land.roughly(space.z_of_u(valleys[:_MODES].clip(0.02, 0.98))):
+    for _, mode in objective.roughly(space.z_of_u(valleys[:_MODES].clip(0.02, 0.98))):
         if all(np.abs(mode - other).max() > 0.3 for other, _ in guesses):
-            guesses.append((mode, np.linalg.inv(land.slopes(mode[None])[1][0])))
+            guesses.append((mode, np.linalg.inv(objective.slopes(mode[None])[1][0])))
     cost, normal = over_z(score, space).cost, (prior.mean, np.diag(prior.spread**2))
     integral = integrate(lambda z: -cost(z), normal, guesses, np.random.default_rng(seed))
     if by_likelihood:
-        land = _landscape(score, space.x_of_u, 0.0, 1.0)
+        objective = _objective(score, space.x_of_u, 0.0, 1.0)
         points = np.vstack([valleys, space.u_of_z(integral.draws)])
-        costs = np.append(land.cost(valleys), -integral.log_likelihoods)
-        low, high = space.x_of_u(np.array(profile_intervals(land, points, costs)))
+        costs = np.append(objective.cost(valleys), -integral.log_likelihoods)
+        low, high = space.x_of_u(np.array(profile_intervals(objective, points, costs)))
     else:
         low, high = space.x_of_z(integral.quantiles([0.025, 0.975]))
     return replace(
