@@ -6,8 +6,10 @@ from typing import Any, ClassVar
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import NDArray
 
 from windvane._jit import Part, Struct, call, entry
+from windvane._jit.struct import SCALARS
 from windvane._kinds import from_data, kinds
 from windvane._maths import fill, reseed
 from windvane._settings import SEED
@@ -32,6 +34,8 @@ class Environment(gymnasium.Env[Any, Any]):
 
     A world that can hold actions back has joint actions, as single numbers. Before each move,
     `info["action_mask"]` says which are on offer, and any other is refused.
+
+    A pickled or deep copy carries on exactly as the original would, even in the middle of a trial.
     """
 
     metadata: ClassVar[dict[str, Any]] = {"render_modes": []}  # type: ignore[misc]
@@ -88,6 +92,18 @@ class Environment(gymnasium.Env[Any, Any]):
     def render(self) -> None:
         """Nothing, as Gymnasium asks when `render_mode` is None."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Compiled state holds addresses, so a copy is built afresh and given its values."""
+        attributes = {name: value for name, value in vars(self).items() if name != "_driver"}
+        return type(self), (self.world,), (attributes, _memory_of(self._driver))
+
+    def __setstate__(self, state: tuple[dict[str, Any], dict[str, NDArray[Any]]]) -> None:
+        vars(self).update(state[0])
+        for name, view in _memory_of(self._driver).items():
+            # Constants may be read-only, and a function that runs uncompiled has a flag more.
+            if name in state[1] and view.flags.writeable:
+                view[...] = state[1][name]
+
     def _offer(self) -> dict[str, Any]:
         mask = (self._driver.port.offer > 0).astype(np.int8)
         return {"action_mask": mask} if self._interface.offers else {}
@@ -122,6 +138,23 @@ def _is_over(world: World, port: Port) -> bool:
         if (model.B[factor][port.states[factor], *parents] < 1).sum():
             return False
     return bool(model.controlled)
+
+
+def _memory_of(driver: Struct) -> dict[str, NDArray[Any]]:
+    """Views of every number that a driver reaches, but for addresses, by the way there."""
+    views, met, waiting = {}, set(), [("", driver)]
+    for path, struct in waiting:
+        if isinstance(struct, Part):
+            waiting.append((path, struct._owners[0]))
+        elif struct.address not in met:
+            met.add(struct.address)
+            for name, (_, kind) in struct._layout.items():
+                value = struct.view(name) if kind.item in SCALARS else vars(struct).get(name)
+                if isinstance(value, Struct):
+                    waiting.append((f"{path}.{name}", value))
+                elif value is not None:
+                    views[f"{path}.{name}"] = value
+    return views
 
 
 def _space(sizes: tuple[int, ...]) -> spaces.Space[Any]:
