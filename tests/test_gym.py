@@ -1,3 +1,6 @@
+import copy
+import pickle
+
 import gymnasium
 import numpy as np
 import pytest
@@ -137,3 +140,91 @@ def test_what_cannot_work_is_refused():
         wv.gym.run(wv.gym.agent(Corridor(), [0, 2]), gymnasium.make("FrozenLake-v1"), 1)
     with pytest.raises(wv.Error, match="the limit is"):
         wv.gym.agent(gymnasium.make("FrozenLake8x8-v1"), range(100))
+
+
+class Arms(gymnasium.Env):
+    observation_space = spaces.Discrete(1)
+
+    def __init__(self, pay):
+        self.pay, self.action_space = pay, spaces.Discrete(len(pay))
+
+    def reset(self, *, seed=None, options=None):
+        return 0, {}
+
+    def step(self, action):
+        return 0, self.pay[action], True, False, {}
+
+
+@pytest.mark.parametrize("rule", [wv.memory.Accumulate(), wv.memory.Adaptive()])
+@pytest.mark.parametrize("pay", [(0, 0.4), (0.6, 1), (0.4, 0.3), (0.1, 0.45, 0.2), (-0.7, -0.6)])
+def test_a_reward_between_the_listed_values_keeps_its_size(pay, rule):
+    for seed in range(3):
+        agent = wv.gym.agent(Arms(pay), [-1, 0, 1], memory={"B": rule}, seed=seed)
+        rewards = wv.gym.run(agent, Arms(pay), 60).reward[20:]
+        assert (rewards == max(pay)).mean() >= 0.8
+
+
+class Masked(gymnasium.Env):
+    """Only the last action would pay, and it is never on offer."""
+
+    action_space, mask = spaces.Discrete(3), np.array([1, 1, 0], np.int8)
+
+    def __init__(self, place, mask_space=None):
+        self.place, self.observation_space = place, spaces.Discrete(2)
+        if place == "observation":
+            self.observation_space = spaces.Dict(at=spaces.Discrete(2), action_mask=mask_space)
+        if place == "method":
+            self.action_masks = lambda: self.mask.astype(bool)
+
+    def reset(self, *, seed=None, options=None):
+        seen = {"at": 0, "action_mask": self.mask} if self.place == "observation" else 0
+        return seen, {"action_mask": self.mask} if self.place == "info" else {}
+
+    def step(self, action):
+        return self.reset()[0], float(action == 2), True, False, {}
+
+
+@pytest.mark.parametrize(
+    "env",
+    [
+        Masked("info"),
+        Masked("observation", spaces.MultiBinary(3)),
+        Masked("observation", spaces.Box(0, 1, (3,), np.int8)),
+        gymnasium.wrappers.TimeLimit(Masked("method"), 5),
+    ],
+)
+def test_a_mask_is_obeyed_wherever_it_is_given(env):
+    assert not wv.gym.run(wv.gym.agent(env, [0, 1]), env, 20).reward.any()
+
+
+def count_start(state):
+    return [0]
+
+
+def count_step(state, actions, rng):
+    state[0] += actions[0] + (rng.random() < 0.5)
+    return [int(state[0]) % 5]
+
+
+@pytest.mark.parametrize("name", [*REGISTERED, "custom"])
+def test_a_copy_of_an_environment_carries_on_as_the_original_does(name):
+    if name == "custom":
+        world = wv.worlds.Custom(count_start, count_step, actions=[2], outcomes=[5], moves=3)
+        env = wv.gym.Environment(world)
+    else:
+        options = {"regimes": [wv.worlds.TMaze().model()]} if "ArrayWorld" in name else {}
+        env = gymnasium.make(name, **options)
+
+    def play(env, moves):
+        steps = []
+        for _ in range(moves):
+            steps.append(env.step(env.action_space.sample()))
+            if any(steps[-1][2:4]):
+                steps.append(env.reset())
+        return repr(steps)
+
+    env.reset(seed=3)
+    env.action_space.seed(3)
+    play(env, 37)
+    copies = pickle.loads(pickle.dumps(env)), copy.deepcopy(env)
+    assert [play(each, 150) for each in copies] == [play(env, 150)] * 2

@@ -5,19 +5,19 @@ depend on the state, the action and the next state. Pairs with the same observat
 counts. Termination is a last observation, `end`, after which nothing more happens.
 """
 
-import itertools
 import math
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
 import numpy as np
-from gymnasium import spaces
 
 from windvane._settings import FINITE, POSITIVE, SEED, count
 from windvane.agent import Agent
 from windvane.errors import Error, shown
-from windvane.model import Counts, Model
+from windvane.gym.masks import offered
+from windvane.gym.spaces import element_of, number_of, size_of
+from windvane.model import Counts, Model, Soft
 from windvane.planning import Backward
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def agent(
 
     Args:
         env: Its spaces are Discrete, MultiDiscrete or MultiBinary, or Tuples or Dicts of those.
-        rewards: The values that a reward can take. One between them is seen as the nearest.
+        rewards: The values that a reward can take. One between two counts as a share of each.
         prior: The prior counts of each distribution, in all.
         options: Those of `Agent`. Here the planner is by default `Backward(48, discount=0.95)`,
             choice is greedy, and information gain is off, as states are seen.
@@ -45,7 +45,7 @@ def agent(
     if isinstance(rewards, str) or not isinstance(rewards, Iterable) or not len(rewards):
         raise Error(f"rewards must be a list of values, such as [0, 1], not {shown(rewards)}.")
     values = sorted({FINITE("Each reward", reward) for reward in rewards})
-    seen, actions = (len(_elements(s)) for s in (env.observation_space, env.action_space))
+    seen, actions = size_of(env.observation_space), size_of(env.action_space)
     pairs = (seen + 1) * len(values)  # with `end`; one more state follows that
     if (size := pairs**2 * actions) > MAX_TRANSITIONS:
         raise Error(
@@ -91,7 +91,7 @@ def run(
 
     The agent keeps what it learns. A trial succeeds if its total reward is above 0. Truncation, by
     the environment or after `max_moves`, ends a trial without teaching that the world ends there.
-    An `action_mask` in the environment's `info` says which actions are on offer.
+    Actions are held to any `action_mask` in `info` or the observation, and to `action_masks()`.
 
     Returns:
         A row per trial: `trial`, total `reward`, `moves` and `terminated`.
@@ -100,72 +100,45 @@ def run(
 
     trials, max_moves = count()("trials", trials), count()("max_moves", max_moves)
     seed = None if seed is None else SEED("seed", seed)
-    space, actions, model = env.observation_space, _elements(env.action_space), agent.model
-    numbers = {_key(space, element): i for i, element in enumerate(_elements(space))}
-    sizes = {axis.name: len(axis) for axis in model.modalities}
-    if sizes.get("observation") != len(numbers) + 1 or len(model.actions[0]) != len(actions):
+    space, model, rows = env.observation_space, agent.model, []
+    end, sizes = size_of(space), {axis.name: len(axis) for axis in model.modalities}
+    if sizes.get("observation") != end + 1 or len(model.actions[0]) != size_of(env.action_space):
         raise Error("The agent is not made for these spaces. Use windvane.gym.agent(env, rewards).")
-    values, rows = model.C[1][:-1], []
     for trial in range(trials):
         observation, info = env.reset(seed=None if trial else seed)
-        agent.observe([numbers[_key(space, observation)], None])
+        agent.observe([seen := number_of(space, observation), None])
         total, moves, terminated, truncated = 0.0, 0, False, False
         while not (terminated or truncated or moves == max_moves):
-            action, *_ = agent.act(available=_offered(env.action_space, info.get("action_mask")))
-            observation, given, terminated, truncated, info = env.step(actions[action])
-            if not values[0] - 1e-6 <= (reward := float(given)) <= values[-1] + 1e-6:
-                raise Error(
-                    f"A reward of {reward:g} lies outside the agent's rewards, {values.tolist()}. "
-                    "Make one that lists it."
-                )
-            seen = len(numbers) if terminated else numbers[_key(space, observation)]
-            agent.observe([seen, int(np.abs(values - reward).argmin())])
+            action, *_ = agent.act(available=offered(env, observation, info))
+            step = env.step(element_of(env.action_space, action))
+            observation, given, terminated, truncated, info = step
+            before, seen = seen, end if terminated else number_of(space, observation)
+            reward = float(given)
+            agent.observe([seen, _reward_outcome(agent, before, action, seen, reward)])
             total, moves = total + reward, moves + 1
         agent.end_trial(total > 0)
         rows.append((trial, total, moves, bool(terminated)))
     return pd.DataFrame(rows, columns=["trial", "reward", "moves", "terminated"])
 
 
-def _offered(space: Any, mask: Any) -> Any:
-    """A flag for each of `_elements(space)`, from a mask as the space's `sample` takes it."""
-    if mask is None or isinstance(space, spaces.Discrete):
-        return mask
-    if isinstance(space, spaces.MultiBinary):  # 0 or 1 fixes a bit, and 2 leaves it free
-        parts: list[Any] = [[bit != 1, bit != 0] for bit in np.ravel(mask)]
-    elif isinstance(space, spaces.MultiDiscrete):
-        parts = [_offered(space[i], each) for i, each in enumerate(mask)]
-    else:
-        keys: Any = space.keys() if isinstance(space, spaces.Dict) else range(len(space))
-        parts = [
-            np.ones(len(_elements(space[k]))) if mask[k] is None else _offered(space[k], mask[k])
-            for k in keys
-        ]
-    return [all(flags) for flags in itertools.product(*parts)]
+def _reward_outcome(
+    agent: Agent, before: int, action: int, after: int, reward: float
+) -> int | Soft:
+    """A reward between two listed values counts as a share of each, so that its mean is kept.
 
-
-def _key(space: spaces.Space[Any], element: Any) -> bytes:
-    return np.asarray(spaces.flatten(space, element), np.int64).tobytes()
-
-
-def _elements(space: spaces.Space[Any]) -> Sequence[Any]:
-    """Everything in a discrete space."""
-
-    def combinations(parts: Iterable[Sequence[Any]]) -> Iterable[tuple[Any, ...]]:
-        listed = list(parts)
-        if math.prod(map(len, listed)) ** 2 > MAX_TRANSITIONS:
-            raise Error(f"{shown(space)} has too many elements for a table of transitions.")
-        return itertools.product(*listed)
-
-    if isinstance(space, spaces.Discrete):
-        return range(int(space.start), int(space.start + space.n))
-    if isinstance(space, spaces.MultiBinary):
-        space = spaces.MultiDiscrete(np.full(space.shape, 2), space.dtype)
-    if isinstance(space, spaces.MultiDiscrete):
-        ranges = map(range, space.start.flat, (space.start + space.nvec).flat)
-        return [np.array(c, space.dtype).reshape(space.shape) for c in combinations(ranges)]
-    if isinstance(space, spaces.Tuple):
-        return list(combinations(map(_elements, space)))
-    if isinstance(space, spaces.Dict):
-        parts = combinations(map(_elements, space.values()))
-        return [dict(zip(space, values, strict=True)) for values in parts]
-    raise Error(f"{shown(space)} is not discrete. Wrap the environment so that it is.")
+    A likelihood of share / prediction makes the posterior, and so the counts, equal those shares.
+    """
+    values = agent.model.C[1][:-1]
+    if not values[0] - 1e-6 <= reward <= values[-1] + 1e-6:
+        raise Error(
+            f"A reward of {reward:g} lies outside the agent's rewards, {values.tolist()}. "
+            "Make one that lists it."
+        )
+    shares = np.array([np.interp(reward, values, row) for row in np.eye(len(values))])
+    if shares.max() > 1 - 1e-6:
+        return int(shares.argmax())
+    tables = agent._live.builder.packed
+    column = tables.first_column[2] + before * len(values) * tables.action_count[0] + action
+    first = tables.start[column] + after * len(values)
+    weights = shares / np.maximum(tables.value[first : first + len(values)], 1e-200)
+    return Soft([*weights / weights.max(), 0])

@@ -1,0 +1,70 @@
+"""Numbering the elements of a discrete space, without listing them. The last part runs fastest."""
+
+import math
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from windvane.errors import Error, shown
+
+
+def size_of(space: Any) -> int:
+    """How many elements there are."""
+    if isinstance(space, spaces.Tuple | spaces.Dict):
+        return math.prod(size_of(space[key]) for key in _keys(space))
+    return math.prod(_digits(space)[1])
+
+
+def number_of(space: Any, element: Any) -> int:
+    """An element's number."""
+    number = 0
+    if isinstance(space, spaces.Tuple | spaces.Dict):
+        for key in _keys(space):
+            number = number * size_of(space[key]) + number_of(space[key], element[key])
+        return number
+    lows, sizes = _digits(space)
+    values = np.ravel(element).tolist()
+    if len(values) != len(sizes):
+        raise _outside(space, element)
+    for value, low, size in zip(values, lows, sizes, strict=True):
+        if not low <= value < low + size or value != int(value):
+            raise _outside(space, element)
+        number = number * size + int(value) - low
+    return number
+
+
+def element_of(space: Any, number: int) -> Any:
+    """The inverse of `number_of`."""
+    if isinstance(space, spaces.Tuple | spaces.Dict):
+        keys = _keys(space)
+        numbers = np.unravel_index(number, [size_of(space[key]) for key in keys])
+        parts = {key: element_of(space[key], int(n)) for key, n in zip(keys, numbers, strict=True)}
+        return parts if isinstance(space, spaces.Dict) else tuple(parts.values())
+    lows, sizes = _digits(space)
+    values = np.add(np.unravel_index(number, sizes), lows)
+    if isinstance(space, spaces.Discrete):
+        return int(values[0])
+    return values.astype(space.dtype).reshape(space.shape)
+
+
+def _keys(space: Any) -> list[Any]:
+    return list(space.keys() if isinstance(space, spaces.Dict) else range(len(space)))
+
+
+def _digits(space: Any) -> tuple[list[int], list[int]]:
+    """The least value of each entry of an element, and how many values it has."""
+    if isinstance(space, spaces.Discrete):
+        return [int(space.start)], [int(space.n)]
+    if isinstance(space, spaces.MultiDiscrete):
+        return space.start.ravel().tolist(), space.nvec.ravel().tolist()
+    if isinstance(space, spaces.MultiBinary):
+        return [0] * math.prod(space.shape), [2] * math.prod(space.shape)
+    if isinstance(space, spaces.Box) and space.dtype.kind in "biu":  # type: ignore[union-attr]
+        lows, highs = space.low.ravel().tolist(), space.high.ravel().tolist()
+        return list(map(int, lows)), [high - low + 1 for low, high in zip(lows, highs, strict=True)]
+    raise Error(f"{shown(space)} is not discrete. Wrap the environment so that it is.")
+
+
+def _outside(space: Any, element: Any) -> Error:
+    return Error(f"The environment gave {shown(element)}, which is not in its {shown(space)}.")
