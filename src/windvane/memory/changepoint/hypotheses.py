@@ -2,6 +2,9 @@
 
 The change-point filter and the contexts are both made of such hypotheses. They differ only in how
 weight and counts pass from one hypothesis to another when the world changes.
+
+Until a distribution is visited, each hypothesis holds just some multiple of its prior, so no work
+is done on it. Its first slot holds minus those multiples, which also marks it as unvisited.
 """
 
 import math
@@ -9,6 +12,7 @@ import math
 import numpy as np
 
 from windvane._jit import Floats, Floats2, Indices, Struct, as_indices, inline, kernel
+from windvane._jit.lanes import where_positive
 from windvane._maths import TINY, fill, peak
 from windvane.core import Memory
 
@@ -22,19 +26,24 @@ class Hypotheses(Struct):
     likelihood: Floats  # [hypothesis]: of the latest experience, up to a constant
     shares: Floats  # [hypothesis]: the probability of each
     first_group: Indices  # [table + 1]
+    visited: Indices  # the groups that have been, in order; `find_visited` lists them afresh
+    first_visited: Indices  # [table + 1]: a place among those
     totals: Floats  # [hypothesis], and the next two: scratch
     ratio: Floats
     mixing: Floats
 
 
 def build_hypotheses(memory: Memory, hypotheses: int) -> Hypotheses:
-    """Room for some hypotheses."""
+    """Room for some hypotheses, with every distribution taken as visited."""
     likelihood, shares, totals, ratio, mixing = np.zeros((5, hypotheses))
+    first_group = as_indices(np.searchsorted(memory.group_start, memory.table_start))
     return Hypotheses(
         counts=np.zeros((len(memory.counts), hypotheses)),
         likelihood=likelihood,
         shares=shares,
-        first_group=as_indices(np.searchsorted(memory.group_start, memory.table_start)),
+        first_group=first_group,
+        visited=as_indices(np.arange(first_group[-1])),
+        first_visited=first_group.copy(),
         totals=totals,
         ratio=ratio,
         mixing=mixing,
@@ -56,6 +65,52 @@ def _experience_in(memory: Memory, first: int, end: int) -> float:
 
 
 @inline
+def _places(hypotheses: Hypotheses, table: int) -> range:
+    """Those of a table's groups in `visited`."""
+    return range(hypotheses.first_visited[table], hypotheses.first_visited[table + 1])
+
+
+@inline
+def is_unvisited(hypotheses: Hypotheses, first_slot: int) -> bool:
+    """Whether a distribution's counts are yet to be written out."""
+    return bool(hypotheses.counts[first_slot, 0] < 0.0)
+
+
+@kernel
+def start_from_counts(hypotheses: Hypotheses, memory: Memory) -> None:
+    """Give every hypothesis the agent's present counts."""
+    for group in range(len(memory.group_start) - 1):
+        first, end, moved = memory.group_start[group], memory.group_start[group + 1], 0.0
+        for slot in range(first, end):
+            moved += abs(memory.counts[slot] - memory.prior[slot])
+        if moved == 0.0:
+            fill(hypotheses.counts[first], -1.0)
+        else:
+            for slot in range(first, end):
+                fill(hypotheses.counts[slot], memory.counts[slot])
+
+
+@kernel
+def find_visited(hypotheses: Hypotheses, memory: Memory) -> None:
+    """List the visited groups, and write out the counts of any that has its first experience."""
+    counts, listed = hypotheses.counts, 0
+    for table in range(len(memory.floor)):
+        for group in range(hypotheses.first_group[table], hypotheses.first_group[table + 1]):
+            first, end = memory.group_start[group] + 0, memory.group_start[group + 1] + 0
+            if is_unvisited(hypotheses, first):
+                if _experience_in(memory, first, end) == 0.0:
+                    continue
+                for back in range(end - first):  # the first slot is needed until the last
+                    slot = end - 1 - back
+                    for h in range(len(hypotheses.shares)):
+                        multiple = -counts[first, h] if memory.pinned[slot] < 0.0 else 1.0
+                        counts[slot, h] = multiple * memory.prior[slot]
+            hypotheses.visited[listed] = group
+            listed += 1
+        hypotheses.first_visited[table + 1] = listed
+
+
+@inline
 def _add_up(hypotheses: Hypotheses, memory: Memory, table: int, group: int) -> None:
     """Each hypothesis's total count in one distribution."""
     totals, counts = hypotheses.totals, hypotheses.counts
@@ -70,7 +125,8 @@ def _add_up(hypotheses: Hypotheses, memory: Memory, table: int, group: int) -> N
 def _pass_over_event(hypotheses: Hypotheses, memory: Memory, table: int, rate: float) -> None:
     """Add x_k theta'_k / theta_k to `ratio`; or, given a rate, that over `ratio` to the counts."""
     counts, totals, ratio = hypotheses.counts, hypotheses.totals, hypotheses.ratio
-    for group in range(hypotheses.first_group[table], hypotheses.first_group[table + 1]):
+    for place in _places(hypotheses, table):
+        group = hypotheses.visited[place]
         first, end = memory.group_start[group], memory.group_start[group + 1]
         if _experience_in(memory, first, end) == 0.0:
             continue
@@ -93,7 +149,8 @@ def _learn_many(hypotheses: Hypotheses, memory: Memory, table: int, rate: float)
     """Leave the Dirichlet-multinomial likelihood in `ratio`, and add the experience."""
     counts, totals, ratio = hypotheses.counts, hypotheses.totals, hypotheses.ratio
     fill(ratio, 0.0)
-    for group in range(hypotheses.first_group[table], hypotheses.first_group[table + 1]):
+    for place in _places(hypotheses, table):
+        group = hypotheses.visited[place]
         first, end = memory.group_start[group], memory.group_start[group + 1]
         mass = _experience_in(memory, first, end)
         if mass == 0.0:
@@ -135,7 +192,11 @@ def learn(hypotheses: Hypotheses, memory: Memory, rate: float) -> None:
     likelihood, ratio = hypotheses.likelihood, hypotheses.ratio
     fill(likelihood, 1.0)
     for table in range(len(memory.floor)):
-        mass = _experience_in(memory, memory.table_start[table], memory.table_start[table + 1])
+        mass = 0.0
+        for place in _places(hypotheses, table):
+            group = hypotheses.visited[place]
+            for slot in range(memory.group_start[group], memory.group_start[group + 1]):
+                mass += memory.experience[slot]
         if mass == 0.0:
             continue
         if mass > ONE_EVENT:
@@ -160,7 +221,8 @@ def blend(hypotheses: Hypotheses, memory: Memory) -> None:
     """
     counts, mixing = hypotheses.counts, hypotheses.mixing
     for table in range(len(memory.floor)):
-        for group in range(hypotheses.first_group[table], hypotheses.first_group[table + 1]):
+        for place in _places(hypotheses, table):
+            group = hypotheses.visited[place]
             _add_up(hypotheses, memory, table, group)
             for h in range(len(mixing)):
                 mixing[h] = hypotheses.shares[h] / hypotheses.totals[h]
@@ -172,3 +234,30 @@ def blend(hypotheses: Hypotheses, memory: Memory) -> None:
                 for h in range(len(mixing)):
                     count += mixing[h] * counts[slot, h]
                 memory.counts[slot] = count / mass
+
+
+@kernel
+def blend_unvisited(hypotheses: Hypotheses, memory: Memory, weak: float) -> None:
+    """As `blend`, for the other groups, where each hypothesis has 1 or `weak` times the prior."""
+    counts, prior, starts = hypotheses.counts, memory.prior, memory.group_start
+    weak_share = full_share = 0.0
+    for table in range(len(memory.floor)):
+        listed = hypotheses.first_visited[table] + 0
+        for group in range(hypotheses.first_group[table], hypotheses.first_group[table + 1]):
+            if listed < hypotheses.first_visited[table + 1] and hypotheses.visited[listed] == group:
+                listed += 1
+                continue
+            first, end = starts[group], starts[group + 1]
+            if weak_share + full_share == 0.0:  # the multiples are the same in all such groups
+                for h in range(len(hypotheses.shares)):
+                    excess = 1.0 + counts[first, h]
+                    weak_share += where_positive(excess, hypotheses.shares[h], 0.0)
+                    full_share += where_positive(excess, 0.0, hypotheses.shares[h])
+            free, rest = 0.0, TINY
+            for slot in range(first, end):
+                free += prior[slot] if memory.pinned[slot] < 0.0 else 0.0
+                rest += memory.floor[table] if memory.pinned[slot] < 0.0 else prior[slot]
+            to_weak, to_full = weak_share * (free + rest), full_share * (weak * free + rest)
+            multiple = (weak * to_weak + to_full) / (to_weak + to_full)
+            for slot in range(first, end):
+                memory.counts[slot] = prior[slot] * (multiple if memory.pinned[slot] < 0.0 else 1.0)

@@ -10,7 +10,15 @@ from windvane.core import Memory
 from windvane.core.builder import afford
 from windvane.memory.base import Hooks
 from windvane.memory.changepoint.filter import ChangeFilter, build_filter, reweigh, sum_shares
-from windvane.memory.changepoint.hypotheses import Hypotheses, blend, build_hypotheses, learn
+from windvane.memory.changepoint.hypotheses import (
+    Hypotheses,
+    blend,
+    blend_unvisited,
+    build_hypotheses,
+    find_visited,
+    learn,
+    start_from_counts,
+)
 from windvane.memory.changepoint.regimes import build_regimes
 from windvane.memory.changepoint.segments import build_segments
 
@@ -56,7 +64,8 @@ def build_mixture(
         8.0 * rows * len(memory.counts), "This memory's hypotheses", "Tie columns, or keep fewer."
     )
     hypotheses = build_hypotheses(memory, size)
-    own = _Mixture(hypotheses=hypotheses, stretch=stretch, doubt=doubt, recency=recency)
+    (weak,) = {each.strength for each in change_models} - {1.0} or {1.0}
+    own = _Mixture(hypotheses=hypotheses, stretch=stretch, doubt=doubt, recency=recency, weak=weak)
     filters, first, reported = [], 0, ["change", "age", "mean_hazard"]
     lasting = {"hypotheses": hypotheses.counts}
     for number, model in enumerate(change_models):
@@ -88,6 +97,7 @@ class _Mixture(Struct):
     stretch: int
     doubt: float
     recency: float
+    weak: float  # the one strength below 1, if a filter has it
     trials: int  # the agent's, at the last update
     waited: int  # updates since the world could last change
     hypotheses: Hypotheses
@@ -152,9 +162,8 @@ def _weigh_for_acting(own: _Mixture) -> None:
 def _update(own: _Mixture, memory: Memory) -> None:
     hypotheses, filters = own.hypotheses, own.filters
     if memory.updates == 0:
-        for slot in range(len(memory.counts)):
-            for h in range(len(hypotheses.shares)):
-                hypotheses.counts[slot, h] = memory.counts[slot]
+        start_from_counts(hypotheses, memory)
+    find_visited(hypotheses, memory)
     learn(hypotheses, memory, own.rate)
     mass = 0.0
     for i in range(len(filters)):
@@ -169,3 +178,4 @@ def _update(own: _Mixture, memory: Memory) -> None:
         _allow_change(own, memory)
     _weigh_for_acting(own)
     blend(hypotheses, memory)
+    blend_unvisited(hypotheses, memory, own.weak)

@@ -6,7 +6,17 @@ the same regime are merged, as in an interacting multiple model filter (Blom and
 
 import numpy as np
 
-from windvane._jit import Floats, Floats2, Floats3, Struct, in_lockstep, inline, kernel, long_part
+from windvane._jit import (
+    Floats,
+    Floats2,
+    Floats3,
+    Ints2,
+    Struct,
+    in_lockstep,
+    inline,
+    kernel,
+    long_part,
+)
 from windvane._jit.lanes import where_positive
 from windvane._maths import copy, fill, normalise
 from windvane.core import Memory
@@ -31,6 +41,7 @@ class Regimes(Struct):
     staying: Floats  # [next regime]: P(no change | next)
     leaving: Floats
     mixed: Floats2
+    runs: Ints2  # [run, (first, end)]: of visited slots
 
 
 def build_regimes(filter: ChangeFilter) -> Regimes:
@@ -50,6 +61,7 @@ def build_regimes(filter: ChangeFilter) -> Regimes:
         staying=staying,
         leaving=leaving,
         mixed=np.zeros((size, max(slots, size))),
+        runs=np.zeros((len(filter.hypotheses.visited), 2), np.int64),
     )
     filter.branch = _switch.bind(regimes)
     return regimes
@@ -113,42 +125,57 @@ def _pass_weights(regimes: Regimes) -> None:
 
 
 @kernel
-def _mix(regimes: Regimes, held: Floats3) -> None:
-    """Average `held[present, regime]` over where the present regime came from.
+def _mix(regimes: Regimes, held: Floats3, first: int, end: int) -> None:
+    """Average `held[present, regime, first:end]` over where the present regime came from.
 
     A change into the blank regime brings no record of that regime with it.
     """
-    used, width = regimes.used, held.shape[2]
+    used, width = regimes.used, end - first
     for regime in range(used):
         for new in range(used):
             mixed = regimes.mixed[new, :width]
             for i in range(width):
-                mixed[i] = regimes.staying[new] * held[new, regime, i]
+                mixed[i] = regimes.staying[new] * held[new, regime, first + i]
             for old in range(used if regime != regimes.blank else 0):
                 for i in range(width):
-                    mixed[i] += regimes.origin[new, old] * held[old, regime, i]
+                    mixed[i] += regimes.origin[new, old] * held[old, regime, first + i]
         for new in range(used):
             for i in range(width):
                 value = regimes.mixed[new, i]
-                held[new, regime, i] = where_positive(value - 1e-30, value, 0.0)
+                held[new, regime, first + i] = where_positive(value - 1e-30, value, 0.0)
+
+
+@inline
+def _find_runs(regimes: Regimes, memory: Memory) -> int:
+    """Join neighbouring visited groups, so that loops over their slots are long. Count the runs."""
+    runs, hypotheses, found = regimes.runs, regimes.filter.hypotheses, 0
+    for group in hypotheses.visited[: hypotheses.first_visited[-1]]:
+        if found == 0 or runs[found - 1, 1] != memory.group_start[group]:
+            runs[found, 0] = memory.group_start[group]
+            found += 1
+        runs[found - 1, 1] = memory.group_start[group + 1]
+    return found
 
 
 @in_lockstep
 @long_part
 def _switch(regimes: Regimes, memory: Memory) -> None:
     filter, library = regimes.filter, regimes.library
-    counts, first = filter.hypotheses.counts, filter.first
+    counts, first, runs = filter.hypotheses.counts, filter.first, _find_runs(regimes, memory)
     for regime in range(regimes.used):
         regimes.visits[regime] += filter.shares[regime]
-        for slot in range(len(memory.prior)):
-            library[regime, regime, slot] = counts[slot, first + regime] - memory.prior[slot]
+        for run in range(runs):
+            for slot in range(regimes.runs[run, 0], regimes.runs[run, 1]):
+                library[regime, regime, slot] = counts[slot, first + regime] - memory.prior[slot]
     if filter.shares[regimes.blank] > ADMITTED:
         _admit(regimes)
     _pass_weights(regimes)
-    _mix(regimes, library)
-    _mix(regimes, regimes.follows)
+    for run in range(runs):
+        _mix(regimes, library, regimes.runs[run, 0], regimes.runs[run, 1])
+    _mix(regimes, regimes.follows, 0, len(regimes.visits))
     for new in range(regimes.used):
         for old in range(regimes.used):
             regimes.follows[new, old, new] += regimes.origin[new, old] * (old != new)
-        for slot in range(len(memory.prior)):
-            counts[slot, first + new] = memory.prior[slot] + library[new, new, slot]
+        for run in range(runs):
+            for slot in range(regimes.runs[run, 0], regimes.runs[run, 1]):
+                counts[slot, first + new] = memory.prior[slot] + library[new, new, slot]

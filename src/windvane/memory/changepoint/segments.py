@@ -8,6 +8,7 @@ from windvane._jit import Floats, Ints, Struct, in_lockstep, inline, part
 from windvane._maths import fill, total
 from windvane.core import Memory
 from windvane.memory.changepoint.filter import ChangeFilter
+from windvane.memory.changepoint.hypotheses import is_unvisited
 
 
 class Segments(Struct):
@@ -85,6 +86,11 @@ def _branch(segments: Segments, memory: Memory) -> None:
         for h in range(size):
             weights[hazard, h] *= 1.0 - hazards[hazard]
         weights[hazard, new] = hazards[hazard] * segments.mass[hazard]
-    for slot in range(len(memory.prior)):
-        strength = segments.strength if memory.pinned[slot] < 0.0 else 1.0
-        filter.hypotheses.counts[slot, filter.first + new] = strength * memory.prior[slot]
+    counts, starts = filter.hypotheses.counts, memory.group_start
+    for group in range(len(starts) - 1):
+        if is_unvisited(filter.hypotheses, starts[group]):
+            counts[starts[group], filter.first + new] = -segments.strength
+            continue
+        for slot in range(starts[group], starts[group + 1]):
+            strength = segments.strength if memory.pinned[slot] < 0.0 else 1.0
+            counts[slot, filter.first + new] = strength * memory.prior[slot]
