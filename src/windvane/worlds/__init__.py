@@ -5,10 +5,12 @@ that is "periodic", "random" or "gradual", or at the trials in `change_at`. An a
 actions meet a world's by position, so the same labels in another order are refused.
 """
 
+from windvane.worlds.aliased_room import AliasedRoom
 from windvane.worlds.arrays import ArrayWorld
 from windvane.worlds.bandits import DriftingBandit, ReversingBandit
 from windvane.worlds.custom import Custom
 from windvane.worlds.mazes import DoorMaze, Lake
+from windvane.worlds.patterns import Patterns
 from windvane.worlds.reversal import Reversal
 from windvane.worlds.rooms import Rooms
 from windvane.worlds.sensors import SwappingSensors
@@ -19,11 +21,13 @@ from windvane.worlds.typing_task import Typing
 from windvane.worlds.windy_grid import WindyGrid
 
 __all__ = [
+    "AliasedRoom",
     "ArrayWorld",
     "Custom",
     "DoorMaze",
     "DriftingBandit",
     "Lake",
+    "Patterns",
     "Reversal",
     "ReversingBandit",
     "Rooms",
