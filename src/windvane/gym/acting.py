@@ -1,9 +1,4 @@
-"""An agent in any Gymnasium environment whose spaces are discrete.
-
-Its one factor pairs the latest observation with the reward that came with it, so a reward may
-depend on the state, the action and the next state. Pairs with the same observation share their
-counts. Termination is a last observation, `end`, after which nothing more happens.
-"""
+"""An agent in any Gymnasium environment whose spaces are discrete."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -12,70 +7,68 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 import numpy as np
 
+from windvane._jit import Floats
 from windvane._settings import FINITE, POSITIVE, SEED, count
 from windvane.agent import Agent
 from windvane.errors import Error, shown
+from windvane.gym.hidden import Naming, blank_map
 from windvane.gym.masks import offered
 from windvane.gym.spaces import element_of, number_of, size_of
-from windvane.model import Counts, Model, Soft
+from windvane.gym.transitions import Growth, Transitions, label, spare_label
+from windvane.memory import Accumulate
+from windvane.model.model import MAX_JOINT_ACTIONS
 from windvane.planning import Backward
+from windvane.structure import Rebuild
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MAX_TRANSITIONS = 20_000_000
-_DOUBT = 1e-3  # the prior odds of each lesser reward against the best
+_NEAR = 1e-6  # a reward this close to a listed one is that one
 
 
 def agent(
-    env: gymnasium.Env[Any, Any], rewards: Sequence[float], *, prior: float = 0.01, **options: Any
+    env: gymnasium.Env[Any, Any],
+    rewards: Sequence[float],
+    *,
+    prior: float = 0.01,
+    learn_states: bool | int = False,
+    **options: Any,
 ) -> Agent:
     """An agent that knows nothing of an environment but its sizes, and learns its transitions, "B".
 
-    It prefers an outcome by its reward. It expects an untried action to lead anywhere, with the
-    best reward. That makes it explore, and explore again as it forgets.
+    It prefers an outcome by its reward, and learns after every step. Its model grows as `run` meets
+    new observations, so its cost follows what was visited. It expects the best of an untried
+    action. That makes it explore, and explore again as it forgets.
 
     Args:
-        env: Its spaces are Discrete, MultiDiscrete or MultiBinary, or Tuples or Dicts of those.
+        env: Its spaces are Discrete, MultiDiscrete, MultiBinary or Boxes of whole numbers, or Tuples
+            or Dicts of those.
         rewards: The values that a reward can take. One between two counts as a share of each.
-        prior: The prior counts of each distribution, in all.
-        options: Those of `Agent`. Here the planner is by default `Backward(48, discount=0.95)`,
-            choice is greedy, and information gain is off, as states are seen.
+        prior: The prior count on an action's doing something that it has not yet done.
+            A larger one makes it try each action more often, which suits a world of chance.
+        learn_states: For an environment whose observations do not say where it is. The agent then
+            has a `structure.blank` map and the rule `Rebuild`, which learns the prior too, and
+            it explores for novelty. A number is how many states there is room for.
+        options: Those of `Agent`. Here the planner is by default `Backward(48, discount=0.95)` with
+            a tolerance, choice is greedy, and information gain is off.
     """
     if isinstance(rewards, str) or not isinstance(rewards, Iterable) or not len(rewards):
         raise Error(f"rewards must be a list of values, such as [0, 1], not {shown(rewards)}.")
-    values = sorted({FINITE("Each reward", reward) for reward in rewards})
-    seen, actions = size_of(env.observation_space), size_of(env.action_space)
-    pairs = (seen + 1) * len(values)  # with `end`; one more state follows that
-    if (size := pairs**2 * actions) > MAX_TRANSITIONS:
-        raise Error(
-            f"{seen:,} observations, {len(values):,} rewards and {actions:,} actions make {size:,} "
-            f"transitions; the limit is {MAX_TRANSITIONS:,}. List fewer rewards, or coarsen it."
-        )
-    states = np.arange(pairs + 1)
-    observation = np.minimum(states // len(values), seen)
-    reward = np.where(states < pairs, states % len(values), len(values))
-    support = np.zeros((pairs + 1, pairs + 1, actions), bool)
-    support[:pairs, observation < seen] = True
-    hope = np.where(reward == len(values) - 1, 1, _DOUBT) / (seen + 1)
-    counts = support * POSITIVE("prior", prior) * hope[:, None, None]
-    counts[pairs, observation == seen] = 1
-    tie = observation[:, None] * actions + np.arange(actions)
-    model = Model(
-        A=[np.eye(seen + 1)[:, observation], np.eye(len(values) + 1)[:, reward]],
-        B=[Counts(counts, support=support, tie=tie)],
-        C=[None, [*values, 0]],
-        D=[(observation < seen) / (seen * len(values))],
-        outcomes={
-            "observation": [*map(str, range(seen)), "end"],
-            "reward": [*map(repr, values), "none"],
-        },
-    )
+    values = np.array(sorted({FINITE("Each reward", reward) for reward in rewards}))
+    observations = size_of(env.observation_space)
+    actions = count(1, MAX_JOINT_ACTIONS)("The number of actions", size_of(env.action_space))
+    prior = POSITIVE("prior", prior)
     defaults: dict[str, Any] = {
-        "planner": Backward(48, discount=0.95),
+        "planner": Backward(48, discount=0.95, tolerance=0.02),
+        "memory": {"B": Accumulate(every="step")},
         "action_precision": math.inf,
         "information_gain": 0,
     }
+    if learn_states is False:
+        model = Transitions.unknown(values, observations, actions, prior).model()
+    else:
+        model = blank_map(values, observations, actions, prior, learn_states)
+        defaults["memory"] = {"A+B+D": [Accumulate(every="step"), Rebuild()]}
     return Agent(model, **(defaults | options))
 
 
@@ -94,51 +87,62 @@ def run(
     Actions are held to any `action_mask` in `info` or the observation, and to `action_masks()`.
 
     Returns:
-        A row per trial: `trial`, total `reward`, `moves` and `terminated`.
+        A row per trial: `trial`, total `reward`, `moves`, `terminated` and the agent's diagnostics.
     """
     import pandas as pd
 
     trials, max_moves = count()("trials", trials), count()("max_moves", max_moves)
     seed = None if seed is None else SEED("seed", seed)
-    space, model, rows = env.observation_space, agent.model, []
-    end, sizes = size_of(space), {axis.name: len(axis) for axis in model.modalities}
-    if sizes.get("observation") != end + 1 or len(model.actions[0]) != size_of(env.action_space):
-        raise Error("The agent is not made for these spaces. Use windvane.gym.agent(env, rewards).")
-    for trial in range(trials):
-        observation, info = env.reset(seed=None if trial else seed)
-        agent.observe([seen := number_of(space, observation), None])
-        total, moves, terminated, truncated = 0.0, 0, False, False
-        while not (terminated or truncated or moves == max_moves):
-            action, *_ = agent.act(available=offered(env, observation, info))
-            step = env.step(element_of(env.action_space, action))
-            observation, given, terminated, truncated, info = step
-            before, seen = seen, end if terminated else number_of(space, observation)
-            reward = float(given)
-            agent.observe([seen, _reward_outcome(agent, before, action, seen, reward)])
-            total, moves = total + reward, moves + 1
-        agent.end_trial(total > 0)
-        rows.append((trial, total, moves, bool(terminated)))
-    return pd.DataFrame(rows, columns=["trial", "reward", "moves", "terminated"])
-
-
-def _reward_outcome(
-    agent: Agent, before: int, action: int, after: int, reward: float
-) -> int | Soft:
-    """A reward between two listed values counts as a share of each, so that its mean is kept.
-
-    A likelihood of share / prediction makes the posterior, and so the counts, equal those shares.
-    """
+    space, rows = env.observation_space, []
+    senses = _senses(agent, size_of(space), size_of(env.action_space), seed)
     values = agent.model.C[1][:-1]
-    if not values[0] - 1e-6 <= reward <= values[-1] + 1e-6:
+    try:
+        for trial in range(trials):
+            observation, info = env.reset(seed=None if trial else seed)
+            offer = offered(env, observation, info)
+            agent.observe([seen := senses.start(label(number_of(space, observation)), offer), None])
+            total, moves, terminated, truncated = 0.0, 0, False, False
+            while not (terminated or truncated or moves == max_moves):
+                action, *_ = agent.act(available=offer)
+                step = env.step(element_of(env.action_space, action))
+                observation, reward, terminated, truncated, info = step
+                offer = None if terminated else offered(env, observation, info)
+                name = "end" if terminated else label(number_of(space, observation))
+                seen, paid = senses.arrive(
+                    seen, action, name, offer, _shares(values, float(reward))
+                )
+                agent.observe([seen, paid])
+                total, moves = total + float(reward), moves + 1
+            agent.end_trial(total > 0)
+            ending = {"reward": total, "moves": moves, "terminated": bool(terminated)}
+            rows.append({"trial": trial} | ending | agent.diagnostics)
+    finally:
+        senses.finish()
+    return pd.DataFrame(rows)
+
+
+def _shares(values: Floats, reward: float) -> dict[int, float]:
+    """The one or two listed rewards that have this one as their mean, with their weights."""
+    if not values[0] - _NEAR <= reward <= values[-1] + _NEAR:
         raise Error(
             f"A reward of {reward:g} lies outside the agent's rewards, {values.tolist()}. "
             "Make one that lists it."
         )
-    shares = np.array([np.interp(reward, values, row) for row in np.eye(len(values))])
-    if shares.max() > 1 - 1e-6:
-        return int(shares.argmax())
-    tables = agent._live.builder.packed
-    column = tables.first_column[2] + before * len(values) * tables.action_count[0] + action
-    first = tables.start[column] + after * len(values)
-    weights = shares / np.maximum(tables.value[first : first + len(values)], 1e-200)
-    return Soft([*weights / weights.max(), 0])
+    above = int(values.searchsorted(reward - _NEAR))
+    if values[above] <= reward + _NEAR:
+        return {above: 1.0}
+    share = (reward - values[above - 1]) / (values[above] - values[above - 1])
+    return {above - 1: 1 - share, above: share}
+
+
+def _senses(agent: Agent, observations: int, actions: int, seed: int | None) -> Growth | Naming:
+    if not isinstance(agent, Agent):
+        raise Error(f"Expected an agent from windvane.gym.agent, not {shown(agent)}.")
+    model = agent.model
+    names, labels = [axis.name for axis in model.modalities], model.modalities[0].labels
+    if names == ["observation", "reward"] and len(model.actions[0]) == actions:
+        if labels[0] == "end" and spare_label(observations) in labels:
+            return Growth(agent)
+        if len(labels) == observations + 1 or spare_label(observations) in labels:
+            return Naming(agent, seed)
+    raise Error("The agent is not made for these spaces. Use windvane.gym.agent(env, rewards).")

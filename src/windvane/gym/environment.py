@@ -45,6 +45,8 @@ class Environment(gymnasium.Env[Any, Any]):
             raise Error(f"Nothing is drawn, so render_mode is None, not {shown(render_mode)}.")
         if not isinstance(world, World):
             raise Error(f"Expected a world from windvane.worlds, not {shown(world)}.")
+        if not world.moves:
+            raise Error(f"{type(world).__name__} has no moves, so it cannot be an environment.")
         self.world, self._interface = world, world._interface
         self._actions = self._interface.actions or (1,)
         joint = (math.prod(self._actions),)  # a mask for each factor could not say every offer
@@ -114,9 +116,11 @@ class Environment(gymnasium.Env[Any, Any]):
 
 
 def register_worlds() -> None:
-    """Give each kind of world an id."""
+    """Give an id to each kind of world in which there is something to do."""
     for kind, built in kinds(World).items():
-        if (name := f"windvane/{built.__name__}-v0") not in gymnasium.registry:
+        if (name := f"windvane/{built.__name__}-v0") not in gymnasium.registry and getattr(
+            built, "moves", 1
+        ) != 0:
             gymnasium.register(name, f"{__name__}:_make", kwargs={"kind": kind})
 
 

@@ -33,7 +33,7 @@ def _flags(space: Any, mask: Any) -> NDArray[np.bool_]:
     if mask is None:
         return np.ones(size_of(space), bool)
     if isinstance(space, spaces.Discrete):
-        if np.shape(mask) != (space.n,) or not np.isin(mask, (0, 1)).all():
+        if np.shape(mask) != (space.n,) or not set(np.asarray(mask).tolist()) <= {0, 1}:
             raise Error(f"A mask for {space} needs a 0 or 1 for each action, not {shown(mask)}.")
         return np.asarray(mask, bool)
     if isinstance(space, spaces.MultiBinary):

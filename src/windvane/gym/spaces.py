@@ -8,11 +8,13 @@ from gymnasium import spaces
 
 from windvane.errors import Error, shown
 
+MAX_ENTRIES = 10_000  # of one array
+
 
 def size_of(space: Any) -> int:
     """How many elements there are."""
     if isinstance(space, spaces.Tuple | spaces.Dict):
-        return math.prod(size_of(space[key]) for key in _keys(space))
+        return math.prod(map(size_of, _parts(space).values()))
     return math.prod(_digits(space)[1])
 
 
@@ -20,8 +22,8 @@ def number_of(space: Any, element: Any) -> int:
     """An element's number."""
     number = 0
     if isinstance(space, spaces.Tuple | spaces.Dict):
-        for key in _keys(space):
-            number = number * size_of(space[key]) + number_of(space[key], element[key])
+        for key, part in _parts(space).items():
+            number = number * size_of(part) + number_of(part, element[key])
         return number
     lows, sizes = _digits(space)
     values = np.ravel(element).tolist()
@@ -37,25 +39,35 @@ def number_of(space: Any, element: Any) -> int:
 def element_of(space: Any, number: int) -> Any:
     """The inverse of `number_of`."""
     if isinstance(space, spaces.Tuple | spaces.Dict):
-        keys = _keys(space)
-        numbers = np.unravel_index(number, [size_of(space[key]) for key in keys])
-        parts = {key: element_of(space[key], int(n)) for key, n in zip(keys, numbers, strict=True)}
+        parts = _parts(space)
+        numbers = np.unravel_index(number, list(map(size_of, parts.values())))
+        parts = {key: element_of(parts[key], int(n)) for key, n in zip(parts, numbers, strict=True)}
         return parts if isinstance(space, spaces.Dict) else tuple(parts.values())
+    if isinstance(space, spaces.Discrete):
+        return int(space.start) + number
     lows, sizes = _digits(space)
     values = np.add(np.unravel_index(number, sizes), lows)
-    if isinstance(space, spaces.Discrete):
-        return int(values[0])
     return values.astype(space.dtype).reshape(space.shape)
 
 
-def _keys(space: Any) -> list[Any]:
-    return list(space.keys() if isinstance(space, spaces.Dict) else range(len(space)))
+def _parts(space: spaces.Tuple | spaces.Dict) -> dict[Any, Any]:
+    parts: dict[Any, Any] = dict(
+        space.items() if isinstance(space, spaces.Dict) else enumerate(space)
+    )
+    if isinstance(mask := parts.get("action_mask"), spaces.Box):  # often of floats, but 0 or 1
+        parts["action_mask"] = spaces.MultiBinary(mask.shape)
+    return parts
 
 
 def _digits(space: Any) -> tuple[list[int], list[int]]:
     """The least value of each entry of an element, and how many values it has."""
     if isinstance(space, spaces.Discrete):
         return [int(space.start)], [int(space.n)]
+    if math.prod(space.shape or ()) > MAX_ENTRIES:
+        raise Error(
+            f"{shown(space)} has more than {MAX_ENTRIES:,} entries. Wrap the environment so that "
+            "it shows fewer."
+        )
     if isinstance(space, spaces.MultiDiscrete):
         return space.start.ravel().tolist(), space.nvec.ravel().tolist()
     if isinstance(space, spaces.MultiBinary):
