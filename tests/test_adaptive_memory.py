@@ -128,3 +128,21 @@ def test_adaptive_keeps_up_on_a_map_and_periods_that_it_was_not_designed_on(peri
     keeps = (0.6, 0.8, 0.9, 0.97) if period else (1,)
     best = max(arrivals(world, wv.memory.Decay(keep, every="step"), 64) for keep in keeps)
     assert arrivals(world, Adaptive(), 64) >= (0.97 if period else 0.99) * best
+
+
+@pytest.mark.parametrize("floor", [0, 0.3])
+def test_unvisited_columns_have_the_counts_that_keeping_them_in_full_would_give(floor):
+    prior = np.random.default_rng(0).uniform(0.5, 2, (6, 6, 1))
+    support = np.ones(prior.shape, bool)
+    support[4] = False
+    model = wv.Model([np.eye(6)], [wv.Counts(prior, support=support, floor=floor)])
+    lazy, full = (wv.Agent(model, memory={"B": wv.memory.Adaptive()}) for _ in range(2))
+    full._live.builder.packed.counts[::6] += 1e-13  # so no column is just its prior
+    for agent in lazy, full:
+        for path in [[0, 1, 0, 1]] * 20 + [[1, 1, 2, 0]] * 20 + [[3, 0]] * 2:
+            for state in path:
+                agent.observe([state])
+            agent.end_trial()
+    assert (lazy._learned()["memory.B.hypotheses"][30] < 0).all()
+    assert (full._learned()["memory.B.hypotheses"] > 0).all()
+    np.testing.assert_allclose(lazy.counts["B"][0], full.counts["B"][0], rtol=1e-8)

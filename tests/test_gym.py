@@ -1,3 +1,4 @@
+import collections
 import copy
 import pickle
 
@@ -9,6 +10,8 @@ from gymnasium.utils.env_checker import check_env
 
 import windvane as wv
 import windvane.gym
+from windvane._kinds import kinds
+from windvane.memory.base import LearningRule
 
 REGISTERED = [name for name in gymnasium.registry if name.startswith("windvane/")]
 
@@ -97,13 +100,113 @@ def test_an_agent_learns_rewards_that_depend_on_actions_in_composite_spaces():
 def test_truncation_does_not_teach_that_the_world_ends():
     env = gymnasium.make("FrozenLake-v1", desc=["SFF", "FFF"], max_episode_steps=5)
     agent = wv.gym.agent(env, [0, 1])
-    before = agent.counts["B"][0]
     trials = wv.gym.run(agent, env, 4, seed=0)
     assert trials.moves.tolist() == [5] * 4
     assert not trials.terminated.any()
-    gained = (agent.counts["B"][0] - before)[:, ::2].sum(axis=(1, 2))
-    assert gained[:12].sum() == pytest.approx(20)
-    assert not gained[12:].any()
+    learned = transitions(agent)
+    assert sum(learned.values()) == pytest.approx(20)
+    assert "end" not in {after for _, _, after, _ in learned}
+
+
+def transitions(agent):
+    """The counts above the prior, by observation, action, next observation and reward."""
+    model, (counts,) = agent.model, agent.counts["B"]
+    given = model._arguments["B"][0]
+    seen, paid = (
+        np.array(axis.labels)[table.argmax(axis=0)]
+        for axis, table in zip(model.modalities, model.A, strict=True)
+    )
+    gained = (counts - given.array)[:, given.tie]
+    return {
+        (seen[state], action, seen[after], paid[after]): gained[result, state, action]
+        for (result, state, action), after in np.ndenumerate(given.effects)
+        if gained[result, state, action] > 1e-9 and seen[state] not in ("end", "untried")
+    }
+
+
+class Tally(gymnasium.Wrapper):
+    def __init__(self, env):
+        super().__init__(env)
+        self.counts = collections.Counter()
+
+    def reset(self, **options):
+        self.at, info = super().reset(**options)
+        return self.at, info
+
+    def step(self, action):
+        after, reward, ended, *rest = super().step(action)
+        self.counts[str(self.at), action, "end" if ended else str(after), str(float(reward))] += 1
+        self.at = after
+        return after, reward, ended, *rest
+
+
+@pytest.mark.parametrize("options", [{}, {"planner": wv.planning.Policies(2), "novelty": 1}])
+def test_a_growing_model_counts_just_what_happened(options, tmp_path):
+    env = Tally(gymnasium.make("FrozenLake8x8-v1"))
+    agent = wv.gym.agent(env, [0, 1], seed=0, **options)
+    wv.gym.run(agent, env, 4, seed=0)
+    agent.save(tmp_path / "agent.npz")
+    agent = wv.Agent.load(tmp_path / "agent.npz")
+    wv.gym.run(agent, env, 4, seed=1)
+    assert len(agent.model.factors[0]) > 21  # which is the room that it starts with
+    assert transitions(agent) == pytest.approx(env.counts)
+
+
+@pytest.mark.parametrize("kind", sorted(set(kinds(LearningRule)) - {"truth"}))
+def test_making_room_changes_nothing_that_a_rule_remembers(kind, monkeypatch):
+    def learned():
+        env = gymnasium.make("CliffWalking-v1")
+        agent = wv.gym.agent(env, [-100, -1], memory={"B": kinds(LearningRule)[kind]()}, lapse=1)
+        agent.seed = 0
+        wv.gym.run(agent, env, 6, seed=0, max_moves=60)
+        return transitions(agent)
+
+    cramped = learned()
+    monkeypatch.setattr(wv.gym.transitions, "_FIRST_ROOM", 100)
+    assert learned() == pytest.approx(cramped, rel=1e-6)
+
+
+def test_running_an_agent_leaves_its_copy_as_it_was():
+    env = gymnasium.make("FrozenLake-v1")
+    agent = wv.gym.agent(env, [0, 1], seed=0)
+    wv.gym.run(agent, env, 2, seed=0)
+    twin = copy.copy(agent)
+    assert wv.gym.run(agent, env, 20, seed=1).equals(wv.gym.run(twin, env, 20, seed=1))
+
+
+def test_taxi_is_learned_from_the_moves_that_are_on_offer():
+    env = gymnasium.make(max(name for name in gymnasium.registry if name.startswith("Taxi")))
+    agent = wv.gym.agent(env, [-10, -1, 20], seed=0)
+    assert wv.gym.run(agent, env, 150, seed=0).reward[-30:].mean() > 6  # the best is about 8
+    assert agent.counts["B"][0].size < 10_000
+
+
+class Cue(gymnasium.Env):
+    """The first observation says which action will pay after a corridor that looks all alike."""
+
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, size):
+        self.observation_space = spaces.Box(0, size, (1,), np.int64)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.side, self.at = int(self.np_random.integers(2)), 0
+        return np.array([self.side]), {}
+
+    def step(self, action):
+        self.at += 1
+        return np.array([2]), float(self.at == 3 and action == self.side), self.at == 3, False, {}
+
+
+@pytest.mark.parametrize("size", [2, 10**6])
+def test_an_agent_that_learns_its_states_remembers_a_cue(size, tmp_path):
+    env = Cue(size)
+    assert wv.gym.run(wv.gym.agent(env, [0, 1], seed=0), env, 100, seed=0).reward.mean() < 0.7
+    agent = wv.gym.agent(env, [0, 1], learn_states=36, seed=0)
+    wv.gym.run(agent, env, 100, seed=0)
+    agent.save(tmp_path / "agent.npz")
+    assert wv.gym.run(wv.Agent.load(tmp_path / "agent.npz"), env, 30, seed=1).reward.all()
 
 
 def test_an_agent_finds_the_shortest_way_where_every_move_costs():
@@ -132,14 +235,15 @@ def test_a_worlds_offer_is_its_action_mask():
 
 
 def test_what_cannot_work_is_refused():
+    lake = gymnasium.make("FrozenLake8x8-v1")
     with pytest.raises(wv.Error, match="not discrete"):
         wv.gym.agent(gymnasium.make("CartPole-v1"), [1])
     with pytest.raises(wv.Error, match="outside the agent's rewards"):
         wv.gym.run(wv.gym.agent(Corridor(), [0, 0.5]), Corridor(), 10)
     with pytest.raises(wv.Error, match="not made for"):
         wv.gym.run(wv.gym.agent(Corridor(), [0, 2]), gymnasium.make("FrozenLake-v1"), 1)
-    with pytest.raises(wv.Error, match="the limit is"):
-        wv.gym.agent(gymnasium.make("FrozenLake8x8-v1"), range(100))
+    with pytest.raises(wv.Error, match="learn_states=36"):
+        wv.gym.run(wv.gym.agent(lake, [0, 1], learn_states=18), lake, 20, seed=0)
 
 
 class Arms(gymnasium.Env):

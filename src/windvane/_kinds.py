@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from types import ModuleType
 from typing import Any, TypeVar
 
-from windvane import habits, inference, memory, planning, worlds
+from windvane import habits, inference, memory, planning, structure, worlds
 from windvane._settings import Settings, call_with_options
 from windvane.errors import Error, match, shown
 
@@ -14,7 +14,7 @@ S = TypeVar("S", bound=Settings)
 
 def kinds(base: type[S], *others: ModuleType) -> dict[str, type[S]]:
     """The public classes of a family, by `kind`."""
-    packages = (habits, inference, memory, planning, worlds, *others)
+    packages = (habits, inference, memory, planning, structure, worlds, *others)
     exported = [getattr(package, name) for package in packages for name in package.__all__]
     return {c.kind: c for c in exported if isinstance(c, type) and issubclass(c, base) and c.kind}
 

@@ -10,7 +10,7 @@ import typer
 from windvane.cli import console, fitting
 from windvane.errors import Error, match
 
-REPRODUCTIONS = ("wind", "habits", "adaptation", "expertise")
+REPRODUCTIONS = ("wind", "habits", "adaptation", "expertise", "structure")
 STARTERS = {"grid": "study/grid.toml", "task": "study/task.toml", "fit": "fit/tasks/levers.toml"}
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY.toml", help="A study file.")]
 

@@ -41,14 +41,15 @@ def agent(
     action. That makes it explore, and explore again as it forgets.
 
     Args:
-        env: Its spaces are Discrete, MultiDiscrete, MultiBinary or Boxes of whole numbers, or Tuples
-            or Dicts of those.
+        env: Its spaces are Discrete, MultiDiscrete, MultiBinary or Boxes of whole numbers, or
+            Tuples or Dicts of those.
         rewards: The values that a reward can take. One between two counts as a share of each.
         prior: The prior count on an action's doing something that it has not yet done.
-            A larger one makes it try each action more often, which suits a world of chance.
+            A larger one makes it try each action more often. It grows thirtyfold if the same move
+            is seen to have different results.
         learn_states: For an environment whose observations do not say where it is. The agent then
-            has a `structure.blank` map and the rule `Rebuild`, which learns the prior too, and
-            it explores for novelty. A number is how many states there is room for.
+            has a `structure.blank` map and the rule `Rebuild`, which learns the prior too.
+            A number is how many states there is room for.
         options: Those of `Agent`. Here the planner is by default `Backward(48, discount=0.95)` with
             a tolerance, choice is greedy, and information gain is off.
     """

@@ -50,7 +50,7 @@ def element_of(space: Any, number: int) -> Any:
     return values.astype(space.dtype).reshape(space.shape)
 
 
-def _parts(space: spaces.Tuple | spaces.Dict) -> dict[Any, Any]:
+def _parts(space: "spaces.Tuple[Any] | spaces.Dict") -> dict[Any, Any]:
     parts: dict[Any, Any] = dict(
         space.items() if isinstance(space, spaces.Dict) else enumerate(space)
     )
@@ -72,7 +72,7 @@ def _digits(space: Any) -> tuple[list[int], list[int]]:
         return space.start.ravel().tolist(), space.nvec.ravel().tolist()
     if isinstance(space, spaces.MultiBinary):
         return [0] * math.prod(space.shape), [2] * math.prod(space.shape)
-    if isinstance(space, spaces.Box) and space.dtype.kind in "biu":  # type: ignore[union-attr]
+    if isinstance(space, spaces.Box) and space.dtype.kind in "biu":
         lows, highs = space.low.ravel().tolist(), space.high.ravel().tolist()
         return list(map(int, lows)), [high - low + 1 for low, high in zip(lows, highs, strict=True)]
     raise Error(f"{shown(space)} is not discrete. Wrap the environment so that it is.")

@@ -7,6 +7,7 @@ state, which has the best reward. Termination is the observation `end`, after wh
 """
 
 import dataclasses
+import math
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +27,10 @@ from windvane.planning import Backward
 _END, _UNTRIED, _SPARE = range(3)
 _UNTRIED_STATES = 2
 _FIRST_ROOM = 16
+_CHANCE, _BY_CHANCE = (
+    30.0,
+    "untried or by chance",
+)  # the prior's factor, and the label that notes it
 
 
 def spare_label(observations: int) -> str:
@@ -71,13 +76,20 @@ class Transitions:
         (counts,), actions = model._arguments["B"], len(model.actions[0])
         shows = np.column_stack([table.row[:-1] for table in model._tables_of("A")])
         labels = list(model.modalities[0].labels)
-        known = _first_known(model.C[1][:-1])
+        known = _UNTRIED_STATES + len(model.C[1]) - 1
         results = np.tile(np.arange(len(counts.array)).clip(max=1), (len(labels), actions, 1))
         results[shows[known:, 0]] = counts.effects.transpose(1, 2, 0)[known:-1]
         allowed = np.ones((len(labels), actions), bool)
-        allowed[shows[:, 0]] = model._allowed.T[:-1]
+        allowed[shows[:, 0]] = model._arguments["available"].T[:-1]
         del labels[max(shows[:, 0].max(), _SPARE) + 1 :]
         return cls(model.C[1][:-1], counts.array[0, 0], labels, shows, results, allowed)
+
+    @property
+    def gains_recur(self) -> bool:
+        """Whether a reward above 0 has come without the end. Then the best that an untried action
+        could bring is the best reward for ever, and until then it is that reward once.
+        """
+        return bool((self.values[self.shows[self.shows[:, 0] > _SPARE, 1]] > 0).any())
 
     def model(self) -> Model:
         """The model, with its prior counts."""
@@ -88,8 +100,7 @@ class Transitions:
         shows = np.vstack([self.shows, (_END, len(self.values))])
         effects = self.results[shows[:, 0]]
         effects[shows[:, 0] == _END] = over
-        # The best that could follow: the best reward for ever, or if that is a cost, just once.
-        effects[:_UNTRIED_STATES] = 0 if self.values[-1] > 0 else over
+        effects[:_UNTRIED_STATES] = 0 if self.gains_recur else over
         states, starts = np.arange(over + 1), shows[:, 0] >= _SPARE
         spare = [f"spare {number}" for number in range(len(self.labels), room)]
         return Model(
@@ -112,10 +123,6 @@ class Transitions:
                 "reward": [*map(repr, self.values.tolist()), "none"],
             },
         )
-
-
-def _first_known(values: Floats) -> int:
-    return _UNTRIED_STATES + len(values)
 
 
 class Growth:
@@ -141,7 +148,8 @@ class Growth:
         new = name not in self._numbers
         seen = self._observation(name, offered)
         if new:  # any reward will do, and the latest is the likeliest to be needed
-            self._state(seen, int(self._known.shows[self._used - 1, 1]))
+            latest, reward = self._known.shows[self._used - 1].tolist()
+            self._state(seen, 0 if latest == _END else reward)
         return seen
 
     def arrive(
@@ -157,11 +165,13 @@ class Growth:
         A likelihood of share / prediction makes the posterior, and so the counts, equal the shares.
         """
         known, seen = self._known, self._observation(name, offered)
-        places = []
+        places, was_tried = [], known.results[before, action].max() >= _UNTRIED_STATES
         for reward in shares:
             state = self._state(seen, reward)
             results = known.results[before, action].tolist()
             if state not in results:
+                if was_tried:
+                    self._allow_for_chance()
                 if 1 not in results:
                     self._make_room(results=len(results) // 2)
                 results = known.results[before, action]
@@ -182,7 +192,8 @@ class Growth:
 
     def _observation(self, name: str, offered: NDArray[np.bool_] | None) -> int:
         """An action is planned for wherever it has ever been on offer."""
-        known, offered = self._known, True if offered is None else offered  # type: ignore[assignment]
+        known = self._known
+        offered = known.allowed[_SPARE] if offered is None else offered
         if name not in self._numbers:
             if len(known.labels) == len(known.results):
                 self._make_room(observations=len(known.results) // 2)
@@ -199,10 +210,21 @@ class Growth:
         if (seen, reward) not in self._states:
             if self._used + 1 == len(self._known.shows):  # one stays spare, for D to hold
                 self._make_room(states=self._used // 2)
+            recurred = self._known.gains_recur
             self._states[seen, reward], self._known.shows[self._used] = self._used, (seen, reward)
             self._used += 1
+            self._private &= recurred == self._known.gains_recur  # that needs a new model
             self._update(seen)
         return self._states[seen, reward]
+
+    def _allow_for_chance(self) -> None:
+        """Once a move has had two results, one try of an action no longer says what it does."""
+        known = self._known
+        if known.labels[_UNTRIED] != _BY_CHANCE:
+            known.labels[_UNTRIED], added = _BY_CHANCE, (_CHANCE - 1) * known.prior
+            known.prior += added
+            self._agent._live.builder.packed.counts[:] += added
+            self._rebuild(known.results.shape)
 
     def _make_room(self, states: int = 0, observations: int = 0, results: int = 0) -> None:
         known, before = self._known, self._known.results.shape
@@ -240,13 +262,11 @@ class Growth:
         agent, known = self._agent, self._known
         runtime = dataclasses.replace(agent._config, model=known.model()).build()
         # A count that is new starts like one that has had no experience and has the same prior.
-        observation, action, result = np.indices(known.results.shape)
-        observation[observation >= before[0]], result[result >= before[2]] = _SPARE, 0
-        slots = np.ravel_multi_index((observation, action, result), before)
-        sources = {
-            np.prod(before): slots.ravel(),
-            np.prod(before[:2]): slots[..., 0].ravel() // before[2],
-        }
+        observations, actions, results = map(np.arange, known.results.shape)
+        observations[before[0] :], results[before[2] :] = _SPARE, 0
+        groups = np.add.outer(observations * len(actions), actions).ravel()
+        slots = np.add.outer(groups * before[2], results).ravel()
+        sources = {math.prod(before): slots, math.prod(before[:2]): groups}
         state = _widened(agent._live.state(passing=True), runtime, sources)
         agent._take_over(runtime, state)
         self._private, self._edited = True, False

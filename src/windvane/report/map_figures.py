@@ -90,7 +90,14 @@ def _draw(panel: "Axes", graph: Graph, places: Floats2, outcomes: list[str]) -> 
     for number, outcome in enumerate(outcomes):
         lap, colour = divmod(number, len(COLOURS))
         here, marker = np.array(graph.shows) == outcome, _MARKERS[lap % len(_MARKERS)]
-        panel.scatter(*places[here].T, s=size, c=COLOURS[colour], marker=marker, label=outcome)
+        panel.scatter(
+            places[here, 0],
+            places[here, 1],
+            s=size,
+            c=COLOURS[colour],
+            marker=marker,
+            label=outcome,
+        )
     panel.set_aspect("equal", adjustable="datalim")
     panel.set_axis_off()
 

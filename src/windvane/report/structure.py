@@ -17,7 +17,7 @@ _MAPS = (
     "Each learner sees one random walk in a room whose cells show one of four symbols. Under noise "
     "a tenth of sightings are wrong, and under slip a tenth of moves go astray. In an empty room "
     "only the edge differs from the inside. EM is told how many states show each symbol, and keeps "
-    "the likeliest of 30 restarts."
+    "the likeliest of 30 restarts, or of 10 under noise and in the empty room, where they are slow."
 )
 _MEASURES = (
     "A map is exact if it has one state for each cell and every likeliest transition is right. The "

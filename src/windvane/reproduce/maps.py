@@ -1,5 +1,6 @@
 """Walks in a room, and how a learned map compares with the true one."""
 
+import dataclasses
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ class Walk(NamedTuple):
 
 def walk(room: AliasedRoom, steps: int, seed: int) -> Walk:
     """A uniformly random walk from a random cell."""
-    world = AliasedRoom(**room._options() | {"moves": steps - 1})
+    world = dataclasses.replace(room, moves=steps - 1)
     blind = Model([np.full((n, 1), 1 / n) for n in world._interface.outcomes], [np.ones((1, 1, 4))])
     record = Simulation(Agent(blind), world, 1, seed).run(0, 1, record=["steps"]).record
     assert record is not None
@@ -34,7 +35,7 @@ def walk(room: AliasedRoom, steps: int, seed: int) -> Walk:
 
 
 def track(model: Model, walked: Walk) -> tuple[Floats2, float]:
-    """Beliefs `[step, state]` by Bayes' rule from an even start, and the bits of surprise a step."""
+    """Beliefs `[step, state]` from an even start, and the surprise in bits a step."""
     (shows,), moves = model.A, np.ascontiguousarray(np.moveaxis(model.B[0], 2, 0))
     beliefs, chances = np.zeros((len(walked.outcomes), shows.shape[1])), []
     predicted = np.full(shows.shape[1], 1 / shows.shape[1])

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -58,7 +59,7 @@ def reproduce(
     episodes = count(1, 4096)("episodes", EPISODES if episodes is None else episodes)
     seeds = np.random.default_rng(SEED("seed", seed)).integers(2**62, size=10 * episodes).tolist()
     rooms = seeds[:episodes]
-    parts = {
+    parts: dict[str, tuple[Callable[..., pd.DataFrame], Sequence[object]]] = {
         "maps": (_map, [(setting, each) for setting in _SETTINGS for each in rooms]),
         "lives": (_life, [(sleeps, each) for sleeps in (True, False) for each in rooms]),
         "concepts": (_sorting, [(*sorting, each) for sorting in _SORTINGS for each in seeds]),
@@ -77,7 +78,7 @@ def reproduce(
         results.save_note("graphs", {n: [g.shows, g.moves.tolist()] for n, g in graphs.items()})
         for name, (function, jobs) in parts.items():
             if not results.has(name):
-                ended = dict(workers.map(function, jobs, f"Learning: {name}"))  # type: ignore[arg-type,var-annotated]
+                ended = dict(workers.map(function, jobs, f"Learning: {name}"))
                 table = pd.concat([ended[job] for job in range(len(jobs))], ignore_index=True)
                 results.save_table(name, table, csv=True)
         results.save_table("summary", _summary(results.table("maps")), csv=True)
@@ -90,7 +91,8 @@ def _map(job: tuple[Setting, int]) -> pd.DataFrame:
     room = AliasedRoom(setting.rows, setting.columns, layout=seed, **_VARIANTS[setting.variant])  # type: ignore[arg-type]
     walked, started = walk(room, setting.steps, seed), time.thread_time()
     if setting.learner in _RIVALS:
-        model, sure = plain_em(room, walked, RESTARTS, seed, _RIVALS[setting.learner]), math.nan
+        restarts = RESTARTS if setting.variant in ("plain", "slip") else RESTARTS // 3
+        model, sure = plain_em(room, walked, restarts, seed, _RIVALS[setting.learner]), math.nan
     else:
         model = learned = learn(walked.outcomes, walked.actions)
         sure = learned.sizes.probability[len(model.factors[0])]

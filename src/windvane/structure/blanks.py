@@ -57,16 +57,16 @@ def blank(model: Model, kind: str = "map", max_states: int | None = None) -> Mod
 
 
 def model_of(agent: "Agent") -> Model:
-    """What an agent with `Rebuild` or `Concepts` has learned so far, over just the states in use."""
-    state = getattr(getattr(agent, "_runtime", None), "state", dict)()
+    """What an agent with `Rebuild` or `Concepts` has learned, over just the states in use."""
+    state = agent._runtime.state() if hasattr(agent, "_runtime") else {}
     flags = [view for name, view in state.items() if name.endswith(".in_use")]
     if not flags:
         raise Error(f"Expected an agent with the rule Rebuild or Concepts, not {shown(agent)}.")
     if not len(used := np.flatnonzero(flags[0])):
         raise Error("The agent has no concepts yet. Show it some items first.")
     model, counts = agent.model, agent.counts
-    moves = (counts["B"] if "B" in counts else model.B)[0][used][:, used]
-    first = (counts["D"] if "D" in counts else model.D)[0][used]
+    moves = counts.get("B", model.B)[0][used][:, used]
+    first = counts.get("D", model.D)[0][used]
     return Model(
         A=[Counts(each[:, used]) for each in counts["A"]],
         B=[Counts(moves + _SLIGHT) if "B" in counts else moves],

@@ -157,5 +157,5 @@ def _sleep(
     fit = search.grow(search.merge(search.settle(fit)), patience=1)
     for table, prior, seen in zip(features, priors, fit.outcomes, strict=True):
         held.put(table, prior + np.pad(seen.T, ((0, 0), (0, room - fit.states))))
-    held.put(first, 1.0 * (np.arange(room) <= fit.states))
+    held.put(first, (np.arange(room) <= fit.states).astype(float))
     sorter.in_use[:], sorter.states = np.arange(room) < fit.states, fit.states

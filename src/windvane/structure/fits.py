@@ -192,7 +192,9 @@ def _expect(
     entropy = found.log_likelihood - found.moves.ravel()[held] @ np.log(move.ravel()[held])
     entropy -= found.first @ np.log(first) + np.vdot(found.symbols, logs)
     log_likelihood = found.log_likelihood + found.symbols.sum(axis=1) @ peaks
-    return Fit(found.moves, found.first, outcomes, fit.priors, found.last, entropy, log_likelihood)
+    return Fit(
+        found.moves, found.first, outcomes, fit.priors, found.last, float(entropy), log_likelihood
+    )
 
 
 def improve(smoother: Smoother, fit: Fit, iterations: int, method: Method = "variational") -> Fit:

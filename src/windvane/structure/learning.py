@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from windvane._settings import SEED, count, flag
-from windvane.core.builder import afford
 from windvane.model import Counts, Model
 from windvane.structure.blanks import MAX_STATES, interface_of, sizes_of
 from windvane.structure.fits import posterior
@@ -78,12 +77,6 @@ def learn(
     max_states = count(1, MAX_STATES)("max_states", max_states)
     patience, rng = count()("patience", patience), np.random.default_rng(SEED("seed", seed))
     sequences = read_sequences(outcomes, actions, many, None if like is None else sizes_of(like))
-    symbols, actions = len(sequences.symbols), sequences.action_count
-    afford(
-        8.0 * 8 * (actions * min(symbols, max_states) ** 2 + 16 * symbols),
-        f"{symbols:,} combinations of outcomes with {actions:,} actions",
-        "Number the actions from 0 without gaps, or group them more coarsely.",
-    )
     search = Search(sequences, noisy, max_states, rng)
     A, B, D = posterior(search.weigh_neighbours(search.grow(search.start(), patience)))
     interface = {} if like is None else interface_of(like, len(D))

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from windvane._jit import Floats, Ints, Ints2
+from windvane._jit import Floats, Ints2
+from windvane.core.builder import afford
 from windvane.core.outcomes import NOT_SEEN
 from windvane.errors import Error
 from windvane.structure.dirichlet import mean, pooling_gains
@@ -18,6 +19,7 @@ PATIENCE = 5
 _FEW_SYMBOLS = 32
 _SHAKE = 0.05  # the share of a table that is spread evenly, so that EM can find new entries
 _CROSSING = 0.02  # between the layers of a split
+_WORKING_COPIES = 8  # of each table
 _TRIES = 10  # of the most promising merges
 _TIE = 1e-3  # nats: within this, fewer states are better
 _GAIN = 1.0  # nats: less is no progress
@@ -44,10 +46,11 @@ class Search:
     def start(self) -> Fit:
         """The fit that takes outcomes for states.
 
-        Noise in several modalities makes many rare symbols, and then one state is a better start.
+        Noise may make many rare symbols, and then a single state is a better start.
         """
         sizes, symbols = self._sequences.outcome_counts, len(self._sequences.symbols)
-        if len(sizes) == 1 or symbols <= _FEW_SYMBOLS or self._noisy is False:
+        exact = self._noisy is False or (len(sizes) == 1 and not self._noisy)
+        if exact or symbols <= min(_FEW_SYMBOLS, self._max_states):
             return self._one_for_each_symbol()
         one = fit_of_states(self._sequences, [np.ones((1, size)) for size in sizes], noisy=True)
         grown = self.grow(self.settle(one), patience=1)
@@ -59,7 +62,7 @@ class Search:
         """Split and merge until so many rounds in a row have gained nothing."""
         idle = 0
         while idle < (min(patience, 2) if best.is_certain else patience):
-            fit = self._split(best, np.arange(best.states), 70, layered=next(self._layered))
+            fit = self._split(best, layered=next(self._layered))
             fit = self._prune(self.merge(fit))
             if fit.evidence < best.evidence + _GAIN and idle == 0 and self._noisy is None:
                 fit = max(fit, self._switch(best), key=lambda fit: fit.evidence)
@@ -75,8 +78,8 @@ class Search:
             doubt = sum(np.sort(c)[:, -2:-1].sum(axis=1) for c in (*best.moves, *best.outcomes))
             merges = promising_pairs(best)[0][:3, None]
             fits = [self.settle(best.pooled(pair)) for pair in merges]
-            for state in np.argsort(-doubt)[:3]:
-                fits.append(self._prune(self._split(best, state[None], 30, layered=False)))
+            for state in np.argsort(-doubt)[:4]:
+                fits.append(self._prune(self._split_one(best, state)))
             if self._noisy is None:
                 fits.append(self._switch(best))
             found = max(fits, key=lambda fit: fit.evidence)
@@ -113,13 +116,13 @@ class Search:
             else:
                 return self.settle(fit)
 
-    def _split(self, fit: Fit, split: Ints, iterations: int, *, layered: bool) -> Fit:
-        """Give some states a twin, shake the tables so that twins can part, and fit.
+    def _split(self, fit: Fit, *, layered: bool) -> Fit:
+        """Give every state a twin, shake the tables so that twins can part, and fit.
 
         If `layered`, twins lead mostly to twins. Which of the two the walker is in then survives
         its moves, so that a whole row of look-alike states can come apart at once.
         """
-        states = np.append(np.arange(fit.states), split)
+        states = np.tile(np.arange(fit.states), 2)
         order = np.lexsort(fit.likeliest[states].T[::-1])
         is_twin, fit = order >= fit.states, fit.take(states[order])
         crossing, shake = (_CROSSING, _SHAKE / 5) if layered else (1.0, _SHAKE)
@@ -129,7 +132,16 @@ class Search:
         if fit.noisy:
             shaken = [(c + 0.1) * self._rng.gamma(16, 1 / 16, c.shape) for c in fit.outcomes]
             fit = replace(fit, outcomes=shaken)
-        return self.settle(improve(self.smoother, fit, iterations, "plain"))
+        return self.settle(improve(self.smoother, fit, 70, "plain"))
+
+    def _split_one(self, fit: Fit, state: int) -> Fit:
+        """Give one state a twin, and leave the others as they are."""
+        fit = fit.take(np.append(np.arange(fit.states), state))
+        for counts in fit.moves.swapaxes(0, 1), fit.moves.T, *fit.outcomes:
+            shares = self._rng.beta(0.5, 0.5, counts.shape[1:])
+            counts[state] *= shares
+            counts[-1] *= 1 - shares
+        return self.settle(improve(self.smoother, fit, 20, "mean"))
 
     def _prune(self, fit: Fit) -> Fit:
         """Try without the rarer moves, since one that explains a single step sustains itself."""
@@ -172,6 +184,15 @@ class Search:
                 f"These outcomes call for at least {states:,} states, but max_states is "
                 f"{self._max_states:,}. Raise it, or group the outcomes more coarsely."
             )
+        actions = self._sequences.action_count
+        afford(
+            8.0
+            * _WORKING_COPIES
+            * (2 * states)
+            * (2 * states * actions + len(self._sequences.symbols)),
+            f"Splitting {states:,} states under {actions:,} actions",
+            "Number the actions from 0 without gaps, or group them more coarsely.",
+        )
 
 
 def promising_pairs(fit: Fit) -> tuple[Ints2, Floats]:

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -126,7 +126,7 @@ def _depth(values: object) -> int:
     """How deeply the first item is nested."""
     if hasattr(values, "ndim") and getattr(values, "dtype", None) != np.dtype(object):
         return int(values.ndim)
-    if isinstance(values, str) or not np.iterable(values):
+    if isinstance(values, str) or not isinstance(values, Collection):
         return 0
     return 1 + _depth(next(iter(values), None))
 

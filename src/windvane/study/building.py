@@ -5,6 +5,7 @@ import inspect
 import json
 from collections.abc import Callable, Iterator, Mapping
 from difflib import get_close_matches
+from functools import partial
 from typing import Any
 
 from windvane._kinds import S, class_of, from_data, split_kind
@@ -19,6 +20,7 @@ from windvane.memory.base import Rule
 from windvane.model import Model
 from windvane.planning.base import Planner
 from windvane.simulation import Phase
+from windvane.structure import blank
 from windvane.study.design import JOIN_OPTIONS, Design, assign, flattened, spelt, table
 from windvane.study.sources import Sources
 from windvane.worlds import ArrayWorld
@@ -106,7 +108,8 @@ class Builder:
                 for name, item in value.items() if isinstance(value, Mapping) else [("", value)]:
                     assign(changed, f"model.{key}.{name}".rstrip("."), item)
             described = table(changed["model"], "[model]")
-            _take(described, "learn")
+            for agents_alone in "learn", "blank":
+                _take(described, agents_alone)
             if (model := self._own_model(described)) is None:
                 raise Error("A world of the kind 'arrays' follows [model], so describe one there.")
             regimes.append(model)
@@ -135,8 +138,11 @@ class Builder:
     def _model(self, described: Any, world: World) -> Model:
         def build() -> Model:
             options = table(described, "[model]")
-            learned = _take(options, "learn", {})
+            learned, blanked = _take(options, "learn", {}), _take(options, "blank")
             model = self._own_model(options) or call_with_options(world.model, options, "model")
+            if blanked is not None:
+                kind, room = split_kind(blanked, "blank model")
+                model = call_with_options(partial(blank, model, kind or "map"), room, "blank model")
             for name, how in _learned_tables(table(learned, "[model.learn]")):
                 settings = how if isinstance(how, Mapping) else {"strength": how}
                 model = call_with_options(model.learning, {"table": name, **settings}, "learning")
