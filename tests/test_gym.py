@@ -332,3 +332,39 @@ def test_a_copy_of_an_environment_carries_on_as_the_original_does(name):
     play(env, 37)
     copies = pickle.loads(pickle.dumps(env)), copy.deepcopy(env)
     assert [play(each, 150) for each in copies] == [play(env, 150)] * 2
+
+
+class Crumb(gymnasium.Wrapper):
+    def step(self, action):
+        seen, reward, *rest = super().step(action)
+        return seen, reward + 0.01 * (seen == 4), *rest
+
+
+@pytest.mark.parametrize("rule", [wv.memory.Accumulate(), wv.memory.Adaptive()])
+def test_hope_of_more_does_not_keep_an_agent_from_a_goal_that_ends_the_episode(rule):
+    env = Crumb(gymnasium.make("FrozenLake-v1", is_slippery=False))
+    agent = wv.gym.agent(env, [0, 1], memory={"B": rule}, seed=0)
+    assert wv.gym.run(agent, env, 100, seed=0).reward[-30:].mean() > 0.9
+
+
+class River(gymnasium.Env):
+    """Staying at the bottom pays a little for ever, and swimming to the top pays a lot."""
+
+    observation_space, action_space = spaces.Discrete(6), spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.at = 0
+        return 0, {}
+
+    def step(self, action):
+        reward = {(0, 0): 0.05, (5, 1): 1.0}.get((self.at, action), 0.0)
+        self.at = (
+            min(5, self.at + (self.np_random.random() < 0.6)) if action else max(0, self.at - 1)
+        )
+        return self.at, reward, False, False, {}
+
+
+def test_a_small_steady_reward_does_not_end_the_search_for_a_large_one():
+    trials = wv.gym.run(wv.gym.agent(River(), [0, 1], seed=0), River(), 20, seed=0, max_moves=40)
+    assert trials.reward[-5:].mean() > 25

@@ -3,7 +3,8 @@
 Its one factor pairs an observation with the reward that came with it, so a reward may depend on the
 state, the action and the next state. Pairs with the same observation share their counts. Each
 observation and action has counts for a few results. One that is not yet known leads to an `untried`
-state, which has the best reward. Termination is the observation `end`, after which all is over.
+state, which has the best reward and promises more. Termination is the observation `end`, after
+which all is over.
 """
 
 import dataclasses
@@ -22,15 +23,13 @@ from windvane.inference.exact.joint import build_joint
 from windvane.model import Counts, Model, Soft
 from windvane.planning import Backward
 
-# The first observations and states. A move whose results all lead to one state could not be
-# learned, so there are two untried states. The states that show `end` come next, and `over` last.
-_END, _UNTRIED, _SPARE = range(3)
+_END, _UNTRIED, _SPARE = range(3)  # the first observations
+# The first states are two untried ones, since a move whose results all lead to one state could not
+# be learned. Those that show `end` come next, and `over` comes last.
 _UNTRIED_STATES = 2
 _FIRST_ROOM = 16
-_CHANCE, _BY_CHANCE = (
-    30.0,
-    "untried or by chance",
-)  # the prior's factor, and the label that notes it
+_CHANCE = 30.0  # times the prior, in a world of chance
+_BY_CHANCE = "untried or by chance"  # the label that notes this
 
 
 def spare_label(observations: int) -> str:
@@ -60,7 +59,8 @@ class Transitions:
     ) -> "Transitions":
         """Before anything has been seen."""
         rewards = len(values)
-        shows = [(_UNTRIED, rewards - 1)] * _UNTRIED_STATES + [(_END, r) for r in range(rewards)]
+        shows = [(_UNTRIED, rewards - 1)] * _UNTRIED_STATES
+        shows += [(_END, reward) for reward in range(rewards)]
         return cls(
             values,
             prior / 2,
@@ -76,20 +76,28 @@ class Transitions:
         (counts,), actions = model._arguments["B"], len(model.actions[0])
         shows = np.column_stack([table.row[:-1] for table in model._tables_of("A")])
         labels = list(model.modalities[0].labels)
-        known = _UNTRIED_STATES + len(model.C[1]) - 1
+        known = np.flatnonzero(shows[:, 0] > _SPARE)
         results = np.tile(np.arange(len(counts.array)).clip(max=1), (len(labels), actions, 1))
-        results[shows[known:, 0]] = counts.effects.transpose(1, 2, 0)[known:-1]
+        results[shows[known, 0]] = counts.effects.transpose(1, 2, 0)[known]
         allowed = np.ones((len(labels), actions), bool)
         allowed[shows[:, 0]] = model._arguments["available"].T[:-1]
         del labels[max(shows[:, 0].max(), _SPARE) + 1 :]
         return cls(model.C[1][:-1], counts.array[0, 0], labels, shows, results, allowed)
 
     @property
-    def gains_recur(self) -> bool:
-        """Whether a reward above 0 has come without the end. Then the best that an untried action
-        could bring is the best reward for ever, and until then it is that reward once.
+    def hoped(self) -> Ints:
+        """Where the untried states lead, if some reward is above 0.
+
+        At first they lead to themselves, for the best reward for ever. That hope would make an
+        agent shun any goal that ends an episode. So once it has found one, they lead to a few known
+        states, from the first that was met to the latest.
         """
-        return bool((self.values[self.shows[self.shows[:, 0] > _SPARE, 1]] > 0).any())
+        first, width = _UNTRIED_STATES + len(self.values), self.results.shape[2]
+        goals = first - np.count_nonzero(self.values > 0)
+        if not ((goals <= self.results) & (self.results < first)).any():
+            return np.arange(width).clip(max=1)
+        met = np.count_nonzero(self.shows[:, 0] > _SPARE)
+        return first + np.arange(width) * max(met - 1, 1) // (width - 1)
 
     def model(self) -> Model:
         """The model, with its prior counts."""
@@ -100,7 +108,9 @@ class Transitions:
         shows = np.vstack([self.shows, (_END, len(self.values))])
         effects = self.results[shows[:, 0]]
         effects[shows[:, 0] == _END] = over
-        effects[:_UNTRIED_STATES] = 0 if self.gains_recur else over
+        effects[:_UNTRIED_STATES] = self.hoped if self.values[-1] > 0 else over
+        # A planner skips states that no move connects, so the last spare one joins the two ends.
+        effects[over - 1, :, 0] = over
         states, starts = np.arange(over + 1), shows[:, 0] >= _SPARE
         spare = [f"spare {number}" for number in range(len(self.labels), room)]
         return Model(
@@ -210,10 +220,8 @@ class Growth:
         if (seen, reward) not in self._states:
             if self._used + 1 == len(self._known.shows):  # one stays spare, for D to hold
                 self._make_room(states=self._used // 2)
-            recurred = self._known.gains_recur
             self._states[seen, reward], self._known.shows[self._used] = self._used, (seen, reward)
             self._used += 1
-            self._private &= recurred == self._known.gains_recur  # that needs a new model
             self._update(seen)
         return self._states[seen, reward]
 
@@ -245,13 +253,17 @@ class Growth:
         builder, (_, actions, width) = agent._live.builder, known.results.shape
         tables, joint = builder.packed, builder.shared(build_joint)
         first_columns, size = tables.first_column[:3].tolist(), actions * width
-        results, slots = known.results[seen].ravel(), seen * size + np.arange(size)
-        for state in np.flatnonzero(known.shows[:, 0] == seen).tolist():
-            tables.row[[first_columns[0] + state, first_columns[1] + state]] = known.shows[state]
-            first, move = tables.start[first_columns[2] + state * actions], state * actions
-            tables.row[first : first + size], tables.slot[first : first + size] = results, slots
-            joint.next_state[joint.transition_start[move] :][:size] = results
-            tables.allows[state] = known.allowed[seen]
+        changes = {seen: known.results[seen].ravel()}
+        if known.values[-1] > 0:
+            changes[_UNTRIED] = np.tile(known.hoped, actions)
+        for shown, results in changes.items():
+            for state in np.flatnonzero(known.shows[:, 0] == shown).tolist():
+                tables.row[np.add(first_columns[:2], state)] = known.shows[state]
+                first = int(tables.start[first_columns[2] + state * actions])
+                entries = slice(first, first + size)
+                tables.row[entries], tables.slot[entries] = results, shown * size + np.arange(size)
+                joint.next_state[joint.transition_start[state * actions] :][:size] = results
+                tables.allows[state] = known.allowed[shown]
         self._edited = True
         if "planner.kept.settings" in builder.lasting:  # it cannot see that entries have moved
             builder.lasting["planner.kept.settings"][:] = -np.inf
