@@ -38,7 +38,8 @@ class Concepts(Rule):
 
     It governs the factor's D and the A of those modalities: "A+D" of a `blank` model of concepts.
     D is kept even over the concepts and the spare, since a common concept would otherwise absorb
-    everything. It reports the number of concepts as `states`.
+    everything. It reports the number of concepts as `states`. If the room is full, none is opened
+    until a night has merged some.
 
     Args:
         day: Trials between nights, or None to sleep only when told to.
