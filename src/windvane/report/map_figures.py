@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from windvane._jit import Floats2, Ints2
+from windvane._style import COLOURS, GREY, legend, panels, styled
 from windvane.errors import Error, shown
 from windvane.model import Model
-from windvane.report.style import COLOURS, GREY, legend, panels, styled
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

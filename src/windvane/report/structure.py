@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from windvane._results import Results
+from windvane._style import COLOURS, panels, styled
 from windvane.report.map_figures import Graph, draw_graphs
 from windvane.report.page import Heading, Page, Plot, Table
-from windvane.report.style import COLOURS, panels, styled
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
