@@ -45,9 +45,9 @@ def assert_same(solved, trials):
         assert_same(ours.get("lower", []), theirs.get("lower", []))
         for key in theirs.keys() - {"lower"}:
             pairs = [(ours[key], theirs[key])]
-            for own, wanted in zip(*pairs[0], strict=True) if key in RAGGED else pairs:
-                assert np.shape(own) == np.shape(wanted), key
-                assert_allclose(own, wanted, atol=1e-8, rtol=0, err_msg=key)
+            for array, wanted in zip(*pairs[0], strict=True) if key in RAGGED else pairs:
+                assert np.shape(array) == np.shape(wanted), key
+                assert_allclose(array, wanted, atol=1e-8, rtol=0, err_msg=key)
 
 
 def solution(name):

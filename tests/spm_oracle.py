@@ -50,29 +50,29 @@ def sweep(q, L, D, M, moves, last, backward_until, tau):
     """One policy's beliefs `q[factor][:, time]`, in place. Returns the score."""
     score, n = 0, len(q)
     for j, f in itertools.product(range(last + 1), range(n)):
-        own, seen = log(q[f][:, j]), 0
+        log_q, seen = log(q[f][:, j]), 0
         if j < len(L):
             others = [q[k][:, j] if k != f else np.ones(len(q[f])) for k in range(n)]
-            seen = log(np.moveaxis(L[j] * outer(others), f, 0).reshape(len(own), -1).sum(1))
-        error = log(norm(M[f][..., moves[j - 1][f]]) @ q[f][:, j - 1] if j else D[f]) + seen - own
+            seen = log(np.moveaxis(L[j] * outer(others), f, 0).reshape(len(log_q), -1).sum(1))
+        error = log(norm(M[f][..., moves[j - 1][f]]) @ q[f][:, j - 1] if j else D[f]) + seen - log_q
         if j < backward_until:
-            error += log(norm(M[f][..., moves[j][f]].T) @ q[f][:, j + 1]) + seen - own
+            error += log(norm(M[f][..., moves[j][f]].T) @ q[f][:, j + 1]) + seen - log_q
         score += q[f][:, j] @ (error / 2 - (0 < j < last) * (n - 1) / n * seen)
-        q[f][:, j] = softmax(own + error / tau)
+        q[f][:, j] = softmax(log_q + error / tau)
     return score
 
 
 def value(m, q, A, C, policy, times, solver):
-    G = sum(novelty(d) @ own[:, 0] for d, own in zip(m.get("d", []), q, strict=False))
+    G = sum(novelty(d) @ marginal[:, 0] for d, marginal in zip(m.get("d", []), q, strict=False))
     for j in times:
-        states = [own[:, j] for own in q]
+        states = [marginal[:, j] for marginal in q]
         G += information(A, states)
         for g, seen in enumerate(predict(a, states) for a in A):
             G += seen @ C[g][:, j]
             G += seen @ predict(novelty(m["a"][g]) * (m["a"][g] > 0), states) if "a" in m else 0
-        for b, own in zip(m.get("b", []), q, strict=False):
+        for b, marginal in zip(m.get("b", []), q, strict=False):
             if solver != "spm12" and j < times[-1] and policy < b.shape[2]:
-                G += own[:, j] @ (novelty(b) * (b > 0))[..., policy] @ own[:, j + 1]
+                G += marginal[:, j] @ (novelty(b) * (b > 0))[..., policy] @ marginal[:, j + 1]
     return G
 
 
@@ -114,8 +114,8 @@ def solve(m, happened, solver, before=None, deeper=True):
     M, E = m.get("b", [norm(B) for B in m["B"]]), norm(m.get("e", m["E"])[0])
     C = [log(softmax(c)) for c in ([digamma(c + 1 / 32) for c in m["c"]] if "c" in m else m["C"])]
     q = [np.full((len(d), T, count), 1 / len(d)) for d in D]
-    for own, d in zip(q, D, strict=True):
-        own[:, 0] = d[:, None]
+    for marginal, d in zip(q, D, strict=True):
+        marginal[:, 0] = d[:, None]
     F, G, R = np.zeros((3, count, T))
     live, rate, L, seen, w, lower, X = np.arange(count), m["beta"], [], [], [], [], None
     for t in range(T):
@@ -132,28 +132,33 @@ def solve(m, happened, solver, before=None, deeper=True):
         L.append(np.prod([np.tensordot(o, a, 1) for o, a in zip(seen[t], A, strict=True)], axis=0))
         if t and deep:
             live = live[R[live, t - 1] > R[live, t - 1].max() * np.exp(-m["zeta"])]
-        q, last = [softmax(log(own) / m["erp"]) for own in q], T - 1 if deep else min(t + 1, T - 1)
+        q, last = (
+            [softmax(log(marginal) / m["erp"]) for marginal in q],
+            T - 1 if deep else min(t + 1, T - 1),
+        )
         taken = list(happened["actions"].T[:t])
         moves = m["V"].transpose(1, 0, 2) if deep else [[*taken, u] for u in m["U"]]
         for p in live:
-            own, scores = [each[..., p] for each in q], []
+            under_policy, scores = [each[..., p] for each in q], []
             for i in range(16):
                 if i not in (2, 3) or scores[-1] - scores[-2] > np.exp(-8):
                     scores.append(
-                        sweep(own, L, D, M, moves[p], last, last if deep else t, m["tau"])
+                        sweep(under_policy, L, D, M, moves[p], last, last if deep else t, m["tau"])
                     )
             F[p, t] = scores[-1]
-            G[p, t] = value(m, own, A, C, p, range(t, last + 1), solver) if count > 1 else 0
+            G[p, t] = (
+                value(m, under_policy, A, C, p, range(t, last + 1), solver) if count > 1 else 0
+            )
         for _ in range(16):
             prior = log(E[live]) + G[live, t] / rate
             R[live, t] = softmax(prior + F[live, t])
             rate = (rate + m["beta"] - deep * (R[live, t] - softmax(prior)) @ G[live, t]) / 2
         w.append(1 / rate)
-        X = [own[:, : last + 1] @ R[:, t] for own in q]
+        X = [marginal[:, : last + 1] @ R[:, t] for marginal in q]
         entropy = -sum(X[f][:, 0] @ log(X[f][:, 0]) for f in m.get("factor", ()))
         if t == T - 1 or ("factor" in m and entropy < m["chi"]):
             break
-        q = q if deep else [np.full_like(own, 1 / len(own)) for own in q]
+        q = q if deep else [np.full_like(marginal, 1 / len(marginal)) for marginal in q]
     seen = [np.transpose(each) for each in zip(*seen, strict=True)]
     z = {"T": t + 1, "F": F[:, : t + 1], "G": G[:, : t + 1], "X": X, "Q": q, "O": seen, "C": C}
     z |= learn(m, z | {"r": R}, moves, solver) | ({"lower": lower} if lower else {})

@@ -81,13 +81,13 @@ def random_arguments(rng, has):
     if "controls" in has:
         controls = given["B_action_dependencies"] = [[1, 0], [1], []][:factors]
         given["num_controls"] = [2, 3]
-        actions = [tuple(given["num_controls"][c] for c in own) for own in controls]
+        actions = [tuple(given["num_controls"][c] for c in moved_by) for moved_by in controls]
 
     def counts(*shape):
         drawn = rng.gamma(0.8, 2, shape) + 0.01
         return drawn * ((rng.random(shape) < 0.6) | (drawn == drawn.max(0)) | ("zeros" not in has))
 
-    pA = [counts(n, *states[own]) for n, own in zip(outcomes, senses, strict=True)]
+    pA = [counts(n, *states[parents]) for n, parents in zip(outcomes, senses, strict=True)]
     pB = [counts(states[f], *states[parents[f]], *actions[f]) for f in range(factors)]
     for name, priors in ("A", pA), ("B", pB):
         shifts = [rng.uniform(0.2, 1, p.shape) if "untaught" in has else 1 for p in priors]
@@ -241,7 +241,7 @@ def test_a_converted_legacy_agent_leads_its_source(seed):
 
     def draw(tables, dependencies, states, actions=()):
         each = itertools.zip_longest(tables, dependencies, actions, fillvalue=Ellipsis)
-        return [rng.choice(len(t), p=t[:, *np.take(states, own), u]) for t, own, u in each]
+        return [rng.choice(len(t), p=t[:, *np.take(states, parents), u]) for t, parents, u in each]
 
     states = [rng.choice(len(each), p=each) for each in given["D"]]
     for _ in range(STEPS):

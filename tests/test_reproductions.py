@@ -117,5 +117,7 @@ def test_learning_is_counted_up_to_the_first_run_of_successes():
 
 def test_a_resampled_interval_covers_a_median():
     samples = np.random.default_rng(0).exponential(size=(100, 32))
-    found = np.array([resampled_interval(lambda x: np.median(x, axis=1), own) for own in samples])
+    found = np.array(
+        [resampled_interval(lambda x: np.median(x, axis=1), sample) for sample in samples]
+    )
     assert ((found[:, 1] < np.log(2)) & (np.log(2) < found[:, 2])).mean() >= 0.9

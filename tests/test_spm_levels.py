@@ -157,9 +157,9 @@ def test_a_written_struct_is_laid_out_as_spms_own(tmp_path):
             assert_allclose(ours, dense, atol=1e-8, err_msg=name)
 
     theirs = io.loadmat(STRUCTS / "faults/d_solved_twice.mat")["MDP"]
-    for own, wanted in zip(written(tmp_path, "faults/d_solved_twice")[0], theirs[0], strict=True):
+    for ours, wanted in zip(written(tmp_path, "faults/d_solved_twice")[0], theirs[0], strict=True):
         for name in theirs.dtype.names:
-            alike(own[name], wanted[name], name)
+            alike(ours[name], wanted[name], name)
     struct = written(tmp_path, "faults/e_mat_output_U")[0, 0]
     assert [struct[name].shape for name in ("U", "V", "un")] == [(2, 1), (1, 2), (2, 32)]
     assert_allclose(struct["C"][0, 0][:, 0], [-1.313262, -0.313262], atol=1e-6)

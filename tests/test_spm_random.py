@@ -31,9 +31,9 @@ def assert_agrees(ours, wanted):
     for pair in zip(ours.get("lower", []), wanted.get("lower", []), strict=True):
         assert_agrees(*pair)
     for name in wanted.keys() - {"lower"}:
-        own = ours[name] if name in RAGGED else [ours[name]]
+        found = ours[name] if name in RAGGED else [ours[name]]
         for pair in zip(
-            own, wanted[name] if name in (*RAGGED, "e") else [wanted[name]], strict=True
+            found, wanted[name] if name in (*RAGGED, "e") else [wanted[name]], strict=True
         ):
             assert_allclose(*pair, rtol=1e-8, atol=1e-8, err_msg=name)
 

@@ -88,7 +88,7 @@ class Results:
         if csv:
             write_csv(table, self.own(f"{name}.csv"))
 
-    def save_note(self, name: str, note: Any) -> None:
+    def save_note(self, name: str, note: object) -> None:
         """Keep anything that JSON can hold."""
         with atomically(self._files / DETAILS / f"{name}.json") as temporary:
             temporary.write_text(json.dumps(note), encoding="utf-8")

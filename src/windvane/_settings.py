@@ -59,14 +59,14 @@ def count(low: int = 1, high: int = 10**9) -> Range:
     return Range(low, high, whole=True)
 
 
-def flag(name: str, value: Any) -> bool:
+def flag(name: str, value: object) -> bool:
     """Accept true or false only: the text "no" would otherwise count as true."""
     if not isinstance(value, bool | np.bool_):
         raise Error(f"{name} must be true or false, not {shown(value)}.")
     return bool(value)
 
 
-def one_of(*choices: str) -> Callable[[str, Any], str]:
+def one_of(*choices: str) -> Callable[[str, object], str]:
     """A check that accepts one of several words, in any letter case."""
     return lambda name, value: match(name, value, choices)
 

@@ -1,6 +1,7 @@
 """The command that solves an SPM model."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,6 +11,7 @@ from windvane.cli import console
 from windvane.errors import Error, match
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
 
     from windvane.model import Axis, Model
@@ -107,7 +109,7 @@ def replay(
         console.remark(f"Wrote {figure}.")
 
 
-def _as_json(results: Any) -> str:
+def _as_json(results: object) -> str:
     return json.dumps(results, default=lambda array: array.tolist())
 
 
@@ -142,11 +144,11 @@ def _figure(
     return report.spm_responses(models[0], solved, factor, spectra=name == "spectra", seed=seed)
 
 
-def _named(axis: "Axis", indices: Any) -> str:
+def _named(axis: "Axis", indices: Iterable[int]) -> str:
     return ", ".join(axis.labels[i] for i in indices)
 
 
-def _overview(model: "Model", solved: list[dict[str, Any]]) -> Any:
+def _overview(model: "Model", solved: list[dict[str, Any]]) -> "pd.DataFrame":
     import pandas as pd
 
     def row(number: int, trial: dict[str, Any]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from windvane._jit import Floats, Floats2, Ints, Part, Struct, call, part
 from windvane._jit.user import UserFunction, arguments_of
@@ -56,9 +57,9 @@ class Custom(LearningRule):
         parameters: Values in place of the functions' defaults.
     """
 
-    function: Callable[..., Any]
+    function: Callable[..., ArrayLike | None]
     parameters: Mapping[str, float] | None = None
-    night: Callable[..., Any] | None = None
+    night: Callable[..., ArrayLike | None] | None = None
     day: int | None = setting(None, count(), kw_only=True)
     state_rows: int = setting(1, count(1, 10_000), kw_only=True)
     diagnostics: Sequence[str] = ()
@@ -77,7 +78,9 @@ class Custom(LearningRule):
         values = {name: FINITE(f"The parameter {name}", value) for name, value in values.items()}
         sources = {**_OFFERED, **{name: f"own.parameters[{i}]" for i, name in enumerate(values)}}
         adapters = [
-            UserFunction(function, {name: sources[name] for name in names}, _keep, (_Own, Memory))
+            UserFunction(
+                function, {name: sources[name] for name in names}, _keep, (_CustomRule, Memory)
+            )
             for function, (names, _) in zip(functions, arguments, strict=True)
         ]
         used = {name for names, _ in arguments for name in names}
@@ -116,7 +119,7 @@ class Custom(LearningRule):
 
     def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
         values = dict(self.parameters or {})
-        own = _Own(
+        custom = _CustomRule(
             experience=np.zeros(len(memory.counts)),
             prior=memory.prior,
             predicted=memory.probability,
@@ -125,17 +128,17 @@ class Custom(LearningRule):
             parameters=np.array(list(values.values()), np.float64),
             diagnostics=np.zeros(len(self.diagnostics)),
         )
-        update, *night = (adapter.bind(own, memory) for adapter in self.__dict__["_adapters"])
-        own.update = update
+        update, *night = (adapter.bind(custom, memory) for adapter in self.__dict__["_adapters"])
+        custom.update = update
         return Hooks(
-            own,
-            _scale_and_run.bind(own),
+            custom,
+            _scale_and_run.bind(custom),
             Night(rule=night[0], every=self.day or 0) if night else None,
-            lasting={"state": own.state, "diagnostics": own.diagnostics},
+            lasting={"state": custom.state, "diagnostics": custom.diagnostics},
             diagnostics={
-                name: own.diagnostics[i : i + 1] for i, name in enumerate(self.diagnostics)
+                name: custom.diagnostics[i : i + 1] for i, name in enumerate(self.diagnostics)
             },
-            parameters={name: own.parameters[i : i + 1] for i, name in enumerate(values)},
+            parameters={name: custom.parameters[i : i + 1] for i, name in enumerate(values)},
         )
 
 
@@ -168,7 +171,7 @@ def _rebuild(options: dict[str, Any]) -> Custom:
     return Custom(**options)
 
 
-class _Own(Struct):
+class _CustomRule(Struct):
     rate: float
     update: Part
     experience: Floats
@@ -181,13 +184,13 @@ class _Own(Struct):
 
 
 @part
-def _scale_and_run(own: _Own, memory: Memory) -> None:
-    for i in range(len(own.experience)):
-        own.experience[i] = own.rate * memory.experience[i]
-    call(own.update, memory)
+def _scale_and_run(custom: _CustomRule, memory: Memory) -> None:
+    for i in range(len(custom.experience)):
+        custom.experience[i] = custom.rate * memory.experience[i]
+    call(custom.update, memory)
 
 
-def _keep(returned: Any, own: _Own, memory: Memory) -> None:
+def _keep(returned: Any, custom: _CustomRule, memory: Memory) -> None:
     counts = memory.counts
     if returned is not None:
         if len(returned) != len(counts):

@@ -16,8 +16,8 @@ class Accumulate(LearningRule):
     kind = "accumulate"
 
     def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
-        own = _Fading()
-        return Hooks(own, _forget.bind(own))
+        fading = _Fading()
+        return Hooks(fading, _forget.bind(fading))
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,8 @@ class Constant(LearningRule):
     lower_bound: float = setting(0.0, NON_NEGATIVE, kw_only=True)
 
     def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
-        own = _Fading()
-        return Hooks(own, _forget.bind(own))
+        fading = _Fading()
+        return Hooks(fading, _forget.bind(fading))
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,8 @@ class Decay(LearningRule):
     keep: float = setting(0.9, FRACTION)
 
     def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
-        own = _Fading()
-        return Hooks(own, _decay.bind(own))
+        fading = _Fading()
+        return Hooks(fading, _decay.bind(fading))
 
 
 class _Fading(Struct):

@@ -27,8 +27,8 @@ class LSTM(LearningRule):
     tanh: bool = setting(True, flag)
 
     def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
-        own = _Cell(tanh=self.tanh, hidden=np.zeros(len(memory.counts)))
-        return Hooks(own, _update.bind(own), lasting={"hidden": own.hidden})
+        cell = _Cell(tanh=self.tanh, hidden=np.zeros(len(memory.counts)))
+        return Hooks(cell, _update.bind(cell), lasting={"hidden": cell.hidden})
 
 
 class _Cell(Struct):

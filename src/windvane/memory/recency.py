@@ -24,8 +24,8 @@ class Recency(LearningRule):
     overwrite: float = setting(0.5, FRACTION)
 
     def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
-        own = _Recency()
-        return Hooks(own, _update.bind(own))
+        recency = _Recency()
+        return Hooks(recency, _update.bind(recency))
 
 
 class _Recency(Struct):

@@ -34,10 +34,10 @@ class Window(LearningRule):
         afford(8.0 * self.size * len(memory.counts), f"A window of {self.size:,}", "Shorten it.")
         age = np.arange(self.size) / self.size
         weights = {"flat": age**0, "linear": 1 - age, "cosine": (1 + np.cos(np.pi * age)) / 2}
-        own = _Window(
+        window = _Window(
             weights=weights[self.shape], history=np.zeros((self.size, len(memory.counts)))
         )
-        return Hooks(own, _update.bind(own), lasting={"history": own.history})
+        return Hooks(window, _update.bind(window), lasting={"history": window.history})
 
 
 class _Window(Struct):

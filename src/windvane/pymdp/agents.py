@@ -28,10 +28,10 @@ ROLLOUT_WINDOW = 32  # the steps that `rollout` smooths, where there is no infer
 
 
 def agent(
-    source: Any,
+    source: object,
     member: int | None = None,
     *,
-    labels: Any = None,
+    labels: Mapping[str, object] | None = None,
     every: str | None = None,
     legacy_novelty: bool | None = None,
     **options: Any,
@@ -82,8 +82,8 @@ def agent(
         _warn_of_sampling(source, model)
     draws = source.action_selection != "deterministic"
     found |= {
-        "precision": float(source.own("gamma")),
-        "action_precision": float(source.own("alpha")) if draws else math.inf,
+        "precision": float(source.of_member("gamma")),
+        "action_precision": float(source.of_member("alpha")) if draws else math.inf,
         "information_gain": float(source.use_states_info_gain),
         "novelty": float(source.use_param_info_gain and model._has_counts("AB")),
     }
@@ -99,7 +99,7 @@ def agent(
 def _model(source: Source, tables: dict[str, Any], policies: Any, labels: Any) -> Model:
     if labels is not None and not (isinstance(labels, Mapping) and {"A", "B"} <= labels.keys()):
         raise Error(f"labels must be the result of pymdp's compile_model, not {shown(labels)}.")
-    habits = np.asarray(source.own("E"), float)
+    habits = np.asarray(source.of_member("E"), float)
     habits = habits + LEGACY_PAD if source.legacy else np.maximum(habits, EPSILON)
     parents = "factor_list" if source.legacy else "dependencies"
     # pymdp's policies may move factors that control_fac_idx leaves out.
@@ -172,11 +172,11 @@ def _planner(source: Source, policies: Any, preferences: Any) -> Policies:
     induction: dict[str, Any] = {}
     if source.inductive and source.learn_B and source.H is not None:
         induction["goals"], induction["depth"] = source.tables("H"), source.inductive_depth
-        induction["threshold"] = float(source.own("inductive_threshold"))
+        induction["threshold"] = float(source.of_member("inductive_threshold"))
     elif source.inductive:
         induction["reach"] = source.tables("I")
     if source.inductive and not source.legacy:
-        induction["epsilon"] = float(source.own("inductive_epsilon"))
+        induction["epsilon"] = float(source.of_member("inductive_epsilon"))
     return Policies(
         policies=policies,
         sampling=source.sampling_mode,
@@ -211,6 +211,8 @@ def _rules(source: Source, model: Model, given: Any, every: str) -> dict[str, An
         which = getattr(source, name)
         for i, table in enumerate(model._tables_of(kind)):
             if table.counts and model._first(kind) + i not in governed:
-                own = float(rate) * (which is None or isinstance(which, str) or i in which)
-                rules[f"{kind}.{i}"] = Accumulate(rate=own, every=every if own else "trial")
+                table_rate = float(rate) * (which is None or isinstance(which, str) or i in which)
+                rules[f"{kind}.{i}"] = Accumulate(
+                    rate=table_rate, every=every if table_rate else "trial"
+                )
     return rules

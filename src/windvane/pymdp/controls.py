@@ -21,13 +21,15 @@ class Controls:
             raise Error("B_action_dependencies needs num_controls: the size of each control.")
         self.sizes = [count()("num_controls", n) for n in as_list(sizes, "num_controls", "control")]
         self.of_factor: list[list[int]] = []
-        for own in as_list(dependencies, "B_action_dependencies", "factor", factors):
-            if not isinstance(own, list | tuple):
+        for controls in as_list(dependencies, "B_action_dependencies", "factor", factors):
+            if not isinstance(controls, list | tuple):
                 raise Error(
-                    f"B_action_dependencies needs a list for each factor, not {shown(own)}."
+                    f"B_action_dependencies needs a list for each factor, not {shown(controls)}."
                 )
             control = count(0, len(self.sizes) - 1)
-            self.of_factor.append([control("A control in B_action_dependencies", c) for c in own])
+            self.of_factor.append(
+                [control("A control in B_action_dependencies", c) for c in controls]
+            )
 
     def shape(self, f: int) -> tuple[int, ...]:
         """The sizes of a factor's controls."""

@@ -58,13 +58,13 @@ class FixedPoint(MeanField):
     def _build(self, builder: Builder, policies: PolicyList | None) -> None:
         amend_tables(builder, self.untaught, self.legacy, self.novelty == "legacy")
         shared, builder.independent_novelty = build_filter(builder, self), self.independent_novelty
-        own = _Sweeps(
+        sweeps = _Sweeps(
             filter=shared,
             legacy=self.legacy,
             logs=np.zeros(len(shared.prior)),
             watched=_legacy_parents(builder) if self.legacy else builder.packed.parents,
         )
-        builder.infer, builder.summarise = _infer.bind(own), summarise.bind(shared)
+        builder.infer, builder.summarise = _infer.bind(sweeps), summarise.bind(shared)
         builder.smooth = build_smoother(builder, shared, self.window)
         if policies is not None:
             builder.predict = build_prediction(builder)
@@ -103,9 +103,9 @@ class _Sweeps(Struct):
 
 
 @kernel
-def _sweep(own: _Sweeps, marginals: Floats) -> None:
+def _sweep(sweeps: _Sweeps, marginals: Floats) -> None:
     """q_f = softmax(ln prior_f + E[ln likelihood]), under the others' last marginals."""
-    shared, tables, logs = own.filter, own.filter.tables, own.logs
+    shared, tables, logs = sweeps.filter, sweeps.filter.tables, sweeps.logs
     copy(logs, shared.log_prior)
     for column in range(len(shared.log_likelihood)):
         for axis in range(tables.parents.shape[1]):
@@ -121,16 +121,18 @@ def _sweep(own: _Sweeps, marginals: Floats) -> None:
 
 
 @kernel
-def _complexity(own: _Sweeps, marginals: Floats) -> float:
+def _complexity(sweeps: _Sweeps, marginals: Floats) -> float:
     total = 0.0
     for i in range(len(marginals) - 1):
-        total += marginals[i] * (guarded_log(marginals[i], own.legacy) - own.filter.log_prior[i])
+        total += marginals[i] * (
+            guarded_log(marginals[i], sweeps.legacy) - sweeps.filter.log_prior[i]
+        )
     return total
 
 
 @kernel
-def _free_energy(own: _Sweeps, marginals: Floats, parents: Read[Indices2]) -> float:
-    shared, total = own.filter, _complexity(own, marginals)
+def _free_energy(sweeps: _Sweeps, marginals: Floats, parents: Read[Indices2]) -> float:
+    shared, total = sweeps.filter, _complexity(sweeps, marginals)
     for column in range(len(shared.log_likelihood)):
         weight = shared.log_likelihood[column]
         for place in parents[column]:
@@ -140,37 +142,37 @@ def _free_energy(own: _Sweeps, marginals: Floats, parents: Read[Indices2]) -> fl
 
 
 @inline
-def _take_logs(own: _Sweeps, belief: Belief) -> None:
-    shared, tables, evidence = own.filter, own.filter.tables, belief.evidence
+def _take_logs(sweeps: _Sweeps, belief: Belief) -> None:
+    shared, tables, evidence = sweeps.filter, sweeps.filter.tables, belief.evidence
     for i in range(len(shared.prior)):
-        shared.log_prior[i] = guarded_log(shared.prior[i], own.legacy)
+        shared.log_prior[i] = guarded_log(shared.prior[i], sweeps.legacy)
     for modality in range(tables.first[B]):
         guarded = evidence.outcomes[evidence.row, modality] == SOFT_LOG  # entry by entry
         for column in columns_of(tables, modality):
             chance = outcome_likelihood(tables, evidence, modality, column, EPSILON)
-            log = safe_log(chance) if guarded else guarded_log(chance, own.legacy)
+            log = safe_log(chance) if guarded else guarded_log(chance, sweeps.legacy)
             shared.log_likelihood[column] = log
 
 
 @part
-def _infer(own: _Sweeps, belief: Belief) -> None:
-    shared, tables, evidence = own.filter, own.filter.tables, belief.evidence
+def _infer(sweeps: _Sweeps, belief: Belief) -> None:
+    shared, tables, evidence = sweeps.filter, sweeps.filter.tables, belief.evidence
     marginals, row = belief.history[evidence.row], evidence.row
     if evidence.step == 0:
         copy(shared.prior, evidence.prior)
     else:
         predict_marginals(tables, belief.history[row - 1], evidence.actions[row - 1], shared.prior)
-    _take_logs(own, belief)
+    _take_logs(sweeps, belief)
     fill(marginals, 1.0)
     for factor in range(len(tables.action_count)):
         for i in places_of(tables, factor):
             marginals[i] /= len(places_of(tables, factor))
-    last = _complexity(own, marginals) if shared.tolerance > 0.0 else math.nan
+    last = _complexity(sweeps, marginals) if shared.tolerance > 0.0 else math.nan
     for _ in range(shared.sweeps if shared.coupled else 1):
-        _sweep(own, marginals)
+        _sweep(sweeps, marginals)
         if shared.tolerance > 0.0:
-            before, last = last, _free_energy(own, marginals, own.watched)
+            before, last = last, _free_energy(sweeps, marginals, sweeps.watched)
             if abs(last - before) < shared.tolerance:
                 break
     belief.restarted[row] = False
-    belief.surprise = belief.free_energy = _free_energy(own, marginals, tables.parents)
+    belief.surprise = belief.free_energy = _free_energy(sweeps, marginals, tables.parents)

@@ -61,7 +61,7 @@ def add_induction(builder: Builder, goals: Any, reach: Any, depth: int, legacy: 
             rows = np.tile(rows, (depth, 1))
         states = builder.state_map([f])
         aims.append(_Goal(states=states, reach=rows.copy(), belief=np.zeros(len(factor))))
-    own = _Induction(
+    induction = _Induction(
         predict=builder.predict,
         decision=builder.decision,
         goals=aims,
@@ -69,29 +69,29 @@ def add_induction(builder: Builder, goals: Any, reach: Any, depth: int, legacy: 
         value=np.zeros(builder.belief.history.shape[1]),
     )
     if goals is not None:
-        builder.on_change.append(_induce.bind(own))
-    builder.predict = _predict.bind(own)
-    return own
+        builder.on_change.append(_induce.bind(induction))
+    builder.predict = _predict.bind(induction)
+    return induction
 
 
 @part
-def _induce(own: _Induction, tables: Read[Tables]) -> None:
+def _induce(induction: _Induction, tables: Read[Tables]) -> None:
     """I[k + 1][s] = 1 if some action may lead from s to a state that I[k] marks."""
-    for factor in range(len(own.goals) if tables.changed & (1 << B) else 0):
-        reach, first = own.goals[factor].reach, tables.marginal_start[factor]
+    for factor in range(len(induction.goals) if tables.changed & (1 << B) else 0):
+        reach, first = induction.goals[factor].reach, tables.marginal_start[factor]
         for moves in range(1, len(reach)):
             fill(reach[moves], 0.0)
             for column in columns_of(tables, tables.first[B] + factor):
                 for entry in range(tables.start[column], tables.start[column + 1]):
-                    possible = tables.value[entry] > own.threshold
+                    possible = tables.value[entry] > induction.threshold
                     if possible and reach[moves - 1, tables.row[entry]] > 0.0:
                         reach[moves, tables.parents[column, 0] - first] = 1.0
 
 
 @kernel
-def _aim(own: _Induction, goal: _Goal) -> None:
+def _aim(induction: _Induction, goal: _Goal) -> None:
     """Add the cost of missing the row before the first that marks the likeliest present state."""
-    states, now = goal.states, own.decision.belief.history[own.decision.evidence.row]
+    states, now = goal.states, induction.decision.belief.history[induction.decision.evidence.row]
     fill(goal.belief, 0.0)
     for case in range(len(states.column)):
         goal.belief[states.column[case]] += case_weight(states, case, now)
@@ -101,24 +101,26 @@ def _aim(own: _Induction, goal: _Goal) -> None:
     nearest, best, paths = 0, 0.0, 0.0
     for moves in range(len(goal.reach)):
         mark = goal.reach[moves, state]
-        mark = 0.0 if own.legacy and mark != 1.0 else mark
+        mark = 0.0 if induction.legacy and mark != 1.0 else mark
         paths += mark
         if mark > best:
             nearest, best = moves, mark
-    cost, target = min(paths, 1.0) * guarded_log(own.epsilon, False), max(nearest - 1, 0)
+    cost, target = min(paths, 1.0) * guarded_log(induction.epsilon, False), max(nearest - 1, 0)
     for case in range(len(states.column)):
-        own.value[states.entries[case, 0]] += cost * (1.0 - goal.reach[target, states.column[case]])
+        induction.value[states.entries[case, 0]] += cost * (
+            1.0 - goal.reach[target, states.column[case]]
+        )
 
 
 @part
-def _predict(own: _Induction, prediction: Prediction) -> None:
+def _predict(induction: _Induction, prediction: Prediction) -> None:
     if prediction.from_root and prediction.first:
-        fill(own.value, 0.0)
-        for factor in range(len(own.goals)):
-            _aim(own, own.goals[factor])
-    call(own.predict, prediction)
+        fill(induction.value, 0.0)
+        for factor in range(len(induction.goals)):
+            _aim(induction, induction.goals[factor])
+    call(induction.predict, prediction)
     terms, after = prediction.terms[prediction.target], prediction.beliefs[prediction.belief_target]
     utility = load(terms, UTILITY)
-    for i in range(len(own.value)):
-        utility += own.value[i] * load(after, i)
+    for i in range(len(induction.value)):
+        utility += induction.value[i] * load(after, i)
     store(terms, UTILITY, utility)

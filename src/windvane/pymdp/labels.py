@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 
-def is_distribution(item: Any) -> bool:
+def is_distribution(item: object) -> bool:
     """Whether this is one of pymdp's labelled arrays."""
     return all(hasattr(item, name) for name in ("event", "batch", "data"))
 
@@ -15,7 +15,7 @@ def items_of(given: Any) -> list[Any]:
     return list(getattr(given, "distributions", given if several else [given]))
 
 
-def read_labels(A: Any, B: Any) -> dict[str, Any]:
+def read_labels(A: object, B: object) -> dict[str, Any]:
     """Arguments of `Model`, and each factor's `controls` by name, as far as the tables tell."""
     likelihoods, transitions = items_of(A), items_of(B)
     outcomes, states = _events(likelihoods), _events(transitions)

@@ -31,37 +31,37 @@ def build_smoother(builder: Builder, shared: Filter, window: int | None) -> Call
                 "inference=windvane.inference.Exact()."
             )
     later, earlier = np.ones((2, len(shared.prior)))
-    own = _Smoother(filter=shared, window=window or 0, later=later, earlier=earlier)
-    return lambda: _smooth.bind(own)
+    smoother = _Smoother(filter=shared, window=window or 0, later=later, earlier=earlier)
+    return lambda: _smooth.bind(smoother)
 
 
 @part
-def _smooth(own: _Smoother, learning: Learning) -> None:
-    belief, evidence, later = own.filter.belief, learning.evidence, own.later
+def _smooth(smoother: _Smoother, learning: Learning) -> None:
+    belief, evidence, later = smoother.filter.belief, learning.evidence, smoother.later
     if len(belief.smoothed):
-        smooth_chains(own.filter)
+        smooth_chains(smoother.filter)
     if learning.moment != BY_STEP and learning.moment != BY_TRIAL:
         return
     oldest = int(evidence.wrapped)
     if learning.moment == BY_STEP:
-        oldest = max(oldest, evidence.row + 1 - max(own.window, 1))
+        oldest = max(oldest, evidence.row + 1 - max(smoother.window, 1))
     copy(later, belief.history[evidence.row])
     for row in range(evidence.row, oldest - 1, -1):
         credit_outcomes(learning, row, later)
         if row == 0:
             copy(belief.first_marginals, later)
-        elif own.window == 0:
+        elif smoother.window == 0:
             credit_move(learning, evidence.actions[row - 1], belief.history[row - 1], later, 1.0)
             copy(later, belief.history[row - 1])
-        elif learning.moment == BY_TRIAL or row > evidence.row + 1 - own.window:
-            _step_back(own, learning, row)
+        elif learning.moment == BY_TRIAL or row > evidence.row + 1 - smoother.window:
+            _step_back(smoother, learning, row)
 
 
 @kernel
-def _step_back(own: _Smoother, learning: Learning, row: int) -> None:
+def _step_back(smoother: _Smoother, learning: Learning, row: int) -> None:
     """Credit q(s) B(s' | s) / predicted(s') * later(s'), and leave its sum over s' in `later`."""
-    tables, predicted, earlier = learning.tables, own.filter.prior, own.earlier
-    filtered, action = own.filter.belief.history[row - 1], learning.evidence.actions[row - 1]
+    tables, predicted, earlier = learning.tables, smoother.filter.prior, smoother.earlier
+    filtered, action = smoother.filter.belief.history[row - 1], learning.evidence.actions[row - 1]
     predict_marginals(tables, filtered, action, predicted)
     fill(earlier[: len(earlier) - 1], 0.0)
     for factor in range(len(tables.action_count)):
@@ -72,6 +72,8 @@ def _step_back(own: _Smoother, learning: Learning, row: int) -> None:
                 following = tables.marginal_start[factor] + tables.row[entry]
                 if predicted[following] > 0.0:
                     pair = filtered[state] * tables.value[entry] / predicted[following]
-                    earlier[state] += pair * own.later[following]
-                    learning.experience[tables.slot[entry]] += learns * pair * own.later[following]
-    copy(own.later, earlier)
+                    earlier[state] += pair * smoother.later[following]
+                    learning.experience[tables.slot[entry]] += (
+                        learns * pair * smoother.later[following]
+                    )
+    copy(smoother.later, earlier)

@@ -1,10 +1,11 @@
 """A model from pymdp's arrays or `Distribution`s."""
 
 import itertools
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from windvane.engine.notices import warn
 from windvane.errors import Error, shown
@@ -13,27 +14,37 @@ from windvane.model.entries import numeric
 from windvane.pymdp.controls import Controls
 from windvane.pymdp.labels import is_distribution, items_of, read_labels
 
+# An array for each modality or factor, or one alone. A `Distribution` counts as an array.
+Arrays = ArrayLike | Iterable[ArrayLike | None]
 Dependencies = Sequence[Sequence[int]] | None
 _OF_ENVIRONMENT = ("A", "B", "D", "A_dependencies", "B_dependencies")
 
 
+class Environment(Protocol):
+    """One of pymdp's environments, which holds the tables that it follows."""
+
+    A: Arrays
+    B: Arrays
+    D: Arrays
+
+
 def model(
-    A: Any,
-    B: Any = None,
-    C: Any = None,
-    D: Any = None,
-    E: Any = None,
+    A: Arrays | Mapping[str, object] | Environment,
+    B: Arrays | None = None,
+    C: Arrays | None = None,
+    D: Arrays | None = None,
+    E: ArrayLike | None = None,
     *,
-    pA: Any = None,
-    pB: Any = None,
-    pD: Any = None,
+    pA: Arrays | None = None,
+    pB: Arrays | None = None,
+    pD: Arrays | None = None,
     A_dependencies: Dependencies = None,
     B_dependencies: Dependencies = None,
     control_fac_idx: Sequence[int] | None = None,
     legacy: bool = False,
     B_action_dependencies: Dependencies = None,
     num_controls: Sequence[int] | None = None,
-    H: Any = None,
+    H: Arrays | None = None,
     grow_zeros: bool | None = None,
 ) -> Model:
     """A model from pymdp's lists, object arrays or single arrays, without a batch axis.
@@ -101,9 +112,11 @@ def assemble(
     A_dependencies = labels.get("A_dependencies") if A_dependencies is None else A_dependencies
     B_dependencies = labels.get("B_dependencies") if B_dependencies is None else B_dependencies
     named, available = labels.get("controls", ()), None
-    if action_dependencies is None and any(len(own) > 1 for own in named):
-        sizes = {name: len(values) for own in named for name, values in own.items()}
-        action_dependencies = [[list(sizes).index(name) for name in own] for own in named]
+    if action_dependencies is None and any(len(controls_of) > 1 for controls_of in named):
+        sizes = {name: len(values) for controls_of in named for name, values in controls_of.items()}
+        action_dependencies = [
+            [list(sizes).index(name) for name in controls_of] for controls_of in named
+        ]
         num_controls = list(sizes.values())
     if action_dependencies is not None:
         controls = Controls(action_dependencies, num_controls, len(tables["B"] or tables["pB"]))
@@ -115,9 +128,9 @@ def assemble(
         }
         available = controls.existing(controlled)
     actions = {
-        factor: ["+".join(map(str, values)) for values in itertools.product(*own.values())]
-        for factor, own in zip(labels.get("states") or (), named, strict=False)
-        if own
+        factor: ["+".join(map(str, values)) for values in itertools.product(*controls_of.values())]
+        for factor, controls_of in zip(labels.get("states") or (), named, strict=False)
+        if controls_of
     }
     built = Model(
         _learned("A", tables, grow_zeros),
@@ -142,7 +155,7 @@ def assemble(
     return built
 
 
-def arrays(given: Any, name: str) -> list[Any] | None:
+def arrays(given: object, name: str) -> list[Any] | None:
     """One array of floats, or None, for each modality or factor."""
     if given is None:
         return None

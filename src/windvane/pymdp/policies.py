@@ -1,9 +1,10 @@
 """pymdp's planner: `Policies`, with its sampling modes and its further terms."""
 
 import functools
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any
+
+from numpy.typing import ArrayLike
 
 from windvane import planning
 from windvane._settings import FRACTION, count, flag, one_of, setting
@@ -44,15 +45,15 @@ class Policies(Planner):
     _needs_filter = True
     horizon: int | None = setting(None, count(1, 1_000))
     _: KW_ONLY
-    policies: Any = field(default=None, repr=False)
+    policies: ArrayLike | None = field(default=None, repr=False)
     sampling: str = setting("full", one_of("full", "marginal"), kw_only=True)
     legacy: bool = setting(False, flag, kw_only=True)
-    goals: Any = field(default=None, repr=False)
+    goals: Sequence[ArrayLike | None] | None = field(default=None, repr=False)
     depth: int = setting(1, count(1, 100_000), kw_only=True)
     threshold: float = setting(0.1, FRACTION, kw_only=True)
     epsilon: float = setting(1e-3, FRACTION, kw_only=True)
-    reach: Any = field(default=None, repr=False)
-    preferences: Any = field(default=None, repr=False)
+    reach: Sequence[ArrayLike | None] | None = field(default=None, repr=False)
+    preferences: Sequence[ArrayLike | None] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -79,8 +80,8 @@ class Policies(Planner):
         if builder.factorised and (inductive or self.preferences is not None):
             builder.predict = build_prediction(builder, whole=True)
         if inductive:
-            own = add_induction(builder, self.goals, self.reach, self.depth, self.legacy)
-            builder.tune("planner", own, self)
+            induction = add_induction(builder, self.goals, self.reach, self.depth, self.legacy)
+            builder.tune("planner", induction, self)
         if self.preferences is not None:
             add_later_preferences(builder, self.preferences)
         self._search._build(builder, policies)

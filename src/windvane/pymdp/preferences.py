@@ -40,7 +40,7 @@ def add_later_preferences(builder: Builder, preferences: Any) -> None:
                 f"outcomes. Its shape is {steps.shape}."
             )
         if np.array_equal(table.value, steps[0]):
-            own = _Later(
+            schedule = _Later(
                 predict=builder.predict,
                 evidence=builder.evidence,
                 modality=m,
@@ -48,27 +48,29 @@ def add_later_preferences(builder: Builder, preferences: Any) -> None:
                 gains=np.ascontiguousarray(steps - steps[0]),
                 expected=np.zeros((len(steps), builder.tables[m].columns)),
             )
-            builder.on_change.append(_expect.bind(own))
-            builder.predict = _predict.bind(own)
+            builder.on_change.append(_expect.bind(schedule))
+            builder.predict = _predict.bind(schedule)
 
 
 @part
-def _expect(own: _Later, tables: Read[Tables]) -> None:
-    first = tables.first_column[own.modality]
-    for step in range(len(own.gains) if tables.changed & (1 << A) else 0):
-        for column in range(own.expected.shape[1]):
+def _expect(schedule: _Later, tables: Read[Tables]) -> None:
+    first = tables.first_column[schedule.modality]
+    for step in range(len(schedule.gains) if tables.changed & (1 << A) else 0):
+        for column in range(schedule.expected.shape[1]):
             gain = 0.0
             for entry in range(tables.start[first + column], tables.start[first + column + 1]):
-                gain += tables.value[entry] * own.gains[step, tables.row[entry]]
-            own.expected[step, column] = gain
+                gain += tables.value[entry] * schedule.gains[step, tables.row[entry]]
+            schedule.expected[step, column] = gain
 
 
 @part
-def _predict(own: _Later, prediction: Prediction) -> None:
-    call(own.predict, prediction)
+def _predict(schedule: _Later, prediction: Prediction) -> None:
+    call(schedule.predict, prediction)
     terms, after = prediction.terms[prediction.target], prediction.beliefs[prediction.belief_target]
-    expected = own.expected[min(prediction.time - own.evidence.step, len(own.expected)) - 1]
-    utility, states = load(terms, UTILITY), own.states
+    expected = schedule.expected[
+        min(prediction.time - schedule.evidence.step, len(schedule.expected)) - 1
+    ]
+    utility, states = load(terms, UTILITY), schedule.states
     for case in range(len(states.column)):
         gain = splat(expected[states.column[case]])
         for entry in states.entries[case]:

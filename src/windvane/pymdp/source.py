@@ -42,7 +42,7 @@ _CHOICES = {
 class Source:
     """Any other attribute is the agent's own, and None if it has none."""
 
-    def __init__(self, agent: Any, member: int | None) -> None:
+    def __init__(self, agent: object, member: int | None) -> None:
         if not all(hasattr(agent, name) for name in ("A", "B", "policies", "gamma")):
             raise Error(f"Expected a pymdp agent, not {shown(agent)}. For arrays use pymdp.model.")
         self._agent, self.legacy = agent, not hasattr(agent, "batch_size")
@@ -54,7 +54,7 @@ class Source:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._agent, name, None)
 
-    def own(self, name: str) -> Any:
+    def of_member(self, name: str) -> Any:
         """The member's share of an attribute that has a batch axis."""
         value = getattr(self, name)
         if self.legacy or value is None:
@@ -67,7 +67,7 @@ class Source:
 
     def tables(self, name: str) -> Any:
         """The member's arrays for each modality or factor, or None."""
-        return arrays(self.own(name), name)
+        return arrays(self.of_member(name), name)
 
     @property
     def inductive(self) -> bool:

@@ -42,7 +42,7 @@ def amend_tables(builder: Builder, untaught: Any, legacy: bool, legacy_novelty: 
             pair = pair.reshape(2, table.shape[0], -1)
             value[entries], count[entries] = pair[:, table.row, table.column]
             positions.append(t)
-    own = _Amendments(
+    amendments = _Amendments(
         tables=packed,
         legacy=legacy,
         legacy_novelty=legacy_novelty,
@@ -50,42 +50,46 @@ def amend_tables(builder: Builder, untaught: Any, legacy: bool, legacy_novelty: 
         value=value,
         count=count,
     )
-    builder.on_change.insert(0, _amend.bind(own))
+    builder.on_change.insert(0, _amend.bind(amendments))
 
 
 @part
-def _amend(own: _Amendments, _: Read[Tables]) -> None:
-    tables = own.tables
-    for table in own.untaught:
-        _keep_untaught(own, table)
-    if tables.wants_entropy and tables.changed & (1 << A) and (own.legacy or len(own.untaught)):
-        pad = LEGACY_ENTROPY_PAD if own.legacy else 0.0
+def _amend(amendments: _Amendments, _: Read[Tables]) -> None:
+    tables = amendments.tables
+    for table in amendments.untaught:
+        _keep_untaught(amendments, table)
+    if (
+        tables.wants_entropy
+        and tables.changed & (1 << A)
+        and (amendments.legacy or len(amendments.untaught))
+    ):
+        pad = LEGACY_ENTROPY_PAD if amendments.legacy else 0.0
         for column in range(tables.first_column[tables.first[B]]):
             tables.entropy[column] = 0.0
             for chance in tables.value[tables.start[column] : tables.start[column + 1]]:
                 tables.entropy[column] -= chance * math.log(chance + pad) if chance > 0.0 else 0.0
     for table in range(tables.first[C] if tables.wants_novelty else 0):
         if is_learned(tables, table) and tables.changed & (1 << tables.kind[table]):
-            _amend_novelty(own, table)
+            _amend_novelty(amendments, table)
 
 
 @kernel
-def _keep_untaught(own: _Amendments, table: int) -> None:
-    tables = own.tables
+def _keep_untaught(amendments: _Amendments, table: int) -> None:
+    tables = amendments.tables
     first = tables.start[tables.first_column[table]]
     end = tables.start[tables.first_column[table + 1]]
     for entry in range(first, end):
         slot = tables.slot[entry]
-        if slot == len(tables.counts) or tables.counts[slot] != own.count[entry]:
+        if slot == len(tables.counts) or tables.counts[slot] != amendments.count[entry]:
             return
     for entry in range(first, end):
-        tables.value[entry] = own.value[entry]
+        tables.value[entry] = amendments.value[entry]
 
 
 @kernel
-def _amend_novelty(own: _Amendments, table: int) -> None:
+def _amend_novelty(amendments: _Amendments, table: int) -> None:
     """The legacy 1 / a_i - 1 / a_0, or else the divergence with no count taken below 2^-52."""
-    tables = own.tables
+    tables = amendments.tables
     for column in columns_of(tables, table):
         first, end, mass, novelty = tables.start[column], tables.start[column + 1], 0.0, 0.0
         if tables.slot[first] == len(tables.counts):
@@ -94,7 +98,7 @@ def _amend_novelty(own: _Amendments, table: int) -> None:
             mass += effective_count(tables, table, tables.slot[entry])
         for entry in range(first, end):
             count = effective_count(tables, table, tables.slot[entry])
-            if own.legacy_novelty and count > 0.0:
+            if amendments.legacy_novelty and count > 0.0:
                 tables.gain[entry] = 1.0 / (count + LEGACY_PAD) - 1.0 / (mass + LEGACY_PAD)
             elif 0.0 < count < EPSILON < mass:
                 tables.gain[entry] = math.log(mass / EPSILON) + digamma(1.0) - digamma(mass + 1.0)

@@ -42,11 +42,11 @@ def page(results: Results) -> Page:
             *(
                 Plot(
                     f"aligned-{period}",
-                    functools.partial(adaptation_figures.aligned, own, summary),
+                    functools.partial(adaptation_figures.aligned, of_period, summary),
                     f"Success by trials since the last change, at a period of {period}. The "
                     "drifting bandit slides all the time.",
                 )
-                for period, own in curves[curves["period"] > 4].groupby("period")
+                for period, of_period in curves[curves["period"] > 4].groupby("period")
             ),
             Heading("What each advance is worth"),
             Table(
@@ -74,8 +74,8 @@ def _intervals(table: pd.DataFrame, names: list[str], digits: int) -> list[str]:
 
 
 def _league(summary: pd.DataFrame) -> pd.DataFrame:
-    def row(own: pd.DataFrame) -> dict[str, Any]:
-        changing, steady = own[own["period"] > 0], own[own["period"] == 0]
+    def row(of_rule: pd.DataFrame) -> dict[str, Any]:
+        changing, steady = of_rule[of_rule["period"] > 0], of_rule[of_rule["period"] == 0]
         worst = changing.loc[changing["ratio"].idxmin()]
         ends = 100 * worst[["ratio", "ratio_low", "ratio_high"]].to_numpy(float)
         return {
@@ -85,15 +85,15 @@ def _league(summary: pd.DataFrame) -> pd.DataFrame:
             "worst when steady": round(100 * steady["ratio"].min(), 1),
         }
 
-    rows = [{"rule": rule, **row(own)} for rule, own in summary.groupby("rule")]
+    rows = [{"rule": rule, **row(of_rule)} for rule, of_rule in summary.groupby("rule")]
     return pd.DataFrame(rows).sort_values("mean when changing", ascending=False)
 
 
 def _by_world(summary: pd.DataFrame) -> pd.DataFrame:
     rows = []
     shown = summary.assign(found=_intervals(summary, ["success", "low", "high"], 3))
-    for (world, period), own in shown.groupby(["world", "period"], sort=False):
-        found, reference = own.set_index("rule")["found"], own["reference"].iloc[0]
+    for (world, period), case in shown.groupby(["world", "period"], sort=False):
+        found, reference = case.set_index("rule")["found"], case["reference"].iloc[0]
         rules = {"never forget": found["never forget"], "reference": found[reference]}
         rules |= found[["adaptive", "told the truth"]].to_dict()
         rows.append({"world": world, "period": period or "never", **rules})

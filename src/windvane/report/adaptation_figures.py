@@ -40,9 +40,11 @@ def aligned(curves: pd.DataFrame, summary: pd.DataFrame) -> Figure:
     worlds = curves.groupby(["world", "period"], sort=False)
     references = summary.groupby(["world", "period"])["reference"].first()
     figure, axes = panels(2, 4, height=2.3)
-    for panel, (key, own) in zip(axes.flat, worlds, strict=False):
+    for panel, (key, of_world) in zip(axes.flat, worlds, strict=False):
         for label, look in _LOOKS.items():
-            rows = own[own["rule"] == (references[key] if label == "best tuned rule" else label)]
+            rows = of_world[
+                of_world["rule"] == (references[key] if label == "best tuned rule" else label)
+            ]
             bins = rows["since_change"] // -(-len(rows) // _POINTS)
             means = rows[["since_change", "success"]].groupby(bins).mean()
             panel.plot(*means.to_numpy().T, label=label, **{"linewidth": 1} | look)
@@ -59,10 +61,12 @@ def aligned(curves: pd.DataFrame, summary: pd.DataFrame) -> Figure:
 def cycles(table: pd.DataFrame) -> Figure:
     """Arrivals in each cycle of a long run."""
     figure, ((axes,),) = panels(height=3.2)
-    for rule, own in table.groupby("rule", sort=False):
-        axes.plot(own["cycle"], own["arrivals_per_1024"], label=rule, **_LOOKS[rule])
+    for rule, curve in table.groupby("rule", sort=False):
+        axes.plot(curve["cycle"], curve["arrivals_per_1024"], label=rule, **_LOOKS[rule])
         colour = _LOOKS[rule]["color"]
-        axes.fill_between(own["cycle"], own["low"], own["high"], color=colour, alpha=0.1, lw=0)
+        axes.fill_between(
+            curve["cycle"], curve["low"], curve["high"], color=colour, alpha=0.1, lw=0
+        )
     axes.set(xlabel="cycle of 64 trials", ylabel="arrivals per 1024 trials")
     legend(figure, [axes])
     return figure
@@ -77,9 +81,9 @@ def beliefs(trials: pd.DataFrame) -> Figure:
             axes.axvline(trial - 0.5, color=GREY, linewidth=0.5)
     age.plot(trials["trial"], trials["B.age"])
     age.set_ylabel("trials since a change")
-    for angle, own in trials.groupby("wind_angle"):
+    for angle, in_wind in trials.groupby("wind_angle"):
         wind = ("east", "south", "west", "north")[int(angle) // 90]
-        regime.plot(own["trial"], own["B.regime"], "s", markersize=3, label=f"{wind} wind")
+        regime.plot(in_wind["trial"], in_wind["B.regime"], "s", markersize=3, label=f"{wind} wind")
     regime.set(xlabel="trial", ylabel="regime")
     regime.locator_params("y", integer=True)
     legend(figure, [regime])

@@ -118,8 +118,8 @@ def _shown(value: float, low: float, high: float, digits: int) -> str:
 
 def _table(summary: pd.DataFrame, keys: list[str], columns: Columns) -> pd.DataFrame:
     rows = []
-    for key, own in summary.groupby(keys, sort=False):
-        found = {(r.phase, r.measure): (r.value, r.low, r.high) for r in own.itertuples()}
+    for key, measured in summary.groupby(keys, sort=False):
+        found = {(r.phase, r.measure): (r.value, r.low, r.high) for r in measured.itertuples()}
         cells = {
             heading: _shown(*found[phase, measure], digits) if (phase, measure) in found else ""
             for heading, (phase, measure, digits) in columns.items()
@@ -130,9 +130,9 @@ def _table(summary: pd.DataFrame, keys: list[str], columns: Columns) -> pd.DataF
 
 def _growth(growth: pd.DataFrame) -> pd.DataFrame:
     rows = []
-    for (task, policies), own in growth.groupby(["task", "policies"], sort=False):
-        trials = {r.phase: _shown(r.trials, r.low, r.high, 0) for r in own.itertuples()}
-        last = own.iloc[-1]
+    for (task, policies), phases in growth.groupby(["task", "policies"], sort=False):
+        trials = {r.phase: _shown(r.trials, r.low, r.high, 0) for r in phases.itertuples()}
+        last = phases.iloc[-1]
         final = interval(last.final_reward, last.final_low, last.final_high, 2)
         rows.append({"task": task, "policies": policies, **trials, "final reward": final})
     return pd.DataFrame(rows)

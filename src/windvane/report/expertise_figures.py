@@ -53,9 +53,9 @@ def _in_blocks(curve: pd.DataFrame, trials: int) -> pd.DataFrame:
 def practice(curves: pd.DataFrame) -> Figure:
     """Work and moves over the trials at home."""
     figure, ((work, moves),) = panels(1, 2, height=3.9)
-    for agent, own in curves[curves["phase"] == "home"].groupby("agent", sort=False):
+    for agent, curve in curves[curves["phase"] == "home"].groupby("agent", sort=False):
         if not str(agent).endswith("alone"):
-            means, look = _in_blocks(own, 8), {"linewidth": 1} | _LOOKS[str(agent)]
+            means, look = _in_blocks(curve, 8), {"linewidth": 1} | _LOOKS[str(agent)]
             work.plot(means["trial"], means["work"] / means["moves"], label=agent, **look)
             moves.plot(means["trial"], means["moves"], **look)
     work.set(xlabel="trial", ylabel="backups per move", yscale="log")
@@ -71,9 +71,9 @@ def changes(curves: pd.DataFrame) -> Figure:
     figure, (row,) = panels(1, 3, height=3.9, sharey=True)
     early = curves[curves["trial"] < _SHOWN_AFTER]
     for axes, phase in zip(row, ("reward moved", "new maze", "new layout"), strict=True):
-        for agent, own in early[early["phase"] == phase].groupby("agent", sort=False):
+        for agent, curve in early[early["phase"] == phase].groupby("agent", sort=False):
             if str(agent).startswith(_TWO_LEVELS) or agent in ("flat", "flat, plan kept"):
-                means, look = _in_blocks(own, 2), {"linewidth": 1} | _LOOKS[str(agent)]
+                means, look = _in_blocks(curve, 2), {"linewidth": 1} | _LOOKS[str(agent)]
                 axes.plot(means["trial"], means["success"], label=agent, **look)
         novice = early[
             (early["agent"] == _TWO_LEVELS) & (early["phase"] == f"{phase}, as a novice")
@@ -92,10 +92,10 @@ def growth(curves: pd.DataFrame) -> Figure:
     """Reward by day, in a panel for each task."""
     figure, axes = panels(2, 3, height=2.5, sharey=True)
     looks = {name: line(n) for n, name in enumerate(curves["policies"].unique())}
-    for panel, (task, own) in zip(axes.flat, curves.groupby("task", sort=False), strict=True):
-        days = np.unique(own["trial"])
+    for panel, (task, of_task) in zip(axes.flat, curves.groupby("task", sort=False), strict=True):
+        days = np.unique(of_task["trial"])
         change = days[-1] + days[1]
-        for policies, curve in own.groupby("policies", sort=False):
+        for policies, curve in of_task.groupby("policies", sort=False):
             if curve["trial"].max() == days[-1]:  # a full list with nothing to learn is run briefly
                 trial = curve["trial"] + change * (curve["phase"] != curve["phase"].iloc[0])
                 panel.plot(trial, curve["reward"], label=policies, linewidth=1.2, **looks[policies])

@@ -62,15 +62,15 @@ def visits(table: pd.DataFrame, names: Mapping[int, str]) -> Figure:
     # With square cells, the "constrained" layout clips the labels.
     figure.set_layout_engine("compressed", w_pad=0.08, h_pad=0.08)
     top = table["visits"].max()
-    for (condition, wind), own in table.groupby(["condition", "wind"]):
+    for (condition, wind), places in table.groupby(["condition", "wind"]):
         panel = axes[list(conditions).index(condition), list(winds).index(wind)]
-        cells = own.assign(visits=own["visits"].where(own["symbol"] != "#"))
+        cells = places.assign(visits=places["visits"].where(places["symbol"] != "#"))
         image = panel.imshow(
             cells.pivot(index="row", columns="column", values="visits"), vmin=0, vmax=top
         )
-        for place in own.itertuples():
+        for place in places.itertuples():
             text = place.symbol if place.symbol in "SG" else ""
-            text = f"{text}\n{place.visits:.2f}".strip() if len(own) <= 16 else text
+            text = f"{text}\n{place.visits:.2f}".strip() if len(places) <= 16 else text
             if text and place.symbol != "#":
                 colour = "black" if place.visits > 0.55 * top else "white"
                 panel.text(

@@ -40,10 +40,10 @@ def daily(tests: pd.DataFrame) -> Figure:
     figure, (axes,) = panels(1, 2, sharey=True)
     for panel, trained in zip(axes, ("specialist", "generalist"), strict=True):
         for agent in "naive", trained:
-            own, colour = tests[tests["agent"] == agent], _AGENTS[agent]
-            panel.plot(own["day"], own["mean"], color=colour, label=agent)
-            band = (own["mean"] - own["std"], own["mean"] + own["std"])
-            panel.fill_between(own["day"], *band, color=colour, alpha=0.15, linewidth=0)
+            curve, colour = tests[tests["agent"] == agent], _AGENTS[agent]
+            panel.plot(curve["day"], curve["mean"], color=colour, label=agent)
+            band = (curve["mean"] - curve["std"], curve["mean"] + curve["std"])
+            panel.fill_between(curve["day"], *band, color=colour, alpha=0.15, linewidth=0)
         panel.set(title=trained, xlabel="day", ylim=(0, 1))
     axes[0].set_ylabel("reward rate (mean ± 1 s.d.)")
     legend(figure, axes)
@@ -93,10 +93,12 @@ def by_precision(rates: pd.DataFrame) -> Figure:
     """The specialist's reward rates against precision, in a panel for each inference scheme."""
     schemes = rates.groupby("scheme", sort=False)
     figure, (axes,) = panels(1, len(schemes), sharey=True)
-    for panel, (scheme, own) in zip(axes, schemes, strict=True):
-        naive = own[own["agent"] == "naive"].groupby("precision")["reward_rate"].mean()
+    for panel, (scheme, of_scheme) in zip(axes, schemes, strict=True):
+        naive = of_scheme[of_scheme["agent"] == "naive"].groupby("precision")["reward_rate"].mean()
         panel.plot(naive, "--", color=GREY, label="naive, in all three")
-        for place, rows in own[own["agent"] == "specialist"].groupby("environment", sort=False):
+        for place, rows in of_scheme[of_scheme["agent"] == "specialist"].groupby(
+            "environment", sort=False
+        ):
             panel.plot(
                 rows["precision"], rows["reward_rate"], "o-", ms=3, label=f"specialist, {place}"
             )
@@ -113,8 +115,8 @@ def recovery(curves: pd.DataFrame) -> Figure:
     """The expected reward of each rule, before, during and after the move."""
     figure, ((axes,),) = panels(height=3.2)
     axes.axvspan(0, 256, color=GREY, alpha=0.1, linewidth=0)
-    for rule, own in curves.groupby("rule", sort=False):
-        axes.plot(own["trial"], own["reward"], label=rule)
+    for rule, curve in curves.groupby("rule", sort=False):
+        axes.plot(curve["trial"], curve["reward"], label=rule)
     axes.set(xlabel="trials since the move", ylabel="expected reward", ylim=(-0.03, 1))
     legend(figure, [axes])
     return figure

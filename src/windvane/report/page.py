@@ -63,7 +63,7 @@ class Page:
     summary: "pd.DataFrame | None" = None
 
 
-def cell(value: Any) -> str:
+def cell(value: object) -> str:
     """A value as a table shows it."""
     import pandas as pd
 

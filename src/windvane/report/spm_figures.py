@@ -1,12 +1,12 @@
 """The figure of one trial under SPM's scheme."""
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from windvane._style import COLOURS, panels, styled
 from windvane.model import Axis, Model
+from windvane.spm.neural import Trial
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -16,7 +16,7 @@ _MARK: dict[str, Any] = {"marker": "o", "color": COLOURS[1], "linestyle": "", "m
 
 
 @styled
-def spm_trial(model: Model, trial: Mapping[str, Any]) -> "Figure":
+def spm_trial(model: Model, trial: Trial) -> "Figure":
     """Beliefs, actions, outcomes, policies, precision and dopamine in one trial of `MDP.solve`.
 
     Darker is more probable, and dots mark what happened.

@@ -9,7 +9,7 @@ from windvane._style import COLOURS, GREY, legend, line, panels, styled
 from windvane.errors import Error
 from windvane.model import Axis, Model
 from windvane.report.spm_figures import MAX_LABELS
-from windvane.spm.neural import BINS_PER_SECOND, as_trials, responses
+from windvane.spm.neural import BINS_PER_SECOND, Trial, Trials, as_trials, responses
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,7 +22,7 @@ _SECONDS = "seconds"
 
 @styled
 def spm_responses(
-    model: Model, solved: Any, factor: int = 0, *, spectra: bool = False, seed: int = 0
+    model: Model, solved: Trials | Trial, factor: int = 0, *, spectra: bool = False, seed: int = 0
 ) -> "Figure":
     """Firing rates, time-frequency response, field potentials and dopamine, as `spm_MDP_VB_LFP`.
 
@@ -61,7 +61,7 @@ def spm_responses(
 
 @styled
 def spm_erp(
-    upper: Model, lower: Model, solved: Any, factor: int = 0, lower_factor: int = 0
+    upper: Model, lower: Model, solved: Trials | Trial, factor: int = 0, lower_factor: int = 0
 ) -> "Figure":
     """Firing rates and event-related potentials at two levels, as `spm_MDP_VB_ERP`.
 
@@ -83,7 +83,7 @@ def spm_erp(
 
 
 @styled
-def spm_summary(model: Model, solved: Any) -> "Figure":
+def spm_summary(model: Model, solved: Trials | Trial) -> "Figure":
     """Policies, performance, potentials, dopamine and learning by trial, as `spm_MDP_VB_game`."""
     trials = as_trials(solved)
     by_factor = [responses(trials, f) for f in range(len(model.factors))]

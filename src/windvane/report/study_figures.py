@@ -62,10 +62,10 @@ def curves(points: pd.DataFrame, summary: pd.DataFrame, columns: list[str], meas
     labels = list(dict.fromkeys(label for lines in by_panel.values() for label, _ in lines))
     for panel, title in zip(axes.flat, titles, strict=False):
         for label, condition in by_panel[title]:
-            own, look = points[points["condition"] == condition], line(labels.index(label))
-            panel.plot(own["trial"], own["mean"], linewidth=1.2, label=label or None, **look)
-            band = (own["mean"] - own["error"], own["mean"] + own["error"])
-            panel.fill_between(own["trial"], *band, color=look["color"], alpha=0.15, linewidth=0)
+            curve, look = points[points["condition"] == condition], line(labels.index(label))
+            panel.plot(curve["trial"], curve["mean"], linewidth=1.2, label=label or None, **look)
+            band = (curve["mean"] - curve["error"], curve["mean"] + curve["error"])
+            panel.fill_between(curve["trial"], *band, color=look["color"], alpha=0.15, linewidth=0)
         panel.set(title=title, xlabel="trial", ylabel=f"{measure} (mean ± 1 s.e.)")
     for unused in axes.flat[len(titles) :]:
         unused.set_visible(False)

@@ -55,8 +55,8 @@ def histogram(steps: pd.DataFrame, rules: Mapping[int, str]) -> Figure:
     """The share of arrivals that took each number of steps, by rule."""
     figure, (axes,) = panels(1, len(rules), height=2.3, sharex=True, sharey=True)
     for panel, colour, (condition, rule) in zip(axes, COLOURS, rules.items(), strict=False):
-        own = steps[steps["condition"] == condition]
-        counts = own["arrivals"].groupby(own["steps"].clip(upper=_LONGEST)).sum()
+        of_condition = steps[steps["condition"] == condition]
+        counts = of_condition["arrivals"].groupby(of_condition["steps"].clip(upper=_LONGEST)).sum()
         panel.bar(counts.index, counts / counts.sum(), width=0.9, color=colour)
         panel.set(title=rule, xlabel="steps to goal")
     axes[0].set_ylabel("share of arrivals")

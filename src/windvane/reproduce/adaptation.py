@@ -106,9 +106,9 @@ def _league(
             settings[name, period, label] = repr(rule)
     found, rows, curves = run("Simulating the league", jobs), [], []
     for key, successes in found.items():
-        own, reference = successes.mean(axis=1), references[key[:2]]
-        ratio = ratio_interval(own, found[*key[:2], reference].mean(axis=1))
-        rows.append((*key, *mean_interval(own), reference, *ratio, settings[key]))
+        by_episode, reference = successes.mean(axis=1), references[key[:2]]
+        ratio = ratio_interval(by_episode, found[*key[:2], reference].mean(axis=1))
+        rows.append((*key, *mean_interval(by_episode), reference, *ratio, settings[key]))
         if period := key[1]:
             aligned = successes[:, period:].reshape(-1, period).mean(axis=0)
             curves += [(*key, since, mean) for since, mean in enumerate(aligned)]
@@ -184,11 +184,11 @@ def _claims(results: Results, late: Any) -> list[Claim]:
         ("By recall it reaches 560 on map1", "in cycles 9 to 16", [late], (560, math.inf))
     )
     ratios = ["ratio", "ratio_low", "ratio_high"]
-    for world, own in summary[summary["period"] > 0].groupby("world", sort=False):
+    for world, of_world in summary[summary["period"] > 0].groupby("world", sort=False):
         claims.append((
             f"Adaptive is within 3% of the best tuned rule: {world}",
             "their ratio at periods 4, 16 and 64",
-            list(own[ratios].itertuples(index=False)),
+            list(of_world[ratios].itertuples(index=False)),
             (0.97, math.inf),
         ))  # fmt: skip
     steady = summary[summary["period"] == 0]

@@ -93,8 +93,8 @@ def jobs(episodes: int, seed: int) -> Iterator[tuple[dict[str, Any], Simulation,
                     information_gain=0,
                 )
                 labels = {"task": task, "policies": holder, "batch": batch}
-                own = BATCH if capacity or build is graph else 1  # whose reward is noisy
-                yield labels, Simulation(agent, phases, None, seed), batch * BATCH, own
+                batch_size = BATCH if capacity or build is graph else 1  # whose reward is noisy
+                yield labels, Simulation(agent, phases, None, seed), batch * BATCH, batch_size
 
 
 def tidy(trials: pd.DataFrame) -> pd.DataFrame:
@@ -112,10 +112,10 @@ def summarise(days: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     they are shares of 1, the most that can be had.
     """
     rows, curves = [], []
-    for (task, phase), own in days.groupby(["task", "phase"], sort=False):
+    for (task, phase), of_phase in days.groupby(["task", "phase"], sort=False):
         rewards = {
             holder: each.pivot_table("reward", "batch", "trial").to_numpy()
-            for holder, each in own.groupby("policies", sort=False)
+            for holder, each in of_phase.groupby("policies", sort=False)
         }
         best = np.ones(len(rewards[GROWING]))
         if FULL in rewards:

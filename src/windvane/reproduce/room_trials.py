@@ -94,12 +94,12 @@ def jobs(episodes: int, seed: int) -> Iterator[tuple[dict[str, str], Simulation,
                 if change in AS_NOVICE:
                     lives.append([Phase(world, NOVICE_TRIALS, name=AS_NOVICE[change])])
                 start = list(TRIALS_AFTER).index(change) * episodes
-                own = range(start, start + math.ceil(share * episodes))
+                numbers = range(start, start + math.ceil(share * episodes))
                 for phases in lives:
                     simulation = Simulation(agent, phases, None, seed)
-                    for first in own[::BATCH]:
+                    for first in numbers[::BATCH]:
                         labels = {"agent": name, "maze": maze}
-                        yield labels, simulation, first, min(BATCH, own.stop - first)
+                        yield labels, simulation, first, min(BATCH, numbers.stop - first)
 
 
 def tidy(trials: pd.DataFrame) -> pd.DataFrame:
@@ -117,7 +117,7 @@ def summarise(trials: pd.DataFrame) -> pd.DataFrame:
     rows = []
     pooled = pd.concat([trials, trials.assign(maze="all")])
     groups = pooled.groupby(["agent", "maze", "phase"], sort=False)
-    phases: dict[Any, dict[str, Any]] = {key: _by_episode(own) for key, own in groups}
+    phases: dict[Any, dict[str, Any]] = {key: _by_episode(values) for key, values in groups}
     for (agent, maze, name), phase in phases.items():
         found = _learning(phase) | (_skill(phase) if name == HOME else {})
         if name in AS_NOVICE:
@@ -128,7 +128,9 @@ def summarise(trials: pd.DataFrame) -> pd.DataFrame:
             found["moves to learn / two levels'"] = _moves_ratio(phase, levels)
             found["work at last / two levels'"] = _work_ratio(phase, levels)
         episodes = len(phase["moves"])
-        rows += [(agent, maze, name, measure, episodes, *own) for measure, own in found.items()]
+        rows += [
+            (agent, maze, name, measure, episodes, *values) for measure, values in found.items()
+        ]
     columns = ["agent", "maze", "phase", "measure", "episodes", "value", "low", "high"]
     return pd.DataFrame(rows, columns=columns)
 

@@ -1,32 +1,36 @@
 """The arrays in a struct's fields, checked, and SPM's few operations on them."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from windvane.errors import Error
 from windvane.inference.message_passing.spm_scores import EPSILON
 from windvane.model.entries import is_sparse, numeric
 
+Array = NDArray[np.float64]
+Number = TypeVar("Number", bound=np.generic)
 
-def normalised(array: Any) -> Any:
+
+def normalised(array: Array) -> Array:
     """Columns that sum to 1. One of zeros becomes uniform."""
     filled = array + (array.sum(axis=0) == 0)
     return filled / filled.sum(axis=0)
 
 
-def log(array: Any) -> Any:
+def log(array: Array) -> Array:
     """SPM's logarithm, which is finite at 0."""
     return np.log(array + EPSILON)
 
 
-def softmax(array: Any) -> Any:
+def softmax(array: Array) -> Array:
     """Down each column."""
     return normalised(np.exp(array - array.max(axis=0)))
 
 
-def checked(value: Any, name: str, signed: bool = False) -> Any:
+def checked(value: Any, name: str, signed: bool = False) -> Array:
     """A dense array of finite numbers."""
     array = numeric(value.toarray() if is_sparse(value) else value, name)
     if not array.size:
@@ -36,7 +40,7 @@ def checked(value: Any, name: str, signed: bool = False) -> Any:
     return array
 
 
-def cells(struct: Mapping[str, Any], name: str, number: int | None = None) -> dict[str, Any]:
+def cells(struct: Mapping[str, Any], name: str, number: int | None = None) -> dict[str, Array]:
     """A cell's arrays by MATLAB's names for them. A lone array stands for a cell of one."""
     in_cell = isinstance(struct[name], list | tuple) and name[0] not in "Ee"
     cell = struct[name] if in_cell else [struct[name]]
@@ -52,7 +56,9 @@ def size_of(shape: tuple[int, ...]) -> str:
     return "x".join(map(str, shape))
 
 
-def restored(array: Any, name: str, shape: tuple[int, ...], why: str) -> Any:
+def restored(
+    array: NDArray[Number], name: str, shape: tuple[int, ...], why: str
+) -> NDArray[Number]:
     """The array with the trailing axes of length 1 that MATLAB drops."""
     axes = max(array.ndim, len(shape))
     if array.shape + (1,) * (axes - array.ndim) != shape + (1,) * (axes - len(shape)):
@@ -67,7 +73,7 @@ def scalar(struct: Mapping[str, Any], name: str) -> float:
     return float(array.item())
 
 
-def from_one(array: Any, name: str, sizes: Any, least: int) -> Any:
+def from_one(array: Array, name: str, sizes: int | list[int], least: int) -> NDArray[np.int64]:
     """Indices from 0, given indices from 1 that `sizes` bounds."""
     wrong = (array != array.round()) | (array < least) | (array > sizes)
     if wrong.any():

@@ -32,7 +32,9 @@ def _agent(
     memory = rules_of(fields, solver, changes.pop("memory", None))
     if isinstance(rule := memory.get("D"), Forgetting) and rule.floors is not None:
         pairs = zip(rule.floors, tables["D"], strict=False)
-        floors = [floor for floor, own in pairs if isinstance(own, Counts)]  # the rest are linked
+        floors = [
+            floor for floor, table in pairs if isinstance(table, Counts)
+        ]  # the rest are linked
         memory["D"] = dataclasses.replace(rule, floors=floors)
     settings: dict[str, Any] = {
         "planner": Policies(policies=fields.policies, replan=not fields.deep),
@@ -82,7 +84,7 @@ def hierarchy_of(levels: Sequence[Level], solver: str, searches: bool, **changes
         raise Error(f"There are options for a level above the struct's {len(levels)}. Remove them.")
     tables = tables_of(levels[0].fields, solver) | levels[0].labels
     joined: Any = _agent(levels[0].fields, tables, solver, by_level[0])
-    for upper, lower, own in zip(levels, levels[1:], by_level[1:], strict=False):
+    for upper, lower, level_changes in zip(levels, levels[1:], by_level[1:], strict=False):
         fields, above = lower.fields, tables["outcomes"]
         tables = tables_of(fields, solver) | lower.labels
         join = _join(upper, fields, list(above), tables)
@@ -97,7 +99,7 @@ def hierarchy_of(levels: Sequence[Level], solver: str, searches: bool, **changes
         if not any(isinstance(array, Counts) for array in tables["D"]):
             kept = {name: arrays for name, arrays in fields.tables.items() if name != "d"}
             fields = dataclasses.replace(fields, tables=kept)
-        agent = _agent(fields, tables, solver, own)
+        agent = _agent(fields, tables, solver, level_changes)
         joined = Hierarchy(joined, agent, **join, seed=whole.get("seed"))
     if whole.get("parameters"):
         joined.set(whole["parameters"])

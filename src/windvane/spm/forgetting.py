@@ -1,9 +1,11 @@
 """How the solver of Smith, Friston and Whyte (2022) learns and forgets."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from windvane._jit import Floats, Indices, Read, Struct, as_indices, inline, kernel, part
 from windvane._settings import FRACTION, NON_NEGATIVE, setting
@@ -51,7 +53,7 @@ class Forgetting(Rule):
     eta: float = setting(1.0, NON_NEGATIVE)
     _: KW_ONLY
     version: int = setting(2021, _version, kw_only=True)
-    floors: Any = None
+    floors: Sequence[NDArray[np.float64]] | None = None
 
     def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
         for table in tables:
@@ -60,7 +62,7 @@ class Forgetting(Rule):
         governed = [builder.tables.index(table) for table in tables]
         omega, eta = (cells[governed[0] :][:1] for cells in builder.shared(_common_parameters))
         omega[0], eta[0] = self.omega, self.eta
-        own = _Fading(
+        fading = _Fading(
             omegas=omega,
             etas=eta,
             floors=self._floors(memory, tables),
@@ -71,7 +73,7 @@ class Forgetting(Rule):
             evidence=builder.evidence,
             solver=builder.shared(empty_solver),
         )
-        return Hooks(own, _learn.bind(own), cells={"omega": omega, "eta": eta})
+        return Hooks(fading, _learn.bind(fading), cells={"omega": omega, "eta": eta})
 
     def _floors(self, memory: Memory, tables: list[Table]) -> Floats:
         if self.floors is None:
@@ -110,65 +112,70 @@ class _Fading(Struct):
 
 
 @inline
-def _update(own: _Fading, memory: Memory, kind: int, entry: int, amount: float) -> None:
-    slot = own.tables.slot[entry] - own.first_slot
+def _update(fading: _Fading, memory: Memory, kind: int, entry: int, amount: float) -> None:
+    slot = fading.tables.slot[entry] - fading.first_slot
     if slot >= len(memory.counts):  # a fixed entry
         return
-    count, floor = memory.counts[slot], own.floors[slot]
+    count, floor = memory.counts[slot], fading.floors[slot]
     counted = kind == E or (count > 0.0 and count != NO_COUNTS)
     if counted or kind != D:
-        keep = own.omegas[0] if own.omega_is_kept else 1.0 - own.omegas[0]
-        memory.counts[slot] = keep * count + (1.0 - keep) * floor + own.etas[0] * amount * counted
+        keep = fading.omegas[0] if fading.omega_is_kept else 1.0 - fading.omegas[0]
+        memory.counts[slot] = (
+            keep * count + (1.0 - keep) * floor + fading.etas[0] * amount * counted
+        )
 
 
 @kernel
-def _learn_outcomes(own: _Fading, memory: Memory, modality: int) -> None:
-    tables, evidence = own.tables, own.evidence
+def _learn_outcomes(fading: _Fading, memory: Memory, modality: int) -> None:
+    tables, evidence = fading.tables, fading.evidence
     for time in range(evidence.row + 1):
         seen = evidence.outcomes[time, modality]
         weights = evidence.weights[time, tables.outcome_start[modality] :]
         for column in columns_of(tables, modality):
-            states = column_weight(tables, column, own.solver.paths.average[time])
+            states = column_weight(tables, column, fading.solver.paths.average[time])
             for entry in range(tables.start[column], tables.start[column + 1]):
                 outcome = tables.row[entry]
                 weight = weights[outcome] if seen < NOT_SEEN else 1.0 * (outcome == seen)
-                _update(own, memory, A, entry, weight * states)
+                _update(fading, memory, A, entry, weight * states)
 
 
 @kernel
-def _learn_moves(own: _Fading, memory: Memory, factor: int) -> None:
-    tables, paths = own.tables, own.solver.paths
-    for time in range(1, own.evidence.row + 1):
+def _learn_moves(fading: _Fading, memory: Memory, factor: int) -> None:
+    tables, paths = fading.tables, fading.solver.paths
+    for time in range(1, fading.evidence.row + 1):
         for policy in range(len(paths.live)):
-            held, action = paths.beliefs[policy], action_at(paths, own.evidence, policy, time - 1)
+            held, action = (
+                paths.beliefs[policy],
+                action_at(paths, fading.evidence, policy, time - 1),
+            )
             following = held[time, tables.marginal_start[factor] :]
             for column in columns_under(tables, factor, action):
                 share = paths.posterior[time, policy] * column_weight(
                     tables, column, held[time - 1]
                 )
                 for entry in range(tables.start[column], tables.start[column + 1]):
-                    _update(own, memory, B, entry, share * following[tables.row[entry]])
+                    _update(fading, memory, B, entry, share * following[tables.row[entry]])
 
 
 @inline
-def _learn_once(own: _Fading, memory: Memory, table: int) -> None:
-    tables, kind = own.tables, own.tables.kind[table] + 0
+def _learn_once(fading: _Fading, memory: Memory, table: int) -> None:
+    tables, kind = fading.tables, fading.tables.kind[table] + 0
     first, end = tables.first_column[table] + 0, tables.first_column[table + 1] + 0
     if kind == C:  # only the times that the trial reached
-        end = min(end, first + own.evidence.step + 1)
+        end = min(end, first + fading.evidence.step + 1)
     for entry in range(tables.start[first], tables.start[end]):
-        slot = tables.slot[entry] - own.first_slot
+        slot = tables.slot[entry] - fading.first_slot
         if slot < len(memory.counts):
-            _update(own, memory, kind, entry, memory.experience[slot])
+            _update(fading, memory, kind, entry, memory.experience[slot])
 
 
 @part
-def _learn(own: _Fading, memory: Memory) -> None:
-    under_spm = len(own.solver.precisions) > 0
-    for table in own.governed:
-        if under_spm and own.tables.kind[table] == A:
-            _learn_outcomes(own, memory, table + 0)
-        elif under_spm and own.tables.kind[table] == B:
-            _learn_moves(own, memory, table + 0 - own.tables.first[B])
+def _learn(fading: _Fading, memory: Memory) -> None:
+    under_spm = len(fading.solver.precisions) > 0
+    for table in fading.governed:
+        if under_spm and fading.tables.kind[table] == A:
+            _learn_outcomes(fading, memory, table + 0)
+        elif under_spm and fading.tables.kind[table] == B:
+            _learn_moves(fading, memory, table + 0 - fading.tables.first[B])
         else:
-            _learn_once(own, memory, table + 0)
+            _learn_once(fading, memory, table + 0)

@@ -85,8 +85,8 @@ def _nodes(group: Any) -> dict[str, Any]:
     """A group's own members. Links could lead to other files, so they are not followed."""
     import h5py
 
-    own = (n for n in group if isinstance(group.get(n, getlink=True), h5py.HardLink))
-    return {name: group[name] for name in own if not name.startswith("#")}
+    members = (n for n in group if isinstance(group.get(n, getlink=True), h5py.HardLink))
+    return {name: group[name] for name in members if not name.startswith("#")}
 
 
 def _numbers(node: Any) -> Any:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from windvane._settings import count
 from windvane.errors import Error, shown
@@ -12,12 +13,13 @@ from windvane.spm.arrays import softmax
 
 BINS_PER_SECOND = 64  # a sweep is one bin
 FREQUENCIES = np.arange(4, 33)  # hertz
-Trials = Sequence[Mapping[str, Any]]
+Trial = Mapping[str, Any]  # SPM's fields, by its names for them
+Trials = Sequence[Trial]
 
 
 def responses(
-    solved: Trials | Mapping[str, Any], factor: int = 0, lower_factor: int = 0
-) -> dict[str, Any]:
+    solved: Trials | Trial, factor: int = 0, lower_factor: int = 0
+) -> dict[str, NDArray[np.float64]]:
     """What `spm_MDP_VB_LFP`, `spm_MDP_VB_ERP` and `spm_MDP_VB_game` compute.
 
     Bins last 1/64 s, and run over sweeps, then times, then trials. Unit j N + s is state s, of
@@ -60,7 +62,7 @@ def responses(
     return found
 
 
-def as_trials(solved: Any) -> Trials:
+def as_trials(solved: Trials | Trial) -> Trials:
     """One trial or several, as a list of those that have sweeps to read."""
     trials = [solved] if isinstance(solved, Mapping) else solved
     if not isinstance(trials, Sequence) or {isinstance(t, Mapping) for t in trials} != {True}:

@@ -57,13 +57,13 @@ def _detected(every: Sequence[Fields]) -> tuple[str, list[str]]:
         solver, sign = TUTORIAL_2021, "learned preferences (c) and no floors such as c_0"
     else:
         differences = dict.fromkeys(each for fields in learners for each in _differences(fields))
-        doubt = (
+        notice = (
             "The struct does not show which solver it is for, so this uses spm12. The solver of "
             f"the tutorial by Smith, Friston and Whyte would {' and '.join(differences)}. Choose "
             "with --solver spm12 or --solver tutorial-2021 (in Python, solver=...)."
         )
         if differences:  # no ModelWarning, which some programs make an error: the model is sound
-            warnings.warn(doubt, stacklevel=4)
+            warnings.warn(notice, stacklevel=4)
         return SPM12, []
     return solver, [f"The struct has {sign}, so this uses the solver {solver}."]
 

@@ -102,7 +102,10 @@ def labels_of(struct: Mapping[str, Any], fields: Fields) -> dict[str, Any]:
         names = names if isinstance(names, list) else [names]
         names = [n.replace(".", "") if isinstance(n, str) else n for n in names]  # dots join names
         names = _distinct(names, len(sizes), stem)
-        return {n: _distinct(own, size) for n, own, size in zip(names, listed, sizes, strict=False)}
+        return {
+            n: _distinct(labels, size)
+            for n, labels, size in zip(names, listed, sizes, strict=False)
+        }
 
     factors = label.get("factor", struct.get("Bname"))
     modalities = label.get("modality", struct.get("Aname"))

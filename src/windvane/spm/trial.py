@@ -14,7 +14,7 @@ from windvane.inference.message_passing.spm import empty_solver
 from windvane.inference.message_passing.spm_scores import NO_COUNTS
 from windvane.inference.message_passing.spm_sweeps import SWEEPS
 from windvane.model import Soft
-from windvane.spm.arrays import log, normalised, softmax
+from windvane.spm.arrays import Array, log, normalised, softmax
 from windvane.spm.fields import Fields
 from windvane.spm.translation import PREFERENCE_OFFSET, agent_of
 
@@ -128,12 +128,12 @@ class Stepper:
         return learned
 
 
-def lone_policy(fields: Fields) -> Any:
+def lone_policy(fields: Fields) -> Array:
     """R where there is nothing to choose. It has the planned length."""
     return np.ones((1, fields.times - (not fields.deep)))
 
 
-def last_posterior(fields: Fields, F: Any, G: Any) -> Any:
+def last_posterior(fields: Fields, F: Array, G: Array) -> Array:
     """The posterior over one-step policies at the last time, which R leaves out."""
     habits = fields.tables.get("e", fields.tables.get("E", [np.ones(len(F))]))[0]
     return softmax(log(normalised(habits)) + F[:, -1] + G[:, -1] / fields.options["beta"])
@@ -188,7 +188,7 @@ def learning(fields: Fields, counts: Mapping[str, list[Any]]) -> dict[str, Any]:
     return results
 
 
-def free_energy(before: Any, after: Any) -> float:
+def free_energy(before: Array, after: Array) -> float:
     """ln B(after) - ln B(before) - (after - before) . E[ln theta], with 1/32 added inside psi."""
 
     def log_beta(counts: Any) -> float:

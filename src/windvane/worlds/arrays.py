@@ -33,6 +33,8 @@ from windvane.model.table import FIXED
 from windvane.worlds.base import Interface, Port
 from windvane.worlds.schedule import ChangingWorld, Schedule, advance, period_or_never
 
+Goal = Mapping[str, str | int] | Mapping[int, str | int]  # an outcome for each of some modalities
+
 
 @dataclass(frozen=True)
 class TabularWorld(ChangingWorld):
@@ -46,7 +48,7 @@ class TabularWorld(ChangingWorld):
     def _list_regimes(self) -> list[Model]:
         """The regimes in the order in which they come round."""
 
-    def _goal(self) -> Mapping[str, Any] | None:
+    def _goal(self) -> Goal | None:
         """The outcomes, by modality, that make a trial a success if it ends on them."""
         return None
 
@@ -57,8 +59,8 @@ class TabularWorld(ChangingWorld):
             if _form(regime) != _form(regimes[0]):
                 raise Error(f"Regime {number} differs from regime 0 in its sizes or dependencies.")
             for axes in "factors", "modalities", "actions":
-                own, first = getattr(regime, axes), getattr(regimes[0], axes)
-                check_order(own, first, f"Regime {number}", "regime 0")
+                labelled, first = getattr(regime, axes), getattr(regimes[0], axes)
+                check_order(labelled, first, f"Regime {number}", "regime 0")
         return regimes
 
     @functools.cached_property
@@ -102,7 +104,7 @@ class TabularWorld(ChangingWorld):
 
     def _truth_of(self, table: Table) -> Ints:
         keys, _ = self._entries
-        forms = [(own.name, own.shape) for own in _drawn_tables(self._regimes[0])]
+        forms = [(drawn.name, drawn.shape) for drawn in _drawn_tables(self._regimes[0])]
         if (table.name, table.shape) not in forms:
             return super()._truth_of(table)
         position = forms.index((table.name, table.shape))
@@ -134,7 +136,7 @@ class TabularWorld(ChangingWorld):
             utility[:, m, : len(by_time)] = by_time.T
         port.truth = np.zeros(regimes.shape[1] + 1)  # and a 0 for what never happens
         leaders = [model.follows.get(f, f) for f in range(len(model.factors))]
-        own = _Tables(
+        packed = _Tables(
             schedule=self._schedule(),
             regimes=regimes,
             first_column=offsets([table.columns for table in tables]),
@@ -147,7 +149,7 @@ class TabularWorld(ChangingWorld):
             wanted=self._wanted,
             following=np.zeros(len(model.factors), np.int64),
         )
-        return _begin.bind(own), _move.bind(own)
+        return _begin.bind(packed), _move.bind(packed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,10 +165,10 @@ class ArrayWorld(TabularWorld):
     """
 
     kind = "arrays"
-    regimes: Any
+    regimes: Model | Mapping[str, object] | Sequence[Model | Mapping[str, object]]
     moves: int = setting(None, count(1, MAX_MOVES))
     _: KW_ONLY
-    success: Mapping[Any, Any] | None = None
+    success: Goal | None = None
     period: int | None = setting(None, period_or_never, kw_only=True)
 
     __eq__, __hash__ = object.__eq__, object.__hash__  # the base's would ignore the regimes
@@ -184,7 +186,7 @@ class ArrayWorld(TabularWorld):
         """The first regime."""
         return self._regimes[0]
 
-    def _goal(self) -> Mapping[str, Any] | None:
+    def _goal(self) -> Goal | None:
         return self.success
 
     def _list_regimes(self) -> list[Model]:

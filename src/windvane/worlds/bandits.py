@@ -134,15 +134,15 @@ class DriftingBandit(ChangingWorld):
         return _learner(self.arms, prior, reward, loss)
 
     def _truth_of(self, table: Table) -> Any:
-        own = self.model()._tables[0]
-        if table.kind != "A" or not np.array_equal(table.slot, own.slot):
+        likelihood = self.model()._tables[0]
+        if table.kind != "A" or not np.array_equal(table.slot, likelihood.slot):
             raise Error("DriftingBandit tells the truth about A only, in its own model().")
         return np.arange(2 * self.arms)
 
     def _build(self, port: Port) -> tuple[Part, Part]:
         port.truth = np.zeros(2 * self.arms)  # [arm, (reward, loss)]
         now, then = np.zeros((2, self.arms))
-        own = _Walk(
+        walk = _Walk(
             schedule=self._schedule(),
             spread=self.spread,
             low=self.low,
@@ -150,7 +150,7 @@ class DriftingBandit(ChangingWorld):
             now=now,
             then=then,
         )
-        return _begin.bind(own), _pull.bind(own)
+        return _begin.bind(walk), _pull.bind(walk)
 
 
 class _Walk(Struct):

@@ -65,10 +65,13 @@ class Interface:
         actions = tuple(len(model.actions[f]) for f in model.controlled)
         outcomes = tuple(map(len, model._seen))
         needed = self.outcomes[: max(len(outcomes), len(self.outcomes) - self.optional_outcomes)]
-        for what, own, worlds in ("actions", actions, self.actions), ("outcomes", outcomes, needed):
-            if own != worlds:
+        for what, models, worlds in (
+            ("actions", actions, self.actions),
+            ("outcomes", outcomes, needed),
+        ):
+            if models != worlds:
                 raise Error(
-                    f"The model has {list(own)} {what}, but the world has {list(worlds)}. "
+                    f"The model has {list(models)} {what}, but the world has {list(worlds)}. "
                     "Start from world.model(), or give both the same sizes."
                 )
 
@@ -106,8 +109,8 @@ class World(Settings, ABC):
     def _check(self, model: Model) -> None:
         """Refuse a model whose actions or outcomes are not this world's."""
         self._interface.check(model)
-        for own, worlds in zip(_axes_of(model), self._axes, strict=True):
-            check_order(own, worlds, "The model", "the world")
+        for models, worlds in zip(_axes_of(model), self._axes, strict=True):
+            check_order(models, worlds, "The model", "the world")
 
     def _truth_of(self, table: Table) -> Ints:
         """For each count of a learned table, where `port.truth` holds its true probability."""

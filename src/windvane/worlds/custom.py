@@ -55,8 +55,8 @@ class Custom(World):
         measures: Their names. A trial succeeds if one called "success" is above 0.
     """
 
-    start: Callable[..., Any]
-    step: Callable[..., Any]
+    start: Callable[..., Sequence[int]]
+    step: Callable[..., Sequence[int]]
     _: KW_ONLY
     actions: Sequence[int] = setting(REQUIRED, _sizes, kw_only=True)
     outcomes: Sequence[int] = setting(REQUIRED, _sizes, kw_only=True)
@@ -89,7 +89,7 @@ class Custom(World):
 
     def _build(self, port: Port) -> tuple[Part, Part]:
         first_state = numeric(self.state, "A world's state").ravel()
-        own = _Own(
+        custom = _CustomWorld(
             first_state=first_state,
             state=first_state.copy(),
             ended=np.zeros(1, np.int64),
@@ -99,13 +99,13 @@ class Custom(World):
 
         def bound(function: Callable[..., Any]) -> Part:
             sources = {name: _OFFERED[name] for name in arguments_of(function, _OFFERED)[0]}
-            return UserFunction(function, sources, _show, (_Own, Port)).bind(own, port)
+            return UserFunction(function, sources, _show, (_CustomWorld, Port)).bind(custom, port)
 
-        own.start = bound(self.start)
-        return _begin.bind(own), bound(self.step)
+        custom.start = bound(self.start)
+        return _begin.bind(custom), bound(self.step)
 
 
-class _Own(Struct):
+class _CustomWorld(Struct):
     start: Part
     first_state: Floats
     state: Floats
@@ -115,20 +115,20 @@ class _Own(Struct):
 
 
 @part
-def _begin(own: _Own, port: Port) -> None:
+def _begin(custom: _CustomWorld, port: Port) -> None:
     if port.trial == 0:
-        copy(own.state, own.first_state)
-    call(own.start, port)
+        copy(custom.state, custom.first_state)
+    call(custom.start, port)
 
 
-def _show(outcomes: Any, own: _Own, port: Port) -> None:
-    if outcomes is None or len(outcomes) != len(own.sizes):
+def _show(outcomes: Any, custom: _CustomWorld, port: Port) -> None:
+    if outcomes is None or len(outcomes) != len(custom.sizes):
         raise Error(_BAD_OUTCOMES)
-    for modality in range(len(own.sizes)):
+    for modality in range(len(custom.sizes)):
         outcome = outcomes[modality]
-        if not 0 <= outcome < own.sizes[modality] or outcome != int(outcome):
+        if not 0 <= outcome < custom.sizes[modality] or outcome != int(outcome):
             raise Error(_BAD_OUTCOMES)
         port.outcomes[modality] = int(outcome)
-    port.ended, own.ended[0] = own.ended[0] != 0, 0
-    if own.success < len(port.measures):
-        port.success = 1.0 if port.measures[own.success] > 0.0 else 0.0
+    port.ended, custom.ended[0] = custom.ended[0] != 0, 0
+    if custom.success < len(port.measures):
+        port.success = 1.0 if port.measures[custom.success] > 0.0 else 0.0

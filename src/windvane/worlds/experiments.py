@@ -41,8 +41,8 @@ class Bandit(World):
     graded: bool = False
     low: float = 0.0
     high: float = 1.0
-    shown: Any = None
-    payoffs: Any = None
+    shown: Ints | None = None
+    payoffs: Floats2 | None = None
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(options={self.options}, stimuli={self.stimuli})"
@@ -94,13 +94,13 @@ class Bandit(World):
     def _build(self, port: Port) -> tuple[Part, Part]:
         if self.payoffs is None:
             return self.drawn(_USUAL_TRIALS, np.random.default_rng(0))._build(port)
-        own = _Payoffs(
+        payoffs = _Payoffs(
             shown=np.ascontiguousarray(self.shown, np.int64),
             payoffs=np.ascontiguousarray(self.payoffs, float),
             amounts=self._amounts(),
             graded=self.graded,
         )
-        return _show.bind(own), _pay.bind(own)
+        return _show.bind(payoffs), _pay.bind(payoffs)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -163,8 +163,8 @@ class Gambling(Bandit):
         if self.payoffs is None:
             return super()._build(port)
         cards = np.ascontiguousarray(self.payoffs, float)
-        own = _Decks(cards=cards, taken=np.zeros(len(self.options), np.int64))
-        return _deal.bind(own), _turn_over.bind(own)
+        decks = _Decks(cards=cards, taken=np.zeros(len(self.options), np.int64))
+        return _deal.bind(decks), _turn_over.bind(decks)
 
 
 class _Payoffs(Struct):
@@ -175,9 +175,9 @@ class _Payoffs(Struct):
 
 
 @part
-def _show(own: _Payoffs, port: Port) -> None:
+def _show(payoffs: _Payoffs, port: Port) -> None:
     fill(port.outcomes, 0)
-    port.outcomes[0] = own.shown[port.trial % len(own.shown)]
+    port.outcomes[0] = payoffs.shown[port.trial % len(payoffs.shown)]
 
 
 @inline
@@ -188,12 +188,12 @@ def _report(port: Port, won: bool, reward: float, gain: float, loss: float) -> N
 
 
 @part
-def _pay(own: _Payoffs, port: Port) -> None:
+def _pay(payoffs: _Payoffs, port: Port) -> None:
     stimulus, option = port.outcomes[0], port.actions[0]
-    payoff = own.payoffs[port.trial % len(own.payoffs), option]
+    payoff = payoffs.payoffs[port.trial % len(payoffs.payoffs), option]
     won = uniform(port.stream) < payoff
-    reward = payoff if own.graded else 1.0 * won
-    low, high = own.amounts[stimulus, 0], own.amounts[stimulus, 1]
+    reward = payoff if payoffs.graded else 1.0 * won
+    low, high = payoffs.amounts[stimulus, 0], payoffs.amounts[stimulus, 1]
     amount = low + reward * (high - low)
     _report(port, won, reward, max(amount, 0.0), max(-amount, 0.0))
 
@@ -204,15 +204,15 @@ class _Decks(Struct):
 
 
 @part
-def _deal(own: _Decks, port: Port) -> None:
+def _deal(decks: _Decks, port: Port) -> None:
     if port.trial == 0:
-        fill(own.taken, 0)
+        fill(decks.taken, 0)
     fill(port.outcomes, 0)
 
 
 @part
-def _turn_over(own: _Decks, port: Port) -> None:
+def _turn_over(decks: _Decks, port: Port) -> None:
     deck = port.actions[0]
-    card = own.cards[own.taken[deck] % len(own.cards), deck]
-    own.taken[deck] += 1
+    card = decks.cards[decks.taken[deck] % len(decks.cards), deck]
+    decks.taken[deck] += 1
     _report(port, card[0] >= card[1], 1.0 * (card[0] >= card[1]), card[0], card[1])

@@ -106,8 +106,10 @@ class Reversal(ChangingWorld):
         return Counts(prior, effects=effects, tie=np.zeros((5, 3)))
 
     def _build(self, port: Port) -> tuple[Part, Part]:
-        own = _Options(schedule=self._schedule(), reliability=self.reliability, first=self.first)
-        return _begin.bind(own), _move.bind(own)
+        reversal = _Options(
+            schedule=self._schedule(), reliability=self.reliability, first=self.first
+        )
+        return _begin.bind(reversal), _move.bind(reversal)
 
 
 class _Options(Struct):
@@ -117,17 +119,17 @@ class _Options(Struct):
 
 
 @part
-def _begin(own: _Options, port: Port) -> None:
-    advance(own.schedule, port)
-    past_halfway = own.schedule.blend > 0.5
-    port.states[0] = (own.first + own.schedule.changes + past_halfway) % 2
+def _begin(reversal: _Options, port: Port) -> None:
+    advance(reversal.schedule, port)
+    past_halfway = reversal.schedule.blend > 0.5
+    port.states[0] = (reversal.first + reversal.schedule.changes + past_halfway) % 2
     port.outcomes[0] = START
 
 
 @part
-def _move(own: _Options, port: Port) -> None:
+def _move(reversal: _Options, port: Port) -> None:
     option, better, luck = port.actions[0], port.states[0], uniform(port.stream)
-    edge = (own.reliability - 0.5) * abs(1.0 - 2.0 * own.schedule.blend)
+    edge = (reversal.reliability - 0.5) * abs(1.0 - 2.0 * reversal.schedule.blend)
     won = option != HINT and luck < 0.5 + (edge if option == better else -edge)
     port.outcomes[0] = HINTED + better if option == HINT else WIN if won else LOSS
     port.measures[0] = port.success = 1.0 if won else 0.0

@@ -39,7 +39,7 @@ DOOR = np.array(  # [direction, room]: a number in DOORS, or -1 in an outer wall
 )
 
 
-def read_layout(name: str, value: Any) -> int | tuple[str, ...]:
+def read_layout(name: str, value: object) -> int | tuple[str, ...]:
     """The number of a layout, or its rows."""
     if type(value) is int and value in LAYOUTS:
         return value
@@ -54,7 +54,7 @@ def read_layout(name: str, value: Any) -> int | tuple[str, ...]:
     return rows
 
 
-def read_doors(name: str, value: Any) -> tuple[str, ...]:
+def read_doors(name: str, value: object) -> tuple[str, ...]:
     """Doors by the rooms that they join, such as "1-2" or [2, 1]."""
     doors = set()
     for door in value if isinstance(value, list | tuple | set) else [value]:

@@ -111,7 +111,7 @@ class Rooms(World):
         return (room_models.upper if level == "upper" else room_models.lower)(prior, habits)
 
     def _build(self, port: Port) -> tuple[Part, Part]:
-        own = _House(
+        house = _House(
             leads=self._leads,
             optimum=self._optimum,
             starts=np.flatnonzero(np.tile(~self._walls, ROOMS)),
@@ -119,7 +119,7 @@ class Rooms(World):
             reward=self.reward,
             slip=self.slip,
         )
-        return _begin.bind(own), _move.bind(own)
+        return _begin.bind(house), _move.bind(house)
 
 
 class _House(Struct):

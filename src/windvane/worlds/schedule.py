@@ -26,7 +26,7 @@ def _trial_numbers(name: str, value: Any) -> tuple[int, ...]:
     return trials
 
 
-def period_or_never(name: str, value: Any) -> int | None:
+def period_or_never(name: str, value: object) -> int | None:
     """A period. A study file has no None, so it may say "never"."""
     never = value is None or (isinstance(value, str) and value.strip().lower() == "never")
     return None if never else PERIOD(name, value)

@@ -93,8 +93,8 @@ class TwoStep(World):
         )
 
     def _build(self, port: Port) -> tuple[Part, Part]:
-        own = _Walks(**self._options(), chances=np.zeros(4))
-        return _begin.bind(own), _move.bind(own)
+        walks = _Walks(**self._options(), chances=np.zeros(4))
+        return _begin.bind(walks), _move.bind(walks)
 
 
 class _Walks(Struct):
@@ -106,24 +106,26 @@ class _Walks(Struct):
 
 
 @part
-def _begin(own: _Walks, port: Port) -> None:
-    span = own.high - own.low
+def _begin(walks: _Walks, port: Port) -> None:
+    span = walks.high - walks.low
     for i in range(4):
         if port.trial == 0:
             height = span * uniform(port.changes)
         else:
-            height = (own.chances[i] - own.low + own.drift * normal(port.changes)) % (2 * span)
-        own.chances[i] = own.low + min(height, 2 * span - height)
+            height = (walks.chances[i] - walks.low + walks.drift * normal(port.changes)) % (
+                2 * span
+            )
+        walks.chances[i] = walks.low + min(height, 2 * span - height)
     port.outcomes[0] = port.states[0] = START
 
 
 @part
-def _move(own: _Walks, port: Port) -> None:
+def _move(walks: _Walks, port: Port) -> None:
     option, luck = port.actions[0], uniform(port.stream)
     if port.move == 1:
-        port.measures[1] = luck < own.common
-        place = LEFT + (option if luck < own.common else 1 - option)
+        port.measures[1] = luck < walks.common
+        place = LEFT + (option if luck < walks.common else 1 - option)
     else:
-        place = WIN if luck < own.chances[2 * (port.states[0] - LEFT) + option] else LOSS
+        place = WIN if luck < walks.chances[2 * (port.states[0] - LEFT) + option] else LOSS
         port.measures[0] = port.success = 1.0 if place == WIN else 0.0
     port.outcomes[0] = port.states[0] = place

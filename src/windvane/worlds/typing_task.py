@@ -126,7 +126,7 @@ class Typing(ChangingWorld):
 
     def _build(self, port: Port) -> tuple[Part, Part]:
         port.truth = np.zeros(2 * self.cues * self.letters * self.keys)  # [cue, place, key, mark]
-        own = _Typist(
+        typist = _Typist(
             schedule=self._schedule(),
             first_words=self._first_words,
             words=np.zeros((self.cues, self.letters), np.int64),
@@ -134,7 +134,7 @@ class Typing(ChangingWorld):
             forgives=self.pays == "letters",
             pays_letters=self.pays != "word",
         )
-        return _begin.bind(own), _move.bind(own)
+        return _begin.bind(typist), _move.bind(typist)
 
 
 class _Typist(Struct):
@@ -148,26 +148,26 @@ class _Typist(Struct):
 
 
 @part
-def _begin(own: _Typist, port: Port) -> None:
-    cues, letters = own.words.shape
-    for cue in range(cues if advance(own.schedule, port) else 0):
+def _begin(typist: _Typist, port: Port) -> None:
+    cues, letters = typist.words.shape
+    for cue in range(cues if advance(typist.schedule, port) else 0):
         for place in range(letters):
-            letter = int(uniform(port.changes) * own.keys)
-            if port.trial == 0 and len(own.first_words):
-                letter = own.first_words[cue, place]
-            own.words[cue, place] = letter
-            for key in range(own.keys):
-                first = 2 * ((cue * letters + place) * own.keys + key)
+            letter = int(uniform(port.changes) * typist.keys)
+            if port.trial == 0 and len(typist.first_words):
+                letter = typist.first_words[cue, place]
+            typist.words[cue, place] = letter
+            for key in range(typist.keys):
+                first = 2 * ((cue * letters + place) * typist.keys + key)
                 port.truth[first], port.truth[first + 1] = key == letter, key != letter
-    port.outcomes[0], port.outcomes[1], own.right = int(uniform(port.stream) * cues), _NONE, 0
+    port.outcomes[0], port.outcomes[1], typist.right = int(uniform(port.stream) * cues), _NONE, 0
 
 
 @part
-def _move(own: _Typist, port: Port) -> None:
-    place, letters = port.move - 1, own.words.shape[1]
-    right = port.actions[0] == own.words[port.outcomes[0], place]
-    right = right and (own.forgives or own.right == place)
-    own.right += right
+def _move(typist: _Typist, port: Port) -> None:
+    place, letters = port.move - 1, typist.words.shape[1]
+    right = port.actions[0] == typist.words[port.outcomes[0], place]
+    right = right and (typist.forgives or typist.right == place)
+    typist.right += right
     port.outcomes[1] = _RIGHT if right else _WRONG
-    port.success = port.measures[_SUCCESS] = own.right == letters
-    port.measures[_REWARD] = own.right / letters if own.pays_letters else port.success
+    port.success = port.measures[_SUCCESS] = typist.right == letters
+    port.measures[_REWARD] = typist.right / letters if typist.pays_letters else port.success

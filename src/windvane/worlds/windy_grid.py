@@ -143,7 +143,7 @@ class WindyGrid(ChangingWorld):
 
     def _build(self, port: Port) -> tuple[Part, Part]:
         port.truth = np.zeros(4 * 5)  # [action, effect]
-        own = _Grid(
+        grid = _Grid(
             schedule=self._schedule(),
             neighbours=self._grid.neighbours,
             start=self._grid.start,
@@ -152,7 +152,7 @@ class WindyGrid(ChangingWorld):
             first_angle=self.angle,
             turn=self.turn,
         )
-        return _begin.bind(own), _move.bind(own)
+        return _begin.bind(grid), _move.bind(grid)
 
 
 class _Grid(Struct):
