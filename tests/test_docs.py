@@ -1,59 +1,24 @@
-"""The manual's examples, run page by page in an empty folder.
-
-A block whose first line is `# name.ending` is written to that file. Other `python` blocks run in
-one namespace, and must print what a `text` block right after them shows. In `sh` blocks, the
-`windvane` commands run. A block after `<!-- not run: why -->` is only parsed.
-"""
+"""The manual's examples, run page by page in an empty folder, and its links."""
 
 import re
-import shlex
 import sys
-from pathlib import Path
 
 import pytest
-import typer
-from studies import windvane
+from manual import ROOT, run_examples
 
 import windvane as wv
 from windvane._kinds import kinds
 from windvane._settings import Settings
-from windvane.cli import app
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-BLOCK = re.compile(
-    r"(<!-- not run: [^\n]+ -->\n)?```(\w+)\n(.*?)```\n(?:\n```text\n(.*?)```\n)?", re.DOTALL
-)
-COMMANDS = typer.main.get_command(app).commands
-
-
-def run_commands(code, only_parse):
-    for line in code.replace("\\\n", "").splitlines():
-        program, *words = shlex.split(line, comments=True) or [""]
-        if program == "windvane" and only_parse:
-            COMMANDS[words[0]].make_context(words[0], words[1:])
-        elif program == "windvane":
-            result = windvane(*words)
-            assert result.exit_code == 0, result.stderr
 
 
 @pytest.mark.filterwarnings("ignore:The struct has d_0", "ignore:omega reversed its meaning")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_examples_run_and_print_what_the_page_shows(page, tmp_path, monkeypatch, capsys):
+def test_the_examples_run_and_print_what_the_page_shows(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
-    names = {}
-    for only_parse, language, code, shown in BLOCK.findall(page.read_text(encoding="utf-8")):
-        if file := re.match(r"# (\w+\.\w+)\n", code):
-            Path(file[1]).write_text(code, encoding="utf-8")
-        elif language == "sh":
-            run_commands(code, only_parse)
-        elif language == "python":
-            program = compile(code, page.name, "exec")
-            if not only_parse:
-                capsys.readouterr()
-                exec(program, names)
-                assert not shown or capsys.readouterr().out.split() == shown.split()
+    run_examples(page)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -319,7 +319,8 @@ def test_a_source_may_hold_sparse_arrays(Agent):
     assert_allclose(wv.pymdp.agent(source).model.A[0], COUNTS / 4)
 
 
-def test_the_manuals_examples_that_need_pymdp(Agent, capsys):
+def test_the_manuals_examples_that_need_pymdp(Agent, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     page, names = (Path(__file__).parents[1] / "docs/pymdp.md").read_text("utf-8"), {}
     blocks = re.findall(r"-->\n```python\n(.*?)```\n\n```text\n(.*?)```", page, re.DOTALL)
     assert len(blocks) == page.count("<!-- not run")

@@ -6,8 +6,8 @@ import inspect
 import windvane as wv
 from windvane.agent import Plan
 from windvane.engine.record import Record
+from windvane.experiment.reading import Data
 from windvane.fit.estimation import Fits
-from windvane.fit.reading import Data
 from windvane.fit.recovery import Recovery
 from windvane.fit.replaying import Replay
 from windvane.simulation import Run

@@ -15,8 +15,8 @@ def check_names(app):
     commands = (app.srcdir / "api/commands.md").read_text(encoding="utf-8")
     for line in (app.srcdir.parent / "tests/surface.txt").read_text().splitlines():
         if line.startswith("$"):
-            own = commands.partition(f"## windvane {line.split()[2]}\n")[2].partition("\n## ")[0]
-            if not own or any(f"`{option}" not in own for option in re.findall(r"--\S+", line)):
+            text = commands.partition(f"## windvane {line.split()[2]}\n")[2].partition("\n## ")[0]
+            if not text or any(f"`{option}" not in text for option in re.findall(r"--\S+", line)):
                 warn(f"The reference lacks some of: {line}")
             continue
         name = line.partition("(")[0]
