@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from windvane.errors import Error
-from windvane.experiment import doubts
+from windvane.experiment import plausibility
 from windvane.experiment.assembling import assemble
 from windvane.experiment.coding import QuestionError, folded
+from windvane.experiment.deriving import derive
 from windvane.experiment.files import sheets_of
 from windvane.experiment.ordering import in_order_of_trials
 from windvane.experiment.remarks import Remarks
@@ -60,13 +61,13 @@ class Data(Mapping[str, Trials]):
         unscored = sum(int((trials.actions != NONE).sum()) for trials in people) - scored
         unseen = sum(int((trials.made & ~trials.feedback).sum()) for trials in people)
         each = f"{min(lengths):,}" + f" to {max(lengths):,}" * (max(lengths) > min(lengths))
+        missed = sum(int((~trials.made).sum()) for trials in people)
+        kind = "Responses" if next(iter(people)).sizes[:1] == (1,) else "Choices"
         counted = (
-            f"Task: {self._task.name}. Participants: {len(self):,}. Trials: {sum(lengths):,} ({each} "
-            f"each). Missed, and so not scored: {sum(int((~t.made).sum()) for t in people):,}. "
-            f"Choices: {scored:,}"
-            + f", besides {unscored:,} that were forced or are not scored"
-            * (unscored > 0)
+            f"Task: {self._task.name}. Participants: {len(self):,}. Trials: {sum(lengths):,} "
+            f"({each} each). Missed, and so not scored: {missed:,}. {kind}: {scored:,}"
         )
+        counted += f", besides {unscored:,} that were forced or are not scored" * (unscored > 0)
         counted += f". Trials with no outcome, which teach none: {unseen:,}" * (unseen > 0)
         unused = [title[:40] for title in self._unused if folded(title) not in map(folded, used)]
         spare = [f"Columns not used: {', '.join(unused)}."] * bool(unused)
@@ -114,7 +115,7 @@ def read_trials(source: Any, task: Task, **options: Any) -> Data:
             table = assemble(
                 sheets, scheme, Remarks({k: dict(v) for k, v in found.concern.items()})
             )
-            doubts.check(table)
+            plausibility.check(table)
             data = _data_of(in_order_of_trials(table), task)
         except QuestionError as question:
             if str(question) not in asked and len(asked) < _MOST_QUESTIONS:
@@ -132,6 +133,7 @@ def read_trials(source: Any, task: Task, **options: Any) -> Data:
 
 
 def _data_of(table: Table, task: Task) -> Data:
+    derive(table, in_order=True)
     task, trials = task.encode(task, table)
     columns, roles = {t: table.typed(t) for t in table.columns if not t.startswith("@")}, {}
     for role, titles in table.places.items():
