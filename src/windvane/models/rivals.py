@@ -20,11 +20,18 @@ from windvane.model import Model
 from windvane.models import columns
 from windvane.models.base import ChoiceModel
 from windvane.models.links import Link
-from windvane.models.rival_seat import SeatedRival, State
+from windvane.models.rival_seat import (
+    AFTER_THE_RESPONSE,
+    FORGONE_REWARD,
+    UNCHOSEN,
+    SeatedRival,
+    State,
+    column_of,
+)
 from windvane.models.sitting import Sitting
 from windvane.responses import RESPONSES
 
-_TESTS_OF_BLANKS = {"feedback", "isnan", "isfinite"}
+_TESTS_OF_NAN = {"isnan", "isfinite"}
 
 
 class Rival(ChoiceModel):
@@ -51,6 +58,10 @@ class Rival(ChoiceModel):
       `feedback`. Without feedback those are NaN. A function that reads them, and never asks for
       `feedback` or `isnan`, has its state put back after such a trial.
 
+    Where two options are on offer, the argument `unchosen` is the one that was not taken, and
+    `forgone_reward` is the column `forgone` on the scale of `trial.reward`. Both are for use after
+    the choice. Give them defaults, and a table need not have that column.
+
     Args:
         function: Takes `trial`, and by name any parameters, state and columns. A column's default
             stands for a blank, or for the whole column where the table lacks it.
@@ -65,6 +76,7 @@ class Rival(ChoiceModel):
         regressors: Arrays for the function to fill in, which are kept in place of its state before
             each trial: `{"value": "options"}` is `[move, option]`, and `{"error": 1}` is `[move]`.
         derive: Gives more columns, by name, from one person's trials.
+        ranges: The lowest and highest value that some of its columns may have: `{"prob": (0, 1)}`.
     """
 
     def __init__(
@@ -77,6 +89,7 @@ class Rival(ChoiceModel):
         links: Mapping[str, Link] | None = None,
         regressors: Mapping[str, int | str] | None = None,
         derive: Callable[[Trials], Mapping[str, Any]] | None = None,
+        ranges: Mapping[str, tuple[float, float]] | None = None,
     ) -> None:
         if not inspect.isfunction(function):
             raise Error(f"Expected a plain Python function, not {type(function).__name__}.")
@@ -100,6 +113,12 @@ class Rival(ChoiceModel):
         self._offered = ["trial", *self._links.names, *state, *wholes, *self._regressors]
         if twice := [name for name in self._offered if self._offered.count(name) > 1]:
             raise Error(f"{twice[0]!r} names two of the function's arguments. Rename one.")
+        self._unchosen = None if UNCHOSEN in self._offered else asked.get(UNCHOSEN)
+        self._offered += [UNCHOSEN] * bool(self._unchosen)
+        read = [name for name in asked if name not in self._offered]
+        self._ranges = {
+            match("column with a range:", name, read): ends for name, ends in (ranges or {}).items()
+        }
         started = {start for each in self._state.values() for start in each.starts}
         if idle := [n for n in ["trial", *self._links.names] if n not in (*asked, *started)]:
             raise Error(f"{function.__name__} takes no argument {idle[0]!r}. Add it.")
@@ -138,26 +157,43 @@ class Rival(ChoiceModel):
 
     @property
     def _heeds_blanks(self) -> bool:
-        return bool(self._names & _TESTS_OF_BLANKS)
+        return bool(self._names & {"feedback", *_TESTS_OF_NAN})
+
+    def _tests_blanks_of(self, role: str | None) -> bool:
+        """`trial.feedback` tells only of the columns that follow the response."""
+        return (
+            self._heeds_blanks if role in AFTER_THE_RESPONSE else bool(self._names & _TESTS_OF_NAN)
+        )
 
     @property
     def _columns(self) -> list[str]:
-        return [*super()._columns, *(name for name in self._asked if name not in self._offered)]
+        return [*super()._columns, *(column_of(n) for n in self._asked if n not in self._offered)]
+
+    def _reads_unchosen(self, trials: Trials) -> bool:
+        """With a default, it is only wanted beside a forgone outcome."""
+        asked = self._unchosen
+        return bool(asked and (asked.default is asked.empty or trials.find("forgone")))
 
     def _column_values(self, trials: Trials) -> dict[str, Floats]:
         """The columns that are arguments, `[trial]` by name."""
         found, function = {}, self._function.__name__
-        for name, argument in self._asked.items():
-            default, usual = argument.default, argument.default is not argument.empty
-            if name in self._offered or (usual and not trials.find(name)):
+        for key, argument in self._asked.items():
+            name, default = column_of(key), argument.default
+            usual = default is not argument.empty
+            if key in self._offered or (usual and not trials.find(name)):
                 continue
             values = columns.numbers_in(trials, name, f"argument of {function}:", self._offered)
             if usual:
                 values[np.isnan(values)] = np.nan if default is None else default
-            elif not self._heeds_blanks:
-                remedy = f"say what a blank means by a default, as in {function}(..., {name}=0)"
+            elif not self._tests_blanks_of(trials.roles.get(trials.find(name) or "")):
+                remedy = f"say what a blank means by a default, as in {function}(..., {key}=0), "
                 columns.check_filled(trials, name, values, trials.made, remedy)
-            found[name] = np.where(trials.made, values, 0.0)
+            if key == FORGONE_REWARD:
+                widen = "widen --outcome-range"
+                columns.check_range(trials, name, values, *trials.outcome_range, widen)
+            if key in self._ranges:
+                columns.check_range(trials, name, values, *self._ranges[key])
+            found[key] = np.where(trials.made, values, 0.0)
         return found
 
     def _indexed(self, choices: Choices | Trials) -> Trials:
@@ -170,7 +206,13 @@ class Rival(ChoiceModel):
         if not self._ours:
             columns.check_distinct(trials, self.parameters, "a parameter")
             columns.check_distinct(trials, self._state, "some state")
+            columns.check_distinct(trials, [UNCHOSEN] * bool(self._unchosen), "the other option")
         self._check_outcomes(trials)
+        if self._reads_unchosen(trials):
+            asked, needed = self._asked[UNCHOSEN], trials.made
+            if asked.default is not asked.empty:
+                needed = needed & ~np.isnan(columns.numbers_in(trials, "forgone", "column"))
+            columns.check_pairs(trials, needed, self._function.__name__)
         if self._derive and "@derived" not in trials.columns:
             derived = {**self._derive(trials), "@derived": 1}
             trials = trials.with_columns(
@@ -183,8 +225,9 @@ class Rival(ChoiceModel):
         if "reward" in self._names and trials.success is None and trials.amounts is not None:
             low, high = np.nanquantile(trials.amounts @ [1, -1], [0, 1])
             raise Error(
-                f"{self._function.__name__} reads trial.reward, which is from 0 to 1. Give the worst "
-                f"and best outcome that there could be, such as --outcome-range {low:g},{high:g}"
+                f"{self._function.__name__} reads trial.reward, which is from 0 to 1. Give the "
+                "worst and best outcome that there could be, such as --outcome-range "
+                f"{low:g},{high:g}"
             )
         unpaid = trials.success is None and trials.amounts is None
         if unpaid and (read := self._reads_feedback - {"outcome"}):
@@ -206,7 +249,7 @@ class Rival(ChoiceModel):
                 name = max(at, key=at.__getitem__)
                 raise Error(
                     f"{trials.place(at[name])}, column {name!r} is blank, after which "
-                    f"{self._function.__name__} gives no number. Fill it in, or test it by np.isnan."
+                    f"{self._function.__name__} gives no number. Fill it in, or test for NaN."
                 )
         return trials
 
