@@ -3,6 +3,8 @@
 import functools
 import inspect
 
+from windvane.engine.explanation import Explanation
+
 import windvane as wv
 from windvane.agent import Plan
 from windvane.engine.record import Record
@@ -13,17 +15,20 @@ from windvane.fit.replaying import Replay
 from windvane.simulation import Run
 
 # Classes that users are handed, and neither import nor construct.
-RETURNED = {each.__name__: each for each in (Plan, Run, Record, Data, Fits, Recovery, Replay)}
+RETURNED = {
+    each.__name__: each for each in (Plan, Explanation, Run, Record, Data, Fits, Recovery, Replay)
+}
 # Each page's title, and its names. A module stands for all that it exports.
 PAGES = {
     "Models": ["Model", "Counts", "Soft"],
-    "Agents": ["Agent", "Plan", "Hierarchy"],
+    "Agents": ["Agent", "Plan", "Explanation", "Hierarchy"],
     "Simulation": ["simulate", "Phase", "Run", "Record"],
     "Worlds": ["worlds"],
     "Planners": ["planning"],
     "Inference schemes": ["inference"],
     "Memory rules": ["memory"],
     "Habits": ["habits"],
+    "Learning the states": ["structure"],
     "Fitting": ["fit", "Data", "Fits", "Recovery", "Replay"],
     "Studies and reports": ["study", "report"],
     "SPM": ["spm"],
