@@ -1,6 +1,7 @@
 """Learning states: `python -m benchmarks.structure` prints how the cost grows, and harder cases."""
 
 import math
+import os
 import time
 import tracemalloc
 
@@ -76,9 +77,10 @@ def harder_rooms() -> None:
 
 
 def large_worlds() -> None:
-    print(
-        "Taxi, 200 episodes, as a whole process: {:.1f} s, {:.0f} MB".format(*in_new_process(TAXI))
-    )
+    before = os.times()
+    megabytes, after = in_new_process(TAXI)[1], os.times()
+    seconds = sum(after[2:4]) - sum(before[2:4])  # the child's processor time
+    print(f"Taxi, 200 episodes, as a whole process: {seconds:.1f} s, {megabytes:.0f} MB")
     rows = ["." * 60] * 57 + ["..G".ljust(60, "."), "." * 60, "S".ljust(60, ".")]
     world = wv.worlds.WindyGrid("\n".join(rows), moves=20)
     rules = wv.memory.Accumulate(), wv.memory.Accumulate(every="step"), wv.memory.Adaptive()

@@ -89,15 +89,16 @@ class Transitions:
         """Where the untried states lead, if some reward is above 0.
 
         At first they lead to themselves, for the best reward for ever. That hope would make an
-        agent shun any goal that ends an episode. So once it has found one, they lead to a few known
-        states, from the first that was met to the latest.
+        agent shun any goal that ends an episode. So once one has ended, they lead to a few known
+        states that cost nothing, from the first that was met to the latest, or else to the end.
         """
         first, width = _UNTRIED_STATES + len(self.values), self.results.shape[2]
-        goals = first - np.count_nonzero(self.values > 0)
-        if not ((goals <= self.results) & (self.results < first)).any():
+        if not ((self.results >= _UNTRIED_STATES) & (self.results < first)).any():
             return np.arange(width).clip(max=1)
-        met = np.count_nonzero(self.shows[:, 0] > _SPARE)
-        return first + np.arange(width) * max(met - 1, 1) // (width - 1)
+        met = np.flatnonzero((self.shows[:, 0] > _SPARE) & (self.values[self.shows[:, 1]] >= 0))
+        if len(met) < 2:
+            met = np.array([first - 1, len(self.shows)])
+        return met[np.arange(width) * (len(met) - 1) // (width - 1)]
 
     def model(self) -> Model:
         """The model, with its prior counts."""
