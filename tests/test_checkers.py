@@ -8,7 +8,8 @@ from windvane._kinds import kinds
 from windvane.memory.base import Rule
 from windvane.worlds.base import World
 
-NOT_FOR_ALL = "truth", "grow", "last-action"  # which need a world, a planner, or habits per state
+# These need a world, a planner, habits per state, or a blank model.
+NOT_FOR_ALL = "truth", "grow", "last-action", "rebuild", "concepts"
 RULES = {kind: built() for kind, built in kinds(Rule).items() if kind not in NOT_FOR_ALL}
 RULES |= {"sleep": wv.habits.Sleep(4), "prune": wv.habits.Prune(4)}
 WORLDS = {kind: built() for kind, built in kinds(World).items() if kind != "arrays"}

@@ -12,8 +12,8 @@ SCHEMES = {kind: built() for kind, built in kinds(Inference).items()}
 PLANNERS = {kind: built(1) for kind, built in kinds(Planner).items()}
 PLANNERS["committing"] = wv.planning.Policies(1, commit=True)
 PLANNERS["listed"] = wv.planning.Policies(policies=[[0], [1]])
-FOR_HABITS = ("grow", "last-action")  # these serve no other table, and have tests of their own
-RULES = {kind: built() for kind, built in kinds(Rule).items() if kind not in FOR_HABITS}
+SPECIAL = ("grow", "last-action", "rebuild", "concepts")  # these serve only certain tables
+RULES = {kind: built() for kind, built in kinds(Rule).items() if kind not in SPECIAL}
 RULES |= {"sleep": wv.habits.Sleep(8), "prune": wv.habits.Prune(8)}
 RULES["own"] = wv.memory.Custom(lambda counts, experience: counts + experience)
 REFUSED = {("spm", "committing"): "Drop the planner's commit"} | {
