@@ -7,48 +7,23 @@ import loops
 import numpy as np
 import pandas as pd
 import pytest
+from experiments import TRIALS, experiment
 from numpy.testing import assert_allclose
+from test_released_models import PINNED
 
 import windvane as wv
 from windvane.fit import Parameter, Rival, read
 from windvane.fit.tasks import chosen_models
 
-TRIALS = 90
+
+def released(kind):
+    """The models that the release had for a kind of table."""
+    return chosen_models(list(PINNED["likelihoods"][kind]), experiment(kind)[1])
 
 
-@functools.cache
-def experiment(kind):
-    """A table of random choices in three blocks, some missed and some forced, and what is read."""
-    rng = np.random.default_rng(1)
-    draw = functools.partial(rng.integers, size=TRIALS)
-    table = pd.DataFrame({"block": np.arange(TRIALS) // 30, "forced": draw(9) == 0})
-    task, more = kind, {"choice": draw(2), "outcome": draw(2)}
-    if kind == "hints":
-        task, more["choice"] = "reversal", draw(3)
-        more["outcome"] += 2 * (more["choice"] == 2)
-    elif kind == "two-step":
-        more = {"choice1": draw(2), "choice2": draw(2), "reward": draw(2), "cue": draw(3)}
-        more["state"] = more["choice1"] ^ (draw(10) < 3)
-    elif kind == "gambling":
-        more = {"choice": draw(4), "gain": 50 * draw(1, 4), "loss": 50 * draw(6) * draw(2)}
-    elif kind == "go-no-go":
-        more |= {"stimulus": draw(4)}
-        more |= {"valence": np.where(more["stimulus"] < 2, 1, -1)}
-        more["outcome"] *= more["valence"]
-    elif kind == "cued":
-        task, more = "bandit", more | {"choice": draw(3), "stimulus": draw(3)}
-    elif kind == "amounts":
-        task, more["outcome"] = "bandit", rng.permutation(np.linspace(-20, 30, TRIALS))
-    table = table.assign(**more)
-    missed = (draw(12) == 0) & (table.get("outcome", 0 * table.block).abs() < 19)
-    data = read(table.assign(missed=missed | (table.index == 30)), task, restart="block")
-    rewards = {
-        "gambling": lambda: table.gain >= table.loss,
-        "go-no-go": lambda: table.outcome + (table.valence < 0),
-        "amounts": lambda: (table.outcome + 20) / 50,
-    }
-    table["r"] = 1.0 * rewards.get(kind, lambda: table.get("outcome", 0))()
-    return table.assign(stimulus=table.get("stimulus", 0))[data["0"].actions[:, 0] >= 0], data
+def filter_of(model, trials):
+    columns = model._prepared(trials).columns
+    return {name: columns[name][0] for name in ("centre", "spread", "noise", "drift", "pull")}
 
 
 def loop_for(kind, name, model):
@@ -63,7 +38,10 @@ def loop_for(kind, name, model):
             else functools.partial(loops.hybrid, cued=cued)
         )
     if name.startswith("kalman"):
-        return functools.partial(loops.kalman, options=options, **model._fixed)
+        settings = filter_of(model, experiment(kind)[1]["0"])
+        if name == "kalman-probit":
+            settings |= {"probit": True, "noise": settings["spread"] / 10, "drift": 0, "pull": 1}
+        return functools.partial(loops.kalman, options=options, **settings)
     if name.startswith("fading") or (name == "rw-sticky" and kind in ("cued", "amounts")):
         return functools.partial(loops.fading, options=options)
     if kind in ("reversal", "hints"):
@@ -80,11 +58,14 @@ def loop_for(kind, name, model):
 )
 def test_each_model_equals_its_equations(kind):
     table, data = experiment(kind)
-    for name, model in chosen_models("all", data).items():
-        released = kind in ("reversal", "hints") or (
+    for name, model in released(kind).items():
+        elsewhere = kind in ("reversal", "hints") or (
             kind == "two-step" and "habit_1" not in model.parameters
         )
-        if (released and isinstance(model, wv.fit.Candidate)) or (name, kind) == ("kalman", "cued"):
+        if (elsewhere and isinstance(model, wv.fit.Candidate)) or (name, kind) == (
+            "kalman",
+            "cued",
+        ):
             continue  # test_replay.py has those agents
         loop, space = loop_for(kind, name, model), model._space
         for x in space.x_of_z(space.prior.draw(3, 0)):
@@ -96,12 +77,13 @@ def test_each_model_equals_its_equations(kind):
             assert_allclose(found, expected, rtol=1e-7, atol=1e-7, err_msg=name)
 
 
-def test_the_kalman_filter_finds_the_tasks_own_noise_and_drift():
+def test_the_kalman_filter_finds_the_tasks_noise_and_drift():
     rng = np.random.default_rng(0)
     means, choice = rng.normal(0, 1, (6_000, 2)).cumsum(axis=0), rng.integers(2, size=6_000)
     outcome = means[np.arange(6_000), choice] + rng.normal(0, 4, 6_000)
-    data = read(pd.DataFrame({"choice": choice, "outcome": outcome}), "bandit")
-    found = chosen_models("kalman", data)["kalman"]._fixed
+    table = pd.DataFrame({"choice": choice, "outcome": outcome})
+    data = read(table, "bandit", outcome_range=(outcome.min(), outcome.max()))
+    found = filter_of(chosen_models("kalman", data)["kalman"], data["0"])
     assert np.sqrt([found["drift"], found["noise"]]) * np.ptp(outcome) == pytest.approx(
         [1, 4], rel=0.15
     )
@@ -122,7 +104,7 @@ def test_a_users_rival_scores_and_plays_as_a_built_in_one_compiled_or_not(kind):
 
     _, data = experiment(kind)
     trials, ours = data["0"], chosen_models("rw-sticky", data)["rw-sticky"]
-    world, _ = data._task.as_met(trials)
+    world = data.world
     compiled = pickle.loads(pickle.dumps(Rival(delta_rule, FREE, {"values": 0.5})))
     with pytest.warns(wv.ModelWarning, match="uncompiled"):
         (slow := Rival(uncompiled, FREE, {"values": 0.5})).likelihood(trials)
@@ -159,7 +141,9 @@ def test_a_rival_that_breaks_the_contract_is_told_how():
     with pytest.raises(wv.Error, match="takes no argument 'gamma'"):
         Rival(twice, free | {"gamma": Parameter(0, 1)})
     with pytest.raises(wv.Error, match="Did you mean 'values'"):
-        Rival(lambda trial, value, beta: None, free, {"values": 0})
+        Rival(lambda trial, value, beta: trial.choose(value), free, {"values": 0}).likelihood(
+            trials
+        )
 
 
 @pytest.mark.parametrize("name", ["active-inference", "fading-trace"])
@@ -179,14 +163,17 @@ def test_a_model_draws_its_choices_with_the_chances_that_it_scores_them_by(name)
     rng = np.random.default_rng(0)
     barred, stimulus = rng.integers(3, size=(2, 4_000))
     table = pd.DataFrame({
-        "block": np.arange(4_000) // 20, "stimulus": stimulus, "outcome": rng.random(4_000),
+        "block": np.arange(4_000) // 20, "stimulus": stimulus,
         "choice": (barred + rng.integers(1, 3, 4_000)) % 3, "forced": rng.random(4_000) < 0.1,
         "available": [f"{(b + 1) % 3} {(b + 2) % 3}" for b in barred],
     })  # fmt: skip
-    data = read(table, "bandit", restart="block")
+    payoffs = rng.random((4_000, 3))
+    table = table.assign(**{f"payoff{option}": each for option, each in enumerate(payoffs.T)})
+    table["outcome"] = payoffs[np.arange(4_000), table.choice]
+    data = read(table, "bandit", restart="block", outcome_range=(0, 1))
     model, real = chosen_models(name, data)[name], data["0"]
     x = [{"precision": 8, "information": 2}.get(n, p.typical) for n, p in model.parameters.items()]
-    played = model.play(data._task.as_met(real)[0], x, real)
+    played = model.play(data._task.as_met(real), x, real)
     assert (played.actions[:, 0] != barred).all()
     assert (played.actions == real.actions)[real.forced].all()
     assert (played.outcomes[:, 0] == real.outcomes[:, 0]).all()

@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 import pytest
+from experiments import experiment
 from numpy.testing import assert_allclose
-from test_choice_models import experiment
+from test_choice_models import released
 
 import windvane as wv
-from windvane._jit import Floats, Floats2, Floats3, Struct
+from windvane._jit import Floats, Floats2, Struct
 from windvane._jit.lockstep import BatchEntry, Batches
 from windvane.fit.tasks import chosen_models
 
@@ -24,7 +25,7 @@ def alone(monkeypatch):
 @pytest.mark.parametrize("kind", ["hints", "two-step", "gambling", "go-no-go", "amounts"])
 def test_every_built_in_model_scores_a_batch_as_it_scores_each_vector(kind, alone):
     data, rng = experiment(kind)[1], np.random.default_rng(0)
-    for name, model in chosen_models("all", data).items():
+    for name, model in released(kind).items():
         anywhere = rng.uniform(-0.2, 1.2, (19, len(model.parameters))).clip(0, 1)
         close = rng.uniform(0.3, 0.7, len(model.parameters)) + 1e-7 * anywhere
         for points in anywhere, close:
@@ -83,9 +84,9 @@ class _Sums(Struct):
 
 
 @BatchEntry
-def _functions(own: _Sums, values: Floats2, scores: Floats3) -> None:
+def _functions(_: _Sums, values: Floats2, scores: Floats2) -> None:
     for row in range(len(values)):
-        x, found = values[row, 0], scores[row, 0]
+        x, found = values[row, 0], scores[row]
         found[0], found[1], found[2] = math.exp(x), math.log(x), max(x, 0.5) - min(x, 2.0)
         found[3], found[4] = abs(x) ** 0.3, 1.0 if values[row, 1] > 0.0 else 2.0
 
@@ -93,7 +94,7 @@ def _functions(own: _Sums, values: Floats2, scores: Floats3) -> None:
 def test_lanes_give_the_librarys_answers_at_the_edges_and_fall_back_where_they_part(alone):
     x = [0.0, 1e-320, 1e-300, -1.0, 0.3, 1.0, 700.0, 800.0, -800.0, math.inf, -math.inf, math.nan]
     values = np.column_stack([np.resize(x, 32), np.arange(32) == 20])
-    batches = Batches(_functions, _Sums(spare=np.zeros(1)), (1, 5))
-    found = batches(values)
+    batches = Batches(_functions, _Sums(spare=np.zeros(1)))
+    found = batches(values, 5)
     assert 0 < sum(alone) == len(values) - batches.rows_in_lanes <= 8
-    assert_allclose(found, batches.singly(values), rtol=1e-14, atol=1e-300)
+    assert_allclose(found, batches.singly(values, 5), rtol=1e-14, atol=1e-300)

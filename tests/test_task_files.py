@@ -50,10 +50,12 @@ def test_the_starter_is_checked_fitted_with_rivals_and_recovered(tmp_path):
     rival = 'rival = "mine.py:sticky"\nparameters.stickiness = [-5, 5]\nstate.last = 0\n'
     task.write_text(f"{task.read_text()}\n[models.sticky]\n{rival}")
     path = saved(tmp_path, wv.fit.simulate(task, participants=3, trials=50).table())
-    assert "no faults found" in windvane("check", task).stdout
-    assert "Participants: 3" in windvane("check", task, path).stdout
+    assert "no faults found" in windvane("check", task, "--run-code").stdout
+    assert "Participants: 3" in windvane("check", task, path, "--run-code").stdout
     bad = saved(tmp_path, path.read_text().replace("food", "fod", 1), "bad.csv")
-    assert "column 'result': 'fod' is not among" in windvane("check", task, bad).stderr
+    assert (
+        "column 'result': 'fod' is not among" in windvane("check", task, bad, "--run-code").stderr
+    )
     done = windvane("fit", path, "--task", task, "--starts", 1, "--out", tmp_path / "fit")
     assert done.exit_code == 0, done.stderr
     models = set(pd.read_parquet(tmp_path / "fit/details/behaviour.parquet").model.dropna())
@@ -67,13 +69,19 @@ def test_amounts_and_offers_in_a_file_are_those_of_the_bandit(tmp_path):
     text = STARTER.replace('outcomes = { result = "result" }', 'graded = { result = "points" }')
     text = text.replace('"response" }\n', '"response" }\navailable = "shown"\n')
     table = TABLE.assign(points=[7, 0, None, 10], shown=["left right", "left", "", ""])
-    mine = read(table.drop(columns="result"), saved(tmp_path, text, "mine.toml"))
+    mine = read(
+        table.drop(columns="result"), saved(tmp_path, text, "mine.toml"), outcome_range=(0, 10)
+    )
     columns = {"stimulus": "tone", "available": "shown"}
-    bandit = read(table, "bandit", columns=columns)
+    bandit = read(table, "bandit", columns=columns, outcome_range=(0, 10))
     x = {"precision": 4, "forgetting": 0.2, "information": 0, "habit": 0, "habit_forgetting": 0.5}
     assert_allclose(scores(mine, "no-habits", **x), scores(bandit, "no-recency", **x))
     assert mine["ann"].choices == 2
-    assert read(mine.table(), tmp_path / "mine.toml").table().equals(mine.table())
+    assert (
+        read(mine.table(), tmp_path / "mine.toml", outcome_range=(0, 10))
+        .table()
+        .equals(mine.table())
+    )
 
 
 def test_a_file_can_keep_the_options_of_a_built_in_task(tmp_path):
@@ -81,8 +89,8 @@ def test_a_file_can_keep_the_options_of_a_built_in_task(tmp_path):
     text += '[columns]\nchoice = "key"\nblock = "game"\n[where]\nscreen = "pick"\n'
     table = pd.DataFrame({"key": [1, 2, 99, 1, 0], "outcome": 1, "game": [1, 1, 2, 2, 2]})
     table["screen"] = ["pick"] * 4 + ["bye"]
-    (own,) = read(table, saved(tmp_path, text, "lab.toml")).values()
-    assert (own.actions[:, 0].tolist(), own.success[0], own.restarts[2]) == (
+    (trials,) = read(table, saved(tmp_path, text, "lab.toml")).values()
+    assert (trials.actions[:, 0].tolist(), trials.success[0], trials.restarts[2]) == (
         [0, 1, -1, 0],
         0.25,
         True,
@@ -96,7 +104,7 @@ def test_an_spm_struct_is_fitted_under_its_own_scheme(tmp_path):
     text = """
     model.file = "model.mat"
     parameters.action_precision = [0, 8]
-    codes = { first = [1, 2], second = [1, 2] }
+    codes = { first = [1, 2], second = [1, 2], saw = [0, 1, 2], end = [0, 1, 2] }
     steps = [
         { always.modality0 = 0, actions = "first" },
         { outcomes.modality0 = "saw", actions = "second" },
@@ -118,7 +126,6 @@ def test_an_spm_struct_is_fitted_under_its_own_scheme(tmp_path):
     ("old", "new", "message"),
     [
         ("1 - forgetting", "__import__('os').getcwd()", "not plain arithmetic"),
-        ("1 - forgetting", "1 - forgeting", "Did you mean 'forgetting'"),
         ("1 - forgetting", "2 - forgetting", "Narrow the parameters' bounds"),
         ("forgetting = [0, 1]", "forgetting = 0.5", "its bounds"),
         ("{ forgetting = 0 }", "{ forget = 0 }", "no-forgetting.*Did you mean 'forgetting'"),
@@ -127,7 +134,8 @@ def test_an_spm_struct_is_fitted_under_its_own_scheme(tmp_path):
         ("moves = 1", "moves = 2", "needs 3"),
         ("version = 1", "version = 2", "Upgrade"),
         ("version = 1", 'like = "bandit"', "Remove either"),
-        ("version = 1", 'restart = "game"', "restart"),
+        ("version = 1", "restart = 3", "restart"),
+        ("1 - forgetting", "1 - forgeting", "'forgetting'.*misspelt.*'forgeting'"),
         ("version = 1", 'columns.subject = "who"', "column role"),
     ],
 )

@@ -124,8 +124,9 @@ class ChoiceModel(ABC):
             raise Error(f"Times bring a parameter {min(taken)!r}, as the model does. Rename that.")
         free = {n: each for n, each in timing.settings.items() if isinstance(each, Parameter)}
         more = Links.checked(
-            list(free), {n: n if n in free else v for n, v in timing.settings.items()}
-        )  # type: ignore[misc]
+            list(free),
+            {n: n if isinstance(v, Parameter) else v for n, v in timing.settings.items()},
+        )
         links = replace(
             self._links,
             free=[*self.parameters, *free],
@@ -170,7 +171,7 @@ class ChoiceModel(ABC):
             columns.times_of(trials)
         if self._timing is TIMINGS["diffusion"]:
             offered = trials.sizes[0] if trials.available is None else trials.available.sum(axis=2)
-            if (more := (trials.scored & (offered != 2)).any(axis=1)).any():
+            if (more := (trials.scored & (offered != 2)).sum(axis=1) > 0).any():
                 raise Error(
                     f"{trials.place(more)} has more than two options on offer, which a diffusion "
                     "cannot choose among. Use --times log-normal"

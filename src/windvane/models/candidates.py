@@ -52,8 +52,13 @@ class Candidate(ChoiceModel):
             vars(self).update(vars(self.fixing(fixed)))
         self._agent = restored(agent._config, agent._state())  # a copy: the user's may be stepped
         self._dotted = [name for name in self._links.names if name != RATING_SD or not self._rating]
-        with rehearsal():
-            assignment = agent._config.build().assignment(self._dotted)
+        try:
+            with rehearsal():
+                assignment = agent._config.build().assignment(self._dotted)
+        except Error as error:
+            read = ", ".join(map(repr, self._links.columns))
+            slip = f" Or is a link misspelt? Those take {read} for a column." * bool(read)
+            raise Error(f"{error}{slip}") from None
         space = self._space
         alone = np.eye(len(space), dtype=bool)
         corners = [np.where(alone, space.low, space.high), np.where(alone, space.high, space.low)]

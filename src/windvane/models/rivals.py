@@ -87,7 +87,7 @@ class Rival(ChoiceModel):
         *,
         model: Model | None = None,
         links: Mapping[str, Link] | None = None,
-        regressors: Mapping[str, int | str] | None = None,
+        regressors: Mapping[str, object] | None = None,
         derive: Callable[[Trials], Mapping[str, Any]] | None = None,
         ranges: Mapping[str, tuple[float, float]] | None = None,
     ) -> None:
@@ -262,7 +262,7 @@ class Rival(ChoiceModel):
         ]
 
 
-def _by_option(name: str, size: int | str) -> bool:
+def _by_option(name: str, size: object) -> bool:
     if size not in (1, "options"):
         raise Error(f'The regressor {name} must have the size 1 or "options", not {shown(size)}.')
     return size == "options"

@@ -63,7 +63,7 @@ def chosen_models(models: Any, task: Any) -> dict[str, ChoiceModel]:
         raise Error(
             f"models must be names, or {{name: windvane.fit.Candidate}}, not {shown(models)}."
         )
-    chosen, sources = {}, functools.cache(lambda: Sources(Path()))
+    chosen, sources = dict[str, ChoiceModel](), functools.cache(lambda: Sources(Path()))
     for name, model in pairs:
         if isinstance(model, ChoiceModel):
             found = {str(name): model}

@@ -102,8 +102,7 @@ def _task(given: dict[str, Any], sources: Sources, built_in: Callable[[str], Tas
         except Error as error:
             raise Error(f"The model {name}: {error}") from None
     usual = [*variants, *models, *task.usual_models] if variants else task.usual_models
-    analysis = {key: given[key] for key in ("formula", "times") if key in given}
-    analysis = {**task.analysis, **analysis}
+    analysis = {**task.analysis, **{k: v for k, v in given.items() if k in ("formula", "times")}}
     code = (*task.code, *sources.digests.values())
     return dataclasses.replace(
         task, models=models, usual_models=usual, analysis=analysis, code=code
