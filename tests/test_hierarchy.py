@@ -235,7 +235,7 @@ def test_simulation_stepping_saving_and_replay_agree(tmp_path):
     chances = np.take_along_axis(later.action_probabilities, later.joint_actions[..., None], -1)
     assert_allclose(scores.log_probabilities[0], np.log(chances[0, ..., 0]))
     assert scores.nll[0] != scores.nll[1]
-    with pytest.warns(wv.ModelWarning, match="took its likeliest"):
+    with pytest.raises(wv.Error, match="upper level has a choice to make, which no record holds"):
         wv.fit.replay(errands(), choices)
 
 

@@ -222,7 +222,7 @@ def test_a_filter_learns_as_much_from_a_forgone_outcome_as_from_a_chosen_one(nam
 
 
 def test_a_simulated_rival_sees_what_its_own_choice_forwent():
-    """It always takes the option that paid last, which it can only know if both are shown rightly."""
+    """It takes the option that paid last, which it knows only if both are shown rightly."""
     best = np.random.default_rng(0).integers(2, size=60)
     table = pd.DataFrame({"choice": np.arange(60) % 2}).assign(
         outcome=lambda t: 5 * (t.choice == best)

@@ -130,10 +130,9 @@ def test_a_table_that_may_not_be_what_spm_saw_is_questioned(tmp_path):
     save_v7(tmp_path / "lab.mat", MDP=structs_in("floor_d_e"))
     (tmp_path / "lab.toml").write_text(TASK.replace(', modality1 = "b2"', "") % "tutorial-2024")
     table = pd.DataFrame(1, range(3), ["a0", "a1", "a2", "b0", "b1", "first", "second"])
-    with notices() as said:
-        data = wv.fit.read(table, tmp_path / "lab.toml")
+    with notices() as said, pytest.raises(wv.Error, match="as MATLAB does, give --codes first=1,2"):
+        wv.fit.read(table, tmp_path / "lab.toml")
     assert "the steps leave out 'modality1' in step 3" in " ".join(said)
-    assert "If it counts from 1, as MATLAB does, give --codes first=1,2" in str(data)
 
 
 def test_omega_is_compared_between_groups(tmp_path):

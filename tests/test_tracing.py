@@ -1,4 +1,4 @@
-"""A rival gives what its function gives as plain Python: traced, in lanes, or by either fallback."""
+"""A rival gives what its function gives as plain Python: traced, in lanes, or by a fallback."""
 
 import math
 import random
@@ -49,17 +49,18 @@ t = 0 || for i in range(n, 5): | if i == 1: continue | if t > a: break | t += b 
 k = 0 || while q[k % 3] < a + x and k < 9: | q[k % 3] += 0.5 | k += 1 || q *= 0.5 || return k
 for i in range(40): | for j in range(3): |  if i * j * a > 9: return i - j || return -1
 q[n % 3] += a || q[-1] -= b || q[:2] *= 0.9 || return q[int(abs(a) > 1)] + q[np.argmax(q)]
-q[1:] = q[:2] + a || view = q[1:] || view[0] = x || kept = q.copy() || kept[0] = 9 || return q @ GRID[1]
+q[1:] = q[:2] + a || v = q[1:] || v[0] = x || kept = q.copy() || kept[0] = 9 || return q @ GRID[1]
 return n // 2 + 10 * (n % 2) + 100 * (-n // 3) + trial.number % -4 + int(x) + round(x * 2.5)
 return x // 0.1 + x % 0.1 + a % -0.7 + (a // b if b else 0) + 2.0**n + 2 ** abs(n) + 10**-abs(n)
 return np.sign(a * x - b * x) + (a * x - b * x > 0) + np.sign(0.1 * q[0] - 0.1 * q[1])
-v = np.sqrt(x) || return (v > a) + 2 * (v != v) + max(a, v) + np.isnan(np.maximum(a, v)) + (4 if v else 0)
+v = np.sqrt(x) || return (v > a) + 2 * (v != v) + max(a, v) + (4 if v else 0)
+return np.isnan(np.maximum(a, np.sqrt(x))) + math.tanh(a) + np.logaddexp(a, x)
 q[0], q[1], q[2] = a, np.log(x), b || return np.argmax(q) + 10 * np.argmin(q)
 return halved(a) + halved(x, by=4) + RATE * PAIR[n % 2] + GRID[n % 2, trial.number % 3]
 if a > b: bump(q, n % 3) || return sum([v * i for i, v in enumerate(q)]) + min(q) + q.mean()
 w = [0.0] * 3 || w[n % 3] = a || other = w || other[0] += b || return w[0] + [a, b][x > 0]
-return abs(a) ** b + a**3 + (a + 3) ** x + np.float64(a) ** n + math.tanh(a) + np.clip(x, -1, abs(b))
-q += x || return special.logsumexp(a * q) + special.softmax(q)[0] + special.expit(b) + np.logaddexp(a, x)
+return abs(a) ** b + a**3 + (a + 3) ** x + np.float64(a) ** n + np.clip(x, -1, abs(b))
+q += x || return special.logsumexp(a * q) + special.softmax(q)[0] + special.expit(b)
 w = np.array([a, 1]) || w[1] = x || z = np.zeros_like(q) || z[0] = b || return w.sum() + z.sum()
 if x > 5: raise wv.Error("too large") || return np.where(q + x > a, 1, b).sum() + (q + x > b).sum()
 """

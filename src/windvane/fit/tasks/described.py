@@ -37,7 +37,7 @@ def described_task(name: str, world: World, steps: Steps, goal: Ints, has_world:
 
 def _check_codes(steps: Steps, table: Table) -> None:
     """Say how codes were read, and ask if numbers that count from 0 may count from 1."""
-    unsure = {}
+    unsure, has_zero = {}, False
     for name, labels in steps.labels.items():
         codes = table.codes(name) or ()
         if codes != codes_of(labels):
@@ -46,10 +46,9 @@ def _check_codes(steps: Steps, table: Table) -> None:
             ]
             table.remarks.add(f"In {name!r}, {', '.join(pairs[:20])}.")
         elif codes == tuple(range(len(labels))) and name not in table.scheme.codes:
-            if 0 in table.held(name):
-                return
+            has_zero |= 0 in table.held(name)
             unsure[name] = len(codes)
-    if unsure:
+    if unsure and not has_zero:
         from_1 = {name: list(range(1, size + 1)) for name, size in unsure.items()}
         from_0 = {name: list(range(size)) for name, size in unsure.items()}
         one, zero = (
