@@ -208,7 +208,7 @@ class SeatedAgent(Occupant):
 
     def record(self) -> Record | None:
         """What was kept."""
-        return self._buffer and self._buffer.record()
+        return self._buffer.record() if self._buffer else None
 
     def check(self, settings: Floats2) -> None:
         if self._places:
