@@ -26,7 +26,7 @@ from windvane.experiment.coding import (
     option,
     quoted,
 )
-from windvane.experiment.doubts import part_like, practice_in
+from windvane.experiment.plausibility import part_like, practice_in
 from windvane.experiment.roles import AS_ROWS, EXACT, FILE, RESTARTS
 from windvane.experiment.table import Table
 from windvane.experiment.trials import Flags
@@ -110,8 +110,8 @@ def _name_people(table: Table) -> None:
         plain = name if isinstance(plain, float) and (abs(plain) > 1e15 or plain % 1) else plain
         if (first := spellings.setdefault(plain, name)) != name:
             raise QuestionError(
-                f"{table.cell('participant', names == name)}: {name!r} is nearly {first!r}. If they "
-                f"are one person, mend it; if they are two, add --codes participant={EXACT}",
+                f"{table.cell('participant', names == name)}: {name!r} is nearly {first!r}. If "
+                f"they are one person, mend it; if they are two, add --codes participant={EXACT}",
                 codes={"participant": [EXACT]},
             )
 
@@ -145,7 +145,7 @@ def _times(table: Table) -> tuple[Floats, str]:
 
 
 def _evident_order(labels: Sequence[str]) -> Any:
-    """Their ranks, if they are numbers, dates, or one word with numbers such as block2 and block10."""
+    """Their ranks, if they are numbers, dates, or one word with numbers such as block10."""
     if not np.isnan(numbers := as_numbers(np.array(labels, object))).any():
         return numbers
     pieces = [re.split(r"(\d+)", label.casefold()) for label in labels]
@@ -214,9 +214,8 @@ def _ranks_by(table: Table, role: str, title: str, cells: Cells, needed: Flags, 
             if orders[key] is not None and len(labels) == len(set(codes[rows])):
                 found = orders[key][index]
                 break
-        one_file = len(set(table.origins[rows, 0])) == 1
-        if found is None or (not timed and one_file and (np.diff(found) < 0).any() and role == "block"
-                             and "session" not in table):  # fmt: skip
+        by_rows = not timed and "session" not in table and len(set(table.origins[rows, 0])) == 1
+        if found is None or (by_rows and (np.diff(found) < 0).any()):
             levels = [listed([code]) for code in dict.fromkeys(codes[several])][:40]
             likely = sorted(levels, key=lambda level: not _EARLY.match(level))
             raise QuestionError(
@@ -250,10 +249,12 @@ def _told_by(name: str, role: str, table: Table) -> str:
 
 
 def _in_two_files(table: Table, at: int) -> Error:
-    return Error(
-        f"Participant {shown(table.people[table.person[at]])} of {table.source(at)} is in an earlier "
-        f"table too. If these are one person's sessions, say so with {_told_by(FILE, 'session', table)}; "
-        f"if they are different people, with {_told_by(FILE, 'participant', table)}"
+    return QuestionError(
+        f"Participant {shown(table.people[table.person[at]])} of {table.source(at)} is in an "
+        "earlier table too. If these are one person's sessions, say so with "
+        f"{_told_by(FILE, 'session', table)}; if they are different people, with "
+        f"{_told_by(FILE, 'participant', table)}",
+        columns={"session": [FILE, *table.places.get("session", [])]},
     )
 
 
@@ -317,9 +318,11 @@ def _mark_restarts(table: Table) -> None:
         parts = [role for role in _PARTS[::-1] if _changes(table, table.text(role)).any()]
         if not (parts := parts or [title for title in table.unused if part_like(table, title)][:1]):
             return
-        answers = [f"--restart {quoted(part)} if it does in each {part}" for part in parts]
+        named = parts[0] in _PARTS
+        answers = [f"--restart {quoted(p)} if it does in each{f' {p}' * named}" for p in parts]
+        what = f"{parts[0]}s" if named else f"stretches, by {parts[0]!r},"
         raise QuestionError(
-            f"{table.source(0)} has several {parts[0]}s for one person. Say whether learning starts "
+            f"{table.source(0)} has several {what} for one person. Say whether learning starts "
             f"afresh, as it does with new options: {', '.join(answers)}, or --restart never if it "
             "carries on, as over a rest.",
             restart=parts[0],

@@ -10,7 +10,7 @@ from windvane._jit import Floats, Floats2
 from windvane.errors import Error
 from windvane.experiment import behaviour
 from windvane.experiment.coding import Code, QuestionError, listed, option, quoted
-from windvane.experiment.roles import Layout, Role
+from windvane.experiment.roles import OTHER_TASKS, Layout, Role
 from windvane.experiment.table import Table
 from windvane.experiment.tasks import amounts
 from windvane.experiment.tasks.bandit import one_choice
@@ -77,11 +77,12 @@ def _unit(table: Table, trials: Trials) -> float:
     typical = np.median(rich) if len(rich) else 2 * np.median(poor) if len(poor) else 100.0
     unit = 10.0 ** np.round(np.log10(typical))
     steps = 20 * np.append(rich, poor) / unit
-    if 0.9 <= typical / unit <= 1.35 and np.allclose(steps, steps.round()):
+    richer = not (len(rich) and len(poor)) or np.median(rich) > np.median(poor)
+    if richer and 0.9 <= typical / unit <= 1.35 and np.allclose(steps, steps.round()):
         return float(unit)
     raise QuestionError(
-        f"{table.source(0)} has other amounts than the classic task, in which the decks A and B pay "
-        f"100 a card. Say what stands for that here, such as --unit {typical:g}",
+        f"{table.source(0)} has other amounts than the classic task, in which the decks A and B "
+        f"pay 100 a card. Say what stands for that here, such as --unit {typical:g}",
         unit=float(typical),
     )
 
@@ -105,8 +106,8 @@ def _decks(table: Table) -> Sequence[Code]:
     )
     if len(held) > 4:
         raise Error(
-            f"{start} If one marks a missed trial, say so, as with --missing {quoted(listed(odd[:1]))}. "
-            "For more than four options, use --task bandit."
+            f"{start} If one marks a missed trial, say so, as with --missing "
+            f"{quoted(listed(odd[:1]))}. For more than four options, use --task bandit."
         )
     declare = option("codes", "choice", listed(likely))
     raise QuestionError(
@@ -143,7 +144,7 @@ def _measures(trials: Trials) -> Iterator[behaviour.Measure]:
 TASK = Task(
     "gambling",
     Gambling(),
-    scheme_of(_ROLES, Layout("hBayesDM", (("subjID", "choice", "gain", "loss"),))),
+    scheme_of(_ROLES, *OTHER_TASKS, Layout("hBayesDM", (("subjID", "choice", "gain", "loss"),))),
     _encode,
     _decode,
     _design,
