@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -25,10 +26,24 @@ def checked(function: Callable[..., Any]) -> Any:
 
     def compile_apart(signature: Any) -> Any:
         with event.install_listener("numba:compile", _Boundary()):
-            return compile_signature(signature)
+            compiled = compile_signature(signature)
+        for result in dispatcher.overloads.values():
+            _check_powers(result.type_annotation)
+        return compiled
 
     dispatcher.compile = compile_apart
     return dispatcher
+
+
+def _check_powers(typed: Any) -> None:
+    """Between integers, Numba's 2 ** -1 is 0 and its 10 ** 20 overflows. Python's are right."""
+    for call, signature in typed.calltypes.items():
+        binary = getattr(call, "op", "") in ("binop", "inplace_binop")
+        if binary and call.fn in (operator.pow, operator.ipow):
+            whole = all(isinstance(kind, numba.types.Integer) for kind in signature.args)
+            power = getattr(typed.typemap[call.rhs.name], "literal_value", None)
+            if whole and power not in range(5):
+                raise TypeError("it raises an integer to an integer power. Write 2.0 ** n.")
 
 
 class _Boundary(event.Listener):
