@@ -13,29 +13,29 @@ import contextlib
 import contextvars
 import functools
 import inspect
-import os
 import threading
 import weakref
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast
 
 from windvane._jit import machine
-from windvane._jit.cache import Entries
 from windvane._jit.helpers import builtin
 from windvane._jit.struct import Struct, kind_of
+from windvane._jit.units import UNITS, Unit
+from windvane._jit.units import lock as lock
+from windvane._jit.units import require_compiler as require_compiler
+from windvane._jit.workers import compile_all
 from windvane.errors import Error
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
-UNITS: dict[str, "Unit"] = {}  # windvane's own, by name
 interpreted = threading.local()  # .failure: what a user's uncompiled function raised
 # Called before compiled code is entered, for as long as something else keeps them.
 before_entry: list[weakref.ref[Callable[[], None]]] = []
 _rehearsing = contextvars.ContextVar("rehearsing", default=False)
 _watchers: list[Callable[[bool], None]] = []
-_waiting: list[tuple["Unit", "Part"]] = []  # bound, but not yet compiled
-lock = threading.RLock()
+_waiting: list[tuple[Unit, "Part"]] = []  # bound, but not yet compiled
 
 
 class InterpretedCodeError(Exception):
@@ -63,37 +63,6 @@ class Part(Struct):
 @builtin
 def call(bound: Part, shared: Any) -> None:
     """Run a part."""
-
-
-class Unit:
-    """A function that becomes one piece of machine code."""
-
-    def __init__(
-        self, function: Callable[..., Any], *, long_loops: bool = False, lockstep: bool = False
-    ) -> None:
-        self.function, self.long_loops, self.lockstep = function, long_loops, lockstep
-        self.name = f"{function.__module__}:{function.__qualname__}{'.lockstep' * lockstep}"
-        self.entries, self.address = Entries(function, self.name), 0
-        if self.name.startswith("windvane.") and "<" not in self.name:
-            UNITS[self.name] = self
-
-    def load(self) -> bool:
-        """Whether its code is in memory, or could be put there without compiling."""
-        if not self.address:
-            require_compiler()
-            with lock:
-                shipped = (self.entries.load(t, shipped=True) for t in machine.shipped_for_host())
-                code = self.address or self.entries.load(machine.host()) or next(shipped, None)
-                self.address = machine.load(code) if isinstance(code, bytes) else self.address
-        return bool(self.address)
-
-    def compile(self) -> None:
-        """Compile it, keep it and load it."""
-        from windvane._jit.backend.units import machine_code
-
-        (code,) = machine_code(self, [machine.host()])
-        self.entries.save(machine.host(), code)
-        self.address = machine.load(code)
 
 
 class PartFunction(Unit):
@@ -159,7 +128,7 @@ def runner(unit: Unit) -> Callable[..., Any]:
             raise interpreted.failure from None
         except IndexError as failure:  # only users' functions have their indices checked
             raise Error(
-                "A rule or world of yours used an index that is out of bounds."
+                "A rule, world or rival of yours used an index that is out of bounds."
             ) from failure
 
     return run
@@ -167,8 +136,6 @@ def runner(unit: Unit) -> Callable[..., Any]:
 
 def when_compiled(*others: Unit) -> None:
     """Return once these units, and every part that has been bound, can be run."""
-    from windvane._jit.workers import compile_all
-
     with lock:
         units = dict.fromkeys([*(unit for unit, _ in _waiting), *others])
         try:
@@ -181,15 +148,6 @@ def when_compiled(*others: Unit) -> None:
             _waiting[:] = [
                 pair for pair in _waiting if not pair[0].address and pair[0].name in UNITS
             ]
-
-
-def require_compiler() -> None:
-    """Structs and parts are addresses, which mean nothing to the interpreter."""
-    if os.environ.get("NUMBA_DISABLE_JIT", "0") != "0":
-        raise Error(
-            "windvane cannot run with NUMBA_DISABLE_JIT set. Unset it. To debug a rule or world of "
-            "your own, put breakpoint() in it: it then runs uncompiled."
-        )
 
 
 @contextlib.contextmanager

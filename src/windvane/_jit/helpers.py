@@ -1,7 +1,5 @@
 """Functions that only compiled code calls. Marking one does not import the compiler."""
 
-import functools
-import importlib
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -16,10 +14,6 @@ class Helper:
 
     def __call__(self, *_: Any) -> Any:
         raise TypeError(f"Only compiled code can call {self.py_func.__name__}")
-
-    @functools.cached_property
-    def _numba_type_(self) -> Any:
-        return importlib.import_module("windvane._jit.backend.functions").type_of(self)
 
 
 def kernel(function: F) -> F:

@@ -34,6 +34,11 @@ def load(array: Any, row: Any) -> Lanes:
 
 
 @builtin
+def load_from(array: Any, first: Any) -> Lanes:
+    """The `WIDTH` floats that start at any item."""
+
+
+@builtin
 def store(array: Any, row: Any, lanes: Lanes) -> None:
     """The inverse of `load`."""
 

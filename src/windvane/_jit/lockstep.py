@@ -16,10 +16,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from windvane._jit.arrays import Floats2, Floats3, Ints, Ints2, start_of
-from windvane._jit.compiler import Part, Unit, entry, runner, when_compiled
+from windvane._jit.compiler import Part, entry, runner, when_compiled
 from windvane._jit.lanes import WIDTH, aligned_zeros
 from windvane._jit.machine import DivergedError
 from windvane._jit.struct import Shared, Struct
+from windvane._jit.units import Unit
 
 MOST_BYTES = 2**22  # of a copy. A larger one would lose in the cache what it gains in the lanes.
 _CLOSE = 1e-4

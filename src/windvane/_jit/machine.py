@@ -5,6 +5,7 @@ import functools
 import math
 import os
 import pickle
+import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -20,7 +21,9 @@ LEVELS = {
     "x86-64-v3": _AVX2,
 }
 _C_TYPES: dict[Any, Any] = {int: ctypes.c_int64, float: ctypes.c_double, bool: ctypes.c_bool}
-_RETURNED, _RETURNED_NONE = 0, -2  # Numba's statuses
+DONE = 0, -2  # Numba's statuses for a function that has returned a value, or None
+_C_MATHS = "acos asin atan atan2 cos cosh erf erfc exp exp2 expm1 fmod ldexp lgamma log log10 log1p"
+_C_MATHS += " log2 pow sin sinh tan tanh tgamma"
 
 
 class DivergedError(Exception):
@@ -53,12 +56,15 @@ class Target(NamedTuple):
 def host() -> Target:
     """This processor, unless Numba's variables name another."""
     named = os.environ.get("NUMBA_CPU_NAME")
+    found = "" if named else binding.get_host_cpu_features().flatten()
+    triple, features = binding.get_process_triple(), os.environ.get("NUMBA_CPU_FEATURES", found)
+    if os.environ.get("NUMBA_ENABLE_AVX") == "0" and triple.startswith("x86"):
+        # The last word holds, and takes with it all that builds on AVX.
+        features = f"{features.replace('+avx', '-avx')},-avx".lstrip(",")
     return Target(
-        binding.get_process_triple(),
+        triple,
         named or binding.get_host_cpu_name(),
-        os.environ.get(
-            "NUMBA_CPU_FEATURES", "" if named else binding.get_host_cpu_features().flatten()
-        ),
+        features,
         os.environ.get("NUMBA_BOUNDSCHECK", "0") != "0",
     )
 
@@ -66,14 +72,19 @@ def host() -> Target:
 @functools.cache
 def shipped_for_host() -> list[Target]:
     """The best of `LEVELS` that this processor can run, if any."""
-    own = host()
-    features = {feature[1:] for feature in own.features.split(",") if feature.startswith("+")}
-    levels = [Target(own.triple, name) for name, needed in LEVELS.items() if needed <= features]
-    return [] if own.checks_bounds else levels[:1]
+    here = host()
+    features = {feature[1:] for feature in here.features.split(",") if feature.startswith("+")}
+    levels = [Target(here.triple, name) for name, needed in LEVELS.items() if needed <= features]
+    return [] if here.checks_bounds else levels[:1]
 
 
 @functools.cache
 def _engine() -> Any:
+    if sys.platform == "win32":
+        # Python and Numba use this library. LLVM would find msvcrt, which rounds otherwise.
+        library = ctypes.CDLL("ucrtbase")
+        for name in _C_MATHS.split():
+            binding.add_symbol(name, ctypes.cast(library[name], ctypes.c_void_p).value)
     return binding.create_mcjit_compiler(binding.parse_assembly(""), host().machine())
 
 
@@ -126,7 +137,7 @@ def caller(address: int, kinds: Sequence[Kind], returned: Any, lockstep: bool) -
         [ctypes.c_int64] * (5 + 2 * k.axes) if k.axes else [_C_TYPES.get(k.item, ctypes.c_int64)]
         for k in kinds
     ]
-    flat = [each for own in spelt for each in own]
+    flat = [each for words in spelt for each in words]
     function = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, *flat)(address)
     room, spellers = ctypes.c_int64 * 2, [_speller(kind, lockstep) for kind in kinds]
     compound = [pair for pair in enumerate(spellers) if pair[1]][::-1]
@@ -135,7 +146,7 @@ def caller(address: int, kinds: Sequence[Kind], returned: Any, lockstep: bool) -
         words, out = list(arguments), room()
         for place, spell in compound:
             words[place : place + 1] = spell(words[place])
-        if function(out, ctypes.addressof(out) + 8, *words) not in (_RETURNED, _RETURNED_NONE):
+        if function(out, ctypes.addressof(out) + 8, *words) not in DONE:
             raise Failure.from_address(out[1]).exception()
         return out[0] if returned is int else returned and _C_TYPES[returned].from_buffer(out).value
 

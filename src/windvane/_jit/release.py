@@ -6,8 +6,7 @@ import shutil
 
 import windvane
 from windvane._jit import cache, machine
-from windvane._jit.backend.units import machine_code
-from windvane._jit.compiler import UNITS
+from windvane._jit.units import UNITS
 from windvane.errors import Error
 
 
@@ -21,7 +20,7 @@ def main() -> None:
     shutil.rmtree(cache.SHIPPED, ignore_errors=True)
     targets = [machine.Target(machine.host().triple, level) for level in machine.LEVELS]
     for unit in UNITS.values():
-        codes = machine_code(unit, targets)
+        codes = unit.machine_code(targets)
         for target, code in zip(targets, codes, strict=True):
             unit.entries.save(target, code, shipped=True)
     size = sum(file.stat().st_size for file in cache.SHIPPED.iterdir())

@@ -9,7 +9,7 @@ from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 
 from windvane._jit import cache
-from windvane._jit.compiler import UNITS, Unit
+from windvane._jit.units import UNITS, Unit
 
 MOST_WORKERS = 3
 UNITS_EACH = 3  # fewer would not repay a worker's start

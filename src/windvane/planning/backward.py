@@ -9,15 +9,18 @@ from windvane.core.choice import weigh_actions
 from windvane.errors import Error
 from windvane.inference.exact.joint import build_joint, read_belief
 from windvane.planning.base import Planner, plan_over_actions
+from windvane.planning.diagonals import build_diagonals
 from windvane.planning.kept import build_kept
 from windvane.planning.recursion import (
     Recursion,
     action_cost,
     back_up,
+    back_up_in_lanes,
     build_recursion,
     ending_of,
     explain,
     find_gains,
+    has_lanes,
 )
 from windvane.planning.thrift import build_thrift
 
@@ -73,6 +76,8 @@ class Backward(Planner):
         if self.tolerance is None:
             builder.on_change.append(_prepare.bind(own))
         if self.tolerance is None and not self.skip_below and not self.count_work:
+            if own.horizon > 2 and not self.soft:
+                own.diagonals = build_diagonals(own.joint, builder.packed)
             plan_over_actions(builder, _plan.bind(own))
             return
         thrift = builder.tune("planner", build_thrift(builder, own, self.count_work), self)
@@ -98,8 +103,11 @@ def _plan(own: Recursion, decision: Decision) -> None:
     if ending != own.ending:
         own.known, own.ending = 0, ending
     for to_go in range(own.known, depth):
+        if to_go and has_lanes(own):
+            back_up_in_lanes(own, decision, to_go, depth)
+            break
         back_up(own, decision, own.every_state, to_go, step + depth - to_go)
-        own.known = to_go + 1
+    own.known = max(own.known, depth)
     read_belief(joint, decision.belief, own.belief)
     for action in range(joint.actions):
         decision.cost[action] = action_cost(own, action, depth)

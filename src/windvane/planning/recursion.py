@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from windvane._jit import Floats, Floats2, Indices, Read, Struct, as_indices, inline, kernel
+from windvane._jit.lanes import WIDTH, per_row
 from windvane._maths import copy, dot, fill, safe_log, softmax
 from windvane.core import (
     AMBIGUITY,
@@ -22,6 +23,7 @@ from windvane.core.builder import afford
 from windvane.core.choice import TIE
 from windvane.core.tables import E, first_entry
 from windvane.inference.exact.joint import Joint, allows
+from windvane.planning.diagonals import Diagonals, add_entropies, refill, sweep, take_gains
 
 
 class Recursion(Struct):
@@ -38,6 +40,7 @@ class Recursion(Struct):
     ending: int
     revision: int
     gain: Floats  # [move]: weighted information gain plus novelty about B
+    diagonals: Diagonals
     costs: Floats  # [action]
     shares: Floats  # [action]
     chances: Floats  # [outcome]: zero between uses
@@ -60,6 +63,7 @@ def build_recursion(builder: Builder, joint: Joint, horizon: int, soft: bool) ->
         steady_from=max(schedule, len(joint.utility)) - 1,
         onward=np.zeros((horizon, joint.states)),
         gain=np.zeros(joint.states * joint.actions),
+        diagonals=Diagonals(),
         costs=np.zeros(joint.actions),
         shares=np.zeros(joint.actions),
         chances=np.zeros(joint.outcomes),
@@ -90,14 +94,28 @@ def _information_gain(own: Recursion, move: int) -> float:
 
 
 @inline
+def has_lanes(own: Recursion) -> bool:
+    """Whether states lie in the lanes. In lockstep, parameter vectors do."""
+    return bool(per_row(own.gain) > 1 and len(own.diagonals.source) > 0)
+
+
+@inline
 def find_gains(own: Recursion, decision: Decision) -> None:
     """Bring `gain` up to date with the joint model."""
     joint, parameters = own.joint, decision.parameters
     own.revision = joint.revision
     for move in range(len(own.gain)):
         own.gain[move] = parameters.novelty * joint.move_novelty[move]
-        if parameters.information_gain != 0.0:
-            own.gain[move] += parameters.information_gain * _information_gain(own, move)
+    if has_lanes(own):
+        refill(own.diagonals, joint)
+    if parameters.information_gain != 0.0:
+        if has_lanes(own) and own.diagonals.seen:
+            add_entropies(own.diagonals, parameters.information_gain, own.gain)
+        else:
+            for move in range(len(own.gain)):
+                own.gain[move] += parameters.information_gain * _information_gain(own, move)
+    if has_lanes(own):
+        take_gains(own.diagonals, own.gain)
 
 
 @inline
@@ -151,6 +169,25 @@ def back_up(own: Recursion, decision: Decision, states: Indices, to_go: int, tim
     for state in states:
         novelty = decision.parameters.novelty * joint.state_novelty[state]
         onward[state] = own.discount * onward[state] - utility[state] - novelty
+
+
+@inline
+def back_up_in_lanes(own: Recursion, decision: Decision, first: int, depth: int) -> None:
+    """`back_up` for every state, from `first` moves to follow, which is at least 1, to `depth`."""
+    joint, diagonals, column = own.joint, own.diagonals, -1
+    for state in range(joint.states):
+        diagonals.values[1 - first % 2, WIDTH + state] = own.onward[first - 1, state]
+    for to_go in range(first, depth):
+        time = min(decision.evidence.step + depth - to_go, len(joint.utility) - 1)
+        if time != column:
+            column = time
+            for state in range(joint.states):
+                novelty = decision.parameters.novelty * joint.state_novelty[state]
+                diagonals.arriving[state] = -joint.utility[time, state] - novelty
+        later, now = diagonals.values[1 - to_go % 2], diagonals.values[to_go % 2]
+        sweep(diagonals, joint.actions, own.discount, later, now)
+        for state in range(joint.states):
+            own.onward[to_go, state] = now[WIDTH + state]
 
 
 @inline

@@ -15,6 +15,7 @@ from numba.core.compiler_machinery import register_pass
 from numba.core.registry import cpu_target
 from numba.core.typed_passes import NativeLowering
 from numba.core.typing.templates import AbstractTemplate
+from numba.extending import typeof_impl
 
 from windvane._jit.backend import lanes, lockstep, structs  # noqa: F401 (lockstep registers itself)
 from windvane._jit.backend.lowering import Lowering
@@ -37,6 +38,8 @@ class _Unoptimised(codegen.JITCodeLibrary):
         """Only put variables in registers, which leaves a fraction of the code to copy."""
         module.data_layout = self._codegen._data_layout
         passes = binding.create_new_module_pass_manager()
+        if not hasattr(passes, "add_sroa_pass"):  # before Numba 0.62, which only compiles slower
+            return
         passes.add_sroa_pass()
         passes.add_aggressive_dce_pass()
         options = binding.create_pipeline_tuning_options(speed_level=0)
@@ -116,7 +119,13 @@ def _call_of(helper: Helper, given: tuple[Any, ...]) -> Any:
     return result.signature, generate
 
 
-def type_of(helper: Helper) -> Any:
+@typeof_impl.register(Helper)
+def _typeof(helper: Helper, _: object) -> Any:
+    return _type_of(helper)
+
+
+@functools.cache
+def _type_of(helper: Helper) -> Any:
     """The Numba type through which compiled code calls a helper."""
     generators, declared = {}, inspect.signature(helper.py_func)
 

@@ -102,6 +102,15 @@ def load(array: Any, row: Any) -> Any:
     return LANES(array, types.int64), generate
 
 
+def load_from(array: Any, first: Any) -> Any:
+    def generate(context: Any, builder: Any, call: Any, arguments: Any) -> Any:
+        data = context.make_array(call.args[0])(context, builder, arguments[0]).data
+        item = builder.gep(data, [arguments[1]])
+        return builder.load(builder.bitcast(item, REALS.as_pointer()), align=8)
+
+    return LANES(array, types.int64), generate
+
+
 def store(array: Any, row: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, call: Any, arguments: Any) -> Any:
         builder.store(arguments[2], _row_pointer(context, builder, call, arguments), align=8)
