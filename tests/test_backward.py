@@ -56,3 +56,27 @@ def test_backward_finds_a_goal_far_beyond_any_listed_horizon():
     world = wv.worlds.WindyGrid(rows, strength=0, moves=40)
     run = wv.simulate(wv.Agent(world.model(), Backward(60)), world, trials=2)
     assert run.trials.steps_to_goal.tolist() == [40, 40]
+
+
+@pytest.mark.parametrize(("states", "reach"), [(3, 3), (9, 2), (21, 21), (40, 3), (200, 0)])
+@pytest.mark.parametrize("noisy", [False, True])
+def test_states_in_lanes_plan_as_states_one_by_one_do(states, reach, noisy):
+    """`count_work` takes the path without lanes. A reach of 0 scatters moves, which fills few."""
+    rng = np.random.default_rng(states)
+    moves = np.zeros((states, states, 3))
+    for state, action in np.ndindex(states, 3):
+        offsets = rng.integers(-reach, reach + 1, 4) if reach else rng.integers(states, size=1)
+        np.add.at(moves[:, state, action], (state + offsets) % states, 1 / len(offsets))
+    available = rng.random((3, states)) < 0.7
+    available[rng.integers(3, size=states), np.arange(states)] = True
+    outcomes = np.eye(states) * (1 - 0.2 * noisy) + 0.2 * noisy / states
+    model = wv.Model([outcomes], [moves], [rng.normal(size=(states, 3))], available=available)
+    model = model.learning("B", 4)
+    for outcome in rng.integers(states, size=3):
+        planners = (Backward(7, discount=0.9, count_work=counts) for counts in (False, True))
+        agents = [wv.Agent(model, planner, novelty=1) for planner in planners]
+        for agent in agents:
+            agent.observe([outcome])
+        ours, plain = (agent.plan().expected_free_energy for agent in agents)
+        assert np.isfinite(plain).any()
+        assert_allclose(ours, plain, rtol=1e-12)

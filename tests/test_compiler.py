@@ -1,5 +1,4 @@
 import os
-import resource
 import shutil
 import subprocess
 import sys
@@ -11,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import windvane as wv
-from windvane._jit import Floats, entry, lanes
+from windvane._jit import Floats, entry, lanes, machine
 from windvane._maths import Stream, digamma, normal, reseed, uniform
 
 SCRIPT = """
@@ -52,6 +51,7 @@ def test_an_edit_to_a_callee_in_another_file_is_never_served_stale(tmp_path):
 
 
 def test_a_damaged_or_full_cache_costs_only_a_recompile(tmp_path):
+    resource = pytest.importorskip("resource")
     script = "from windvane._maths import Stream; print(Stream(position=1).random())"
     env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     right = python(
@@ -63,6 +63,50 @@ def test_a_damaged_or_full_cache_costs_only_a_recompile(tmp_path):
     stored.write_bytes(damaged := whole[:2000] + bytes(500) + whole[2500:])
     assert python(script, env=env) == right
     assert stored.read_bytes() != damaged
+
+
+SHIPPING = """
+import pathlib, sys
+from windvane._jit import cache
+cache.SHIPPED = pathlib.Path("shipped")
+import windvane as wv
+world = wv.worlds.WindyGrid("map1", period=4)
+agent = wv.Agent(world.model(), wv.planning.Backward(20), {"B": wv.memory.Decay(0.8)})
+print(*wv.simulate(agent, world, 16, 4).trials.select_dtypes("number").sum())
+"""
+
+
+@pytest.mark.skipif(not machine.shipped_for_host(), reason="No code is shipped for this processor")
+def test_the_code_that_a_release_ships_needs_no_compiler_and_gives_the_same(tmp_path):
+    shipping = "from windvane._jit.release import UNITS, ship\n"
+    shipping += "ship([unit for unit in UNITS.values() if unit.address])"
+    expected = np.array(python(SHIPPING + shipping, cwd=tmp_path).split(), float)
+    features = ",".join(f"+{name}" for name in machine.LEVELS["x86-64-v3"])
+    for processor in {}, {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": features}:
+        env = os.environ | processor | {"WINDVANE_NO_CACHE": "1"}
+        found = python(SHIPPING + "assert 'numba' not in sys.modules", cwd=tmp_path, env=env)
+        assert_allclose(np.array(found.split(), float), expected, rtol=1e-10)
+
+
+def test_a_numba_that_lays_out_arrays_otherwise_is_refused(monkeypatch):
+    from windvane._jit.backend import layouts
+
+    monkeypatch.setattr(layouts, "_ARRAY", layouts._ARRAY[::-1])
+    with pytest.raises(wv.Error, match="cannot compile with Numba .* lays out arrays"):
+        layouts.check_layouts.__wrapped__()
+
+
+@pytest.mark.skipif(not machine.shipped_for_host(), reason="This processor has no AVX2")
+def test_numbas_switch_for_avx_is_heeded(monkeypatch):
+    from llvmlite import binding
+
+    adding = """define <4 x double> @twice(<4 x double> %x) {
+        %y = fadd <4 x double> %x, %x
+        ret <4 x double> %y }"""
+    for enabled in "10":
+        monkeypatch.setenv("NUMBA_ENABLE_AVX", enabled)
+        code = machine.host.__wrapped__().machine().emit_assembly(binding.parse_assembly(adding))
+        assert ("vaddpd" in code) == (enabled == "1")
 
 
 def test_running_without_the_compiler_is_refused_by_name():
@@ -85,7 +129,7 @@ def apply_functions(x: Floats, logs: Floats, exps: Floats, digammas: Floats) -> 
         digammas[i] = digamma(x[i])
 
 
-def test_own_special_functions_are_accurate_to_rounding():
+def test_special_functions_are_accurate_to_rounding():
     rng = np.random.default_rng(0)
     x = np.concatenate([10 ** rng.uniform(-300, 300, 4000), rng.uniform(0, 12, 4000)])
     powers = rng.uniform(-700, 700, len(x))

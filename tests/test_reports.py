@@ -78,7 +78,8 @@ def test_the_viewer_shows_what_the_agent_thought(out, tmp_path):
     page = written(tmp_path, (out / "report.html").read_text() + READER, "page.html")
     flags = ["--headless", "--disable-gpu", "--disable-background-networking", "--dump-dom"]
     flags += ["--virtual-time-budget=2000", f"--user-data-dir={tmp_path / 'profile'}"]
-    flags += ["--no-sandbox"] * (os.geteuid() == 0)  # Chromium will not run as root otherwise
+    if os.name == "posix" and os.geteuid() == 0:  # Chromium will not run as root otherwise
+        flags.append("--no-sandbox")
     dom = subprocess.run([BROWSER, *flags, page.as_uri()], capture_output=True, text=True).stdout
     seen = json.loads(html.unescape(re.search(r"<body>(.*)</body>", dom)[1]))
     world = wv.worlds.WindyGrid("..G\n.#.\nS..", period=4)

@@ -85,6 +85,7 @@ def test_the_settings_and_versions_lie_beside_the_results(undisturbed):
     assert about["software"]["windvane"] == wv.__version__
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="It sends POSIX signals")
 def test_a_run_stopped_five_times_gives_the_same_tables(undisturbed, tmp_path):
     study, expected = undisturbed
     command = [sys.executable, "-m", "windvane", "run", study, "--out", tmp_path, "--threads", "1"]

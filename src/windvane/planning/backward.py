@@ -11,6 +11,7 @@ from windvane.inference.exact.joint import build_joint, read_belief
 from windvane.planning.base import Planner, plan_over_actions
 from windvane.planning.diagonals import build_diagonals
 from windvane.planning.kept import build_kept
+from windvane.planning.lazy_recursion import build_lazy_recursion
 from windvane.planning.recursion import (
     Recursion,
     action_cost,
@@ -22,7 +23,6 @@ from windvane.planning.recursion import (
     find_gains,
     has_lanes,
 )
-from windvane.planning.thrift import build_thrift
 
 
 @dataclass(frozen=True)
@@ -71,47 +71,49 @@ class Backward(Planner):
     def _build(self, builder: Builder, policies: PolicyList | None) -> None:
         if self.skip_below and builder.tables[-1].kind != "E":
             raise Error("Backward's skip_below needs a model with habits, E, to skip by.")
-        own = build_recursion(builder, builder.shared(build_joint), self.horizon, self.soft)
-        builder.tune("planner", own, self)
+        recursion = build_recursion(builder, builder.shared(build_joint), self.horizon, self.soft)
+        builder.tune("planner", recursion, self)
         if self.tolerance is None:
-            builder.on_change.append(_prepare.bind(own))
+            builder.on_change.append(_prepare.bind(recursion))
         if self.tolerance is None and not self.skip_below and not self.count_work:
-            if own.horizon > 2 and not self.soft:
-                own.diagonals = build_diagonals(own.joint, builder.packed)
-            plan_over_actions(builder, _plan.bind(own))
+            if recursion.horizon > 2 and not self.soft:
+                recursion.diagonals = build_diagonals(recursion.joint, builder.packed)
+            plan_over_actions(builder, _plan.bind(recursion))
             return
-        thrift = builder.tune("planner", build_thrift(builder, own, self.count_work), self)
+        lazy = builder.tune(
+            "planner", build_lazy_recursion(builder, recursion, self.count_work), self
+        )
         if self.tolerance is not None:
-            builder.tune("planner", build_kept(builder, thrift, self.across_trials), self)
+            builder.tune("planner", build_kept(builder, lazy, self.across_trials), self)
 
 
 @in_lockstep
 @part
-def _prepare(own: Recursion, _: Read[Tables]) -> None:
-    if own.soft or own.revision != own.joint.revision:
-        own.known = 0
+def _prepare(recursion: Recursion, _: Read[Tables]) -> None:
+    if recursion.soft or recursion.revision != recursion.joint.revision:
+        recursion.known = 0
 
 
 @in_lockstep
 @part
-def _plan(own: Recursion, decision: Decision) -> None:
-    joint, step = own.joint, decision.evidence.step
-    depth = moves_left(decision.evidence, own.horizon)
-    if own.revision != joint.revision:
-        find_gains(own, decision)
-    ending = ending_of(own, step, depth)
-    if ending != own.ending:
-        own.known, own.ending = 0, ending
-    for to_go in range(own.known, depth):
-        if to_go and has_lanes(own):
-            back_up_in_lanes(own, decision, to_go, depth)
+def _plan(recursion: Recursion, decision: Decision) -> None:
+    joint, step = recursion.joint, decision.evidence.step
+    depth = moves_left(decision.evidence, recursion.horizon)
+    if recursion.revision != joint.revision:
+        find_gains(recursion, decision)
+    ending = ending_of(recursion, step, depth)
+    if ending != recursion.ending:
+        recursion.known, recursion.ending = 0, ending
+    for to_go in range(recursion.known, depth):
+        if to_go and has_lanes(recursion):
+            back_up_in_lanes(recursion, decision, to_go, depth)
             break
-        back_up(own, decision, own.every_state, to_go, step + depth - to_go)
-    own.known = max(own.known, depth)
-    read_belief(joint, decision.belief, own.belief)
+        back_up(recursion, decision, recursion.every_state, to_go, step + depth - to_go)
+    recursion.known = max(recursion.known, depth)
+    read_belief(joint, decision.belief, recursion.belief)
     for action in range(joint.actions):
-        decision.cost[action] = action_cost(own, action, depth)
+        decision.cost[action] = action_cost(recursion, action, depth)
     weigh_actions(decision)
     if decision.evidence.explain:
         for action in range(joint.actions):
-            explain(own, decision, action, depth)
+            explain(recursion, decision, action, depth)

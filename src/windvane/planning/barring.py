@@ -29,12 +29,12 @@ def build_barring(builder: Builder) -> Barring:
 
 
 @part
-def bar_moves(own: Barring, prediction: Prediction) -> None:
+def bar_moves(barring: Barring, prediction: Prediction) -> None:
     """Make the move just predicted infinitely bad in each lane whose source does not allow it."""
     for lane in range(WIDTH):
-        for i in range(len(own.belief)):
-            own.belief[i] = prediction.beliefs[prediction.source, i, lane]
-        weigh_allowed(own.decision, own.belief, own.allowed)
-        keep_likeliest(own.allowed)
-        if own.allowed[prediction.action] == 0.0:
+        for i in range(len(barring.belief)):
+            barring.belief[i] = prediction.beliefs[prediction.source, i, lane]
+        weigh_allowed(barring.decision, barring.belief, barring.allowed)
+        keep_likeliest(barring.allowed)
+        if barring.allowed[prediction.action] == 0.0:
             prediction.terms[prediction.target, UTILITY, lane] = -math.inf

@@ -74,9 +74,9 @@ def build_recursion(builder: Builder, joint: Joint, horizon: int, soft: bool) ->
 
 
 @kernel
-def _information_gain(own: Recursion, move: int) -> float:
+def _information_gain(recursion: Recursion, move: int) -> float:
     """I(s'; o) after one move from a known state."""
-    joint, chances, gain = own.joint, own.chances, 0.0
+    joint, chances, gain = recursion.joint, recursion.chances, 0.0
     transitions = range(joint.transition_start[move], joint.transition_start[move + 1])
     for i in transitions:
         state = joint.next_state[i]
@@ -94,52 +94,61 @@ def _information_gain(own: Recursion, move: int) -> float:
 
 
 @inline
-def has_lanes(own: Recursion) -> bool:
+def has_lanes(recursion: Recursion) -> bool:
     """Whether states lie in the lanes. In lockstep, parameter vectors do."""
-    return bool(per_row(own.gain) > 1 and len(own.diagonals.source) > 0)
+    return bool(per_row(recursion.gain) > 1 and len(recursion.diagonals.source) > 0)
 
 
 @inline
-def find_gains(own: Recursion, decision: Decision) -> None:
+def find_gains(recursion: Recursion, decision: Decision) -> None:
     """Bring `gain` up to date with the joint model."""
-    joint, parameters = own.joint, decision.parameters
-    own.revision = joint.revision
-    for move in range(len(own.gain)):
-        own.gain[move] = parameters.novelty * joint.move_novelty[move]
-    if has_lanes(own):
-        refill(own.diagonals, joint)
+    joint, parameters = recursion.joint, decision.parameters
+    recursion.revision = joint.revision
+    for move in range(len(recursion.gain)):
+        recursion.gain[move] = parameters.novelty * joint.move_novelty[move]
+    if has_lanes(recursion):
+        refill(recursion.diagonals, joint)
     if parameters.information_gain != 0.0:
-        if has_lanes(own) and own.diagonals.seen:
-            add_entropies(own.diagonals, parameters.information_gain, own.gain)
+        if has_lanes(recursion) and recursion.diagonals.seen:
+            add_entropies(recursion.diagonals, parameters.information_gain, recursion.gain)
         else:
-            for move in range(len(own.gain)):
-                own.gain[move] += parameters.information_gain * _information_gain(own, move)
-    if has_lanes(own):
-        take_gains(own.diagonals, own.gain)
+            for move in range(len(recursion.gain)):
+                recursion.gain[move] += parameters.information_gain * _information_gain(
+                    recursion, move
+                )
+    if has_lanes(recursion):
+        take_gains(recursion.diagonals, recursion.gain)
 
 
 @inline
-def _move_cost(own: Recursion, move: int, onward: Floats) -> float:
-    joint = own.joint
-    cost = -own.gain[move]
+def _move_cost(recursion: Recursion, move: int, onward: Floats) -> float:
+    joint = recursion.joint
+    cost = -recursion.gain[move]
     for i in range(joint.transition_start[move], joint.transition_start[move + 1]):
         cost += joint.transition[i] * onward[joint.next_state[i]]
     return float(cost)
 
 
 @kernel
-def _share_out(own: Recursion, decision: Decision, state: int, time: int, onward: Floats) -> float:
+def _share_out(
+    recursion: Recursion, decision: Decision, state: int, time: int, onward: Floats
+) -> float:
     """Fill `shares` with how the agent expects to act in a state, and return its value."""
-    joint, tables, costs, shares = own.joint, decision.tables, own.costs, own.shares
+    joint, tables, costs, shares = (
+        recursion.joint,
+        decision.tables,
+        recursion.costs,
+        recursion.shares,
+    )
     least = math.inf
     for action in range(joint.actions):
-        costs[action] = _move_cost(own, state * joint.actions + action, onward)
+        costs[action] = _move_cost(recursion, state * joint.actions + action, onward)
         if allows(joint, tables, state, action):
             least = min(least, costs[action])
     for action in range(joint.actions):
         if not allows(joint, tables, state, action):
             shares[action] = -math.inf
-        elif own.soft:
+        elif recursion.soft:
             habit = 0.0
             if len(decision.habit_states) or len(decision.tables.log_habit):
                 habits = first_entry(tables, tables.first[E], joint.E_column[state])
@@ -154,29 +163,35 @@ def _share_out(own: Recursion, decision: Decision, state: int, time: int, onward
 
 
 @inline
-def back_up(own: Recursion, decision: Decision, states: Indices, to_go: int, time: int) -> None:
+def back_up(
+    recursion: Recursion, decision: Decision, states: Indices, to_go: int, time: int
+) -> None:
     """Fill `onward[to_go, states]`, for arriving at `time`."""
-    joint, later, onward = own.joint, own.onward[max(to_go - 1, 0)], own.onward[to_go]
+    joint, later, onward = (
+        recursion.joint,
+        recursion.onward[max(to_go - 1, 0)],
+        recursion.onward[to_go],
+    )
     if to_go == 0:
         for state in states:
             onward[state] = 0.0
-    elif own.soft:
+    elif recursion.soft:
         for state in states:
-            onward[state] = _share_out(own, decision, state + 0, time, later)
+            onward[state] = _share_out(recursion, decision, state + 0, time, later)
     else:
-        _find_least(own, decision.tables, states, later, onward)
+        _find_least(recursion, decision.tables, states, later, onward)
     utility = joint.utility[min(time, len(joint.utility) - 1)]
     for state in states:
         novelty = decision.parameters.novelty * joint.state_novelty[state]
-        onward[state] = own.discount * onward[state] - utility[state] - novelty
+        onward[state] = recursion.discount * onward[state] - utility[state] - novelty
 
 
 @inline
-def back_up_in_lanes(own: Recursion, decision: Decision, first: int, depth: int) -> None:
+def back_up_in_lanes(recursion: Recursion, decision: Decision, first: int, depth: int) -> None:
     """`back_up` for every state, from `first` moves to follow, which is at least 1, to `depth`."""
-    joint, diagonals, column = own.joint, own.diagonals, -1
+    joint, diagonals, column = recursion.joint, recursion.diagonals, -1
     for state in range(joint.states):
-        diagonals.values[1 - first % 2, WIDTH + state] = own.onward[first - 1, state]
+        diagonals.values[1 - first % 2, WIDTH + state] = recursion.onward[first - 1, state]
     for to_go in range(first, depth):
         time = min(decision.evidence.step + depth - to_go, len(joint.utility) - 1)
         if time != column:
@@ -185,17 +200,17 @@ def back_up_in_lanes(own: Recursion, decision: Decision, first: int, depth: int)
                 novelty = decision.parameters.novelty * joint.state_novelty[state]
                 diagonals.arriving[state] = -joint.utility[time, state] - novelty
         later, now = diagonals.values[1 - to_go % 2], diagonals.values[to_go % 2]
-        sweep(diagonals, joint.actions, own.discount, later, now)
+        sweep(diagonals, joint.actions, recursion.discount, later, now)
         for state in range(joint.states):
-            own.onward[to_go, state] = now[WIDTH + state]
+            recursion.onward[to_go, state] = now[WIDTH + state]
 
 
 @inline
 def _find_least(
-    own: Recursion, tables: Tables, states: Indices, later: Floats, values: Floats
+    recursion: Recursion, tables: Tables, states: Indices, later: Floats, values: Floats
 ) -> None:
     """The inner loop of the planner, with all that it reads in locals."""
-    joint, gain, restricted = own.joint, own.gain, len(tables.allows) > 0
+    joint, gain, restricted = recursion.joint, recursion.gain, len(tables.allows) > 0
     starts, next_state, transition = joint.transition_start, joint.next_state, joint.transition
     actions = np.uint64(joint.actions)
     for state in states:
@@ -211,28 +226,35 @@ def _find_least(
 
 
 @inline
-def ending_of(own: Recursion, step: int, depth: int) -> int:
+def ending_of(recursion: Recursion, step: int, depth: int) -> int:
     """A number that two plans share only if their last moves meet the same preferences."""
-    return min(step + depth, own.steady_from + own.horizon) if own.steady_from else 0
+    return (
+        min(step + depth, recursion.steady_from + recursion.horizon) if recursion.steady_from else 0
+    )
 
 
 @inline
-def action_cost(own: Recursion, action: int, depth: int) -> float:
+def action_cost(recursion: Recursion, action: int, depth: int) -> float:
     """G(u) under `belief`."""
-    joint, belief, onward, cost = own.joint, own.belief, own.onward[depth - 1], 0.0
+    joint, belief, onward, cost = (
+        recursion.joint,
+        recursion.belief,
+        recursion.onward[depth - 1],
+        0.0,
+    )
     for state in range(joint.states):
         if belief[state] > 0.0:
-            cost += belief[state] * _move_cost(own, state * joint.actions + action, onward)
+            cost += belief[state] * _move_cost(recursion, state * joint.actions + action, onward)
     return cost
 
 
 @kernel
-def explain(own: Recursion, decision: Decision, first_action: int, depth: int) -> None:
+def explain(recursion: Recursion, decision: Decision, first_action: int, depth: int) -> None:
     """Split an action's cost into its terms, by following the plan forwards."""
-    joint, flow, next_flow = own.joint, own.flow, own.next_flow
+    joint, flow, next_flow = recursion.joint, recursion.flow, recursion.next_flow
     for term in range(TERMS):
         decision.terms[term, first_action] = 0.0
-    copy(flow, own.belief)
+    copy(flow, recursion.belief)
     for ahead in range(depth):
         time = decision.evidence.step + ahead
         fill(next_flow, 0.0)
@@ -240,13 +262,13 @@ def explain(own: Recursion, decision: Decision, first_action: int, depth: int) -
             if flow[state] == 0.0:
                 continue
             if ahead:
-                _share_out(own, decision, state, time, own.onward[depth - 1 - ahead])
+                _share_out(recursion, decision, state, time, recursion.onward[depth - 1 - ahead])
             for action in range(joint.actions):
-                share = own.shares[action] if ahead else 1.0 * (action == first_action)
+                share = recursion.shares[action] if ahead else 1.0 * (action == first_action)
                 mass, move = flow[state] * share, state * joint.actions + action
                 novelty = decision.parameters.novelty * joint.move_novelty[move]
                 decision.terms[NOVELTY, first_action] += mass * novelty
-                decision.terms[INFORMATION, first_action] += mass * (own.gain[move] - novelty)
+                decision.terms[INFORMATION, first_action] += mass * (recursion.gain[move] - novelty)
                 for i in range(joint.transition_start[move], joint.transition_start[move + 1]):
                     next_flow[joint.next_state[i]] += mass * joint.transition[i]
         utility = joint.utility[min(time + 1, len(joint.utility) - 1)]
@@ -257,4 +279,4 @@ def explain(own: Recursion, decision: Decision, first_action: int, depth: int) -
         ambiguity = dot(next_flow, joint.ambiguity)
         decision.terms[AMBIGUITY, first_action] += decision.parameters.information_gain * ambiguity
         for state in range(joint.states):
-            flow[state] = own.discount * next_flow[state]
+            flow[state] = recursion.discount * next_flow[state]

@@ -88,14 +88,14 @@ class Repertoire(Planner):
             group_nodes=np.zeros((groups * horizon, WIDTH), np.uint32),
             group_bundle=np.full(groups * horizon, GATHERED, np.uint32),
         )
-        own = _Held(
+        held = _Held(
             policies=policies.actions,
             search=build_search(builder, policies, tree),
             rank=np.zeros((RESERVED + most * horizon) * WIDTH, np.int64),
             bundle_of=np.zeros((groups, actions), np.int64),
         )
-        builder.tune("planner", own, self)
-        builder.on_change.append(_follow_policies.bind(own))
+        builder.tune("planner", held, self)
+        builder.on_change.append(_follow_policies.bind(held))
         builder.shared(proposal_seed)[0] = self.seed
         builder.lasting["planner.policies"] = policies.actions
 
@@ -114,41 +114,41 @@ class _Held(Struct):
 
 
 @part
-def _follow_policies(own: _Held, _: Read[Tables]) -> None:
-    tree = own.search.tree
+def _follow_policies(held: _Held, _: Read[Tables]) -> None:
+    tree = held.search.tree
     for level in range(len(tree.action)):
-        for policy in range(len(own.policies)):
-            if tree.action[level, policy] != own.policies[policy, level]:
-                tree.action[level, policy], own.planted = own.policies[policy, level], False
-    if not own.planted:
-        fill(own.rank, -1)
+        for policy in range(len(held.policies)):
+            if tree.action[level, policy] != held.policies[policy, level]:
+                tree.action[level, policy], held.planted = held.policies[policy, level], False
+    if not held.planted:
+        fill(held.rank, -1)
         for level in range(len(tree.action)):
-            _plant_level(own, tree, level)
-        own.planted, own.search.listed = True, 0
+            _plant_level(held, tree, level)
+        held.planted, held.search.listed = True, 0
 
 
 @kernel
-def _plant_level(own: _Held, tree: Tree, level: int) -> None:
+def _plant_level(held: _Held, tree: Tree, level: int) -> None:
     """As `tree.grow` does, in the room that the tree already has."""
-    first_group, bundle, parents = level * len(own.bundle_of), tree.level_start[level] + 0, 0
-    for group in range(len(own.bundle_of)):
-        fill(own.bundle_of[group], 0)
-    for policy in range(len(own.policies)):
+    first_group, bundle, parents = level * len(held.bundle_of), tree.level_start[level] + 0, 0
+    for group in range(len(held.bundle_of)):
+        fill(held.bundle_of[group], 0)
+    for policy in range(len(held.policies)):
         parent = tree.node[level - 1, policy] + 0 if level else ROOT * WIDTH
-        if own.rank[parent] < 0:
-            own.rank[parent] = parents
+        if held.rank[parent] < 0:
+            held.rank[parent] = parents
             for spare in range(parents % WIDTH, WIDTH):
                 tree.group_nodes[first_group + parents // WIDTH, spare] = parent
             parents += 1
-        own.bundle_of[own.rank[parent] // WIDTH, own.policies[policy, level]] = 1
-    for group in range(len(own.bundle_of)):  # a group's bundles lie together, to be gathered once
-        for action in range(own.bundle_of.shape[1]):
-            if own.bundle_of[group, action]:
-                own.bundle_of[group, action] = bundle
+        held.bundle_of[held.rank[parent] // WIDTH, held.policies[policy, level]] = 1
+    for group in range(len(held.bundle_of)):  # a group's bundles lie together, to be gathered once
+        for action in range(held.bundle_of.shape[1]):
+            if held.bundle_of[group, action]:
+                held.bundle_of[group, action] = bundle
                 tree.bundle_action[bundle], tree.bundle_group[bundle] = action, first_group + group
                 bundle += 1
     tree.level_start[level + 1] = bundle
-    for policy in range(len(own.policies)):
-        rank = own.rank[tree.node[level - 1, policy] + 0 if level else ROOT * WIDTH]
-        bundle = own.bundle_of[rank // WIDTH, own.policies[policy, level]]
+    for policy in range(len(held.policies)):
+        rank = held.rank[tree.node[level - 1, policy] + 0 if level else ROOT * WIDTH]
+        bundle = held.bundle_of[rank // WIDTH, held.policies[policy, level]]
         tree.node[level, policy] = bundle * WIDTH + rank % WIDTH

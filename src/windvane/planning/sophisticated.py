@@ -63,7 +63,7 @@ class Sophisticated(Planner):
     def _build(self, builder: Builder, policies: PolicyList | None) -> None:
         joint = builder.shared(build_joint)
         belief, scratch = np.zeros((2, joint.states))
-        own = _Search(
+        search = _Search(
             graph=build_graph(joint, self.budget),
             horizon=self.horizon,
             soft=self.soft,
@@ -75,9 +75,9 @@ class Sophisticated(Planner):
             belief=belief,
             scratch=scratch,
         )
-        builder.tune("planner", own, self)
+        builder.tune("planner", search, self)
         builder.diagnostics["cut_short"] = builder.decision.view("trial_cut_short")
-        plan_over_actions(builder, _plan.bind(own))
+        plan_over_actions(builder, _plan.bind(search))
 
 
 class _Search(Struct):
@@ -109,48 +109,48 @@ def _log_weight(decision: Decision, log_habit: float, cost: float, time: int) ->
 
 
 @kernel
-def _expand(own: _Search, decision: Decision, node: int, time: int, grow: bool) -> bool:
+def _expand(search: _Search, decision: Decision, node: int, time: int, grow: bool) -> bool:
     """Score a node's moves and, if `grow`, branch on them. Returns whether it grew."""
-    graph, weights = own.graph, own.shares
+    graph, weights = search.graph, search.shares
     if len(decision.tables.allows):
-        find_allowed(graph, decision.tables, node, own.allowed)
+        find_allowed(graph, decision.tables, node, search.allowed)
     for action in range(len(weights)):
         score_move(graph, decision, node, action)
         cost = _cost(graph.terms[node, action])
         weights[action] = _log_weight(decision, graph.log_habit[node, action], cost, time)
-        if own.allowed[action] == 0.0 if node else is_barred(decision, action):
+        if search.allowed[action] == 0.0 if node else is_barred(decision, action):
             weights[action] = -math.inf
-    least = peak(weights) + math.log(own.prune_actions) if node else -math.inf
+    least = peak(weights) + math.log(search.prune_actions) if node else -math.inf
     for action in range(len(weights)):
         if weights[action] < least - TIE or weights[action] == -math.inf:
             choice = node * len(weights) + action
             graph.log_habit[node, action] = -math.inf  # which marks it as dropped
             graph.branch_start[choice + 1] = graph.branch_start[choice]
         elif grow:
-            grow = branch(graph, node, action, own.prune_outcomes, own.scratch)
+            grow = branch(graph, node, action, search.prune_outcomes, search.scratch)
     return grow
 
 
 @inline
-def _explore(own: _Search, decision: Decision, depth: int) -> int:
+def _explore(search: _Search, decision: Decision, depth: int) -> int:
     """Find the beliefs level by level, and return the depth that there was room for."""
     first = 0
     for level in range(depth):
-        own.level_end[level], grow = own.graph.nodes, level < depth - 1
-        for node in range(first, own.level_end[level]):
-            grow = _expand(own, decision, node, decision.evidence.step + level, grow)
+        search.level_end[level], grow = search.graph.nodes, level < depth - 1
+        for node in range(first, search.level_end[level]):
+            grow = _expand(search, decision, node, decision.evidence.step + level, grow)
         if not grow:
             return level + 1
-        first = own.level_end[level]
+        first = search.level_end[level]
     return depth
 
 
 @kernel
-def _weigh_options(own: _Search, node: int, to_go: int) -> None:
+def _weigh_options(search: _Search, node: int, to_go: int) -> None:
     """Fill Q at a node, with `to_go` moves to follow."""
-    graph, later = own.graph, own.values[to_go % 2]
-    for action in range(len(own.options)):
-        option, choice = own.options[action], node * len(own.options) + action
+    graph, later = search.graph, search.values[to_go % 2]
+    for action in range(len(search.options)):
+        option, choice = search.options[action], node * len(search.options) + action
         copy(option, graph.terms[node, action])
         if to_go:
             for i in range(graph.branch_start[choice], graph.branch_start[choice + 1]):
@@ -159,14 +159,16 @@ def _weigh_options(own: _Search, node: int, to_go: int) -> None:
 
 
 @inline
-def _back_up(own: _Search, decision: Decision, node: int, time: int, value: Floats) -> None:
+def _back_up(search: _Search, decision: Decision, node: int, time: int, value: Floats) -> None:
     """V from Q. Actions that tie share it, so that its terms do not depend on their order."""
-    shares, log_habit = own.shares, own.graph.log_habit[node]
+    shares, log_habit = search.shares, search.graph.log_habit[node]
     for action in range(len(shares)):
-        cost = _cost(own.options[action])
-        shares[action] = _log_weight(decision, log_habit[action], cost, time) if own.soft else -cost
+        cost = _cost(search.options[action])
+        shares[action] = (
+            _log_weight(decision, log_habit[action], cost, time) if search.soft else -cost
+        )
         shares[action] = shares[action] if log_habit[action] > -math.inf else -math.inf
-    if not own.soft:
+    if not search.soft:
         best = peak(shares)
         for action in range(len(shares)):
             shares[action] = 0.0 if shares[action] > best - TIE else -math.inf
@@ -174,30 +176,30 @@ def _back_up(own: _Search, decision: Decision, node: int, time: int, value: Floa
     fill(value, 0.0)
     for action in range(len(shares)):
         for term in range(TERMS):
-            value[term] += shares[action] * own.options[action, term]
+            value[term] += shares[action] * search.options[action, term]
 
 
 @part
-def _plan(own: _Search, decision: Decision) -> None:
-    read_belief(own.graph.joint, decision.belief, own.belief)
-    plant(own.graph, own.belief, decision.evidence.step)
-    wanted = moves_left(decision.evidence, own.horizon)
-    depth = _explore(own, decision, wanted)
+def _plan(search: _Search, decision: Decision) -> None:
+    read_belief(search.graph.joint, decision.belief, search.belief)
+    plant(search.graph, search.belief, decision.evidence.step)
+    wanted = moves_left(decision.evidence, search.horizon)
+    depth = _explore(search, decision, wanted)
     decision.cut_short = depth < wanted
     for to_go in range(depth - 1):
         level = depth - 1 - to_go
-        for node in range(1, own.level_end[level]):
-            _weigh_options(own, node, to_go)
+        for node in range(1, search.level_end[level]):
+            _weigh_options(search, node, to_go)
             _back_up(
-                own,
+                search,
                 decision,
                 node,
                 decision.evidence.step + level,
-                own.values[(to_go + 1) % 2, node],
+                search.values[(to_go + 1) % 2, node],
             )
-    _weigh_options(own, 0, depth - 1)
-    for action in range(len(own.options)):
-        decision.cost[action] = _cost(own.options[action])
+    _weigh_options(search, 0, depth - 1)
+    for action in range(len(search.options)):
+        decision.cost[action] = _cost(search.options[action])
         for term in range(TERMS):
-            decision.terms[term, action] = own.options[action, term]
+            decision.terms[term, action] = search.options[action, term]
     weigh_actions(decision)

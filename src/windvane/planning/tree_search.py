@@ -263,10 +263,10 @@ def _add_costs(decision: Decision, costs: Floats) -> None:
     precision = precision_at(decision.parameters, decision.evidence.step)
     weights = decision.log_weight
     for row in range((decision.options + WIDTH - 1) // WIDTH):
-        weight, own = load(weights, row), load(costs, row)
-        scored = weight - own + math.inf  # positive, or else NaN
-        store(decision.cost, row, where_positive(scored, own, splat(math.inf)))
-        store(weights, row, where_positive(scored, weight - precision * own, splat(-math.inf)))
+        weight, cost = load(weights, row), load(costs, row)
+        scored = weight - cost + math.inf  # positive, or else NaN
+        store(decision.cost, row, where_positive(scored, cost, splat(math.inf)))
+        store(weights, row, where_positive(scored, weight - precision * cost, splat(-math.inf)))
 
 
 @kernel

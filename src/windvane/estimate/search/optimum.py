@@ -29,7 +29,7 @@ class Optimum:
     point: Floats
     cost: float
     converged: bool
-    valleys: Floats2  # where the starts led, roughly: the distinct places that are nearly as good
+    optima: Floats2  # where the starts led, roughly: the distinct places that are nearly as good
 
 
 def distinct(found: list[tuple[float, Floats]]) -> Floats2:
@@ -69,11 +69,14 @@ class Objective:
         nll = np.fmin(-np.concatenate([self.scores(run).sum(axis=1) for run in runs]), IMPOSSIBLE)
         return nll + self.prior.cost(points) if self.prior else nll
 
-    def search(self, starts: Floats2) -> Optimum:
-        """Take each start near an optimum by Fisher scoring, and the best few onto it by BFGS."""
+    def search(self, starts: Floats2, others: Floats2 | None = None) -> Optimum:
+        """Take each start near an optimum by Fisher scoring, and the best few onto it by BFGS.
+
+        Any `others` run a race apart, with bolder steps, which reach other local optima.
+        """
         rough = self.roughly(starts)
-        if not self.prior:  # there are more local optima then, and bolder steps reach others
-            rough += self.roughly(starts, _LEAST_ODDS)
+        if others is not None:
+            rough += self.roughly(others, _LEAST_ODDS)
         ends = self._polish(distinct(rough)[:_POLISHED])
         best = ends.costs.argmin()
         # A descent can stall on a slope, or at a kink that is the optimum. A restart tells.

@@ -33,7 +33,7 @@ class Estimate:
     high: list[float] = field(default_factory=list)
     mode: list[float] = field(default_factory=list)  # of the posterior, in z
     variance: list[float] = field(default_factory=list)  # Laplace's, for empirical Bayes
-    valleys: list[list[float]] = field(default_factory=list)  # optima in u, the best first
+    optima: list[list[float]] = field(default_factory=list)  # optima in u, the best first
     nll: float = np.nan
     log_evidence: float = np.nan
     converged: bool = False
@@ -58,7 +58,11 @@ def best_point(
     if prior:
         found = over_z(score, space, prior).search(starts)
         return space.u_of_z(found.point), found
-    found = _objective(score, space.x_of_u, 0.0, 1.0).search(space.u_of_z(starts))
+    found = _objective(score, space.x_of_u, 0.0, 1.0).search(
+        # The likelihood may peak far from what is typical, so the others lie evenly between bounds.
+        space.u_of_z(starts),
+        space.u_of_z(starts - space.prior.mean),
+    )
     return found.point, found
 
 
@@ -72,7 +76,7 @@ def estimate_one(
         raise Error("The model gives some choice no chance, whatever its parameters. Add a lapse.")
     found = Estimate(
         x=x.tolist(),
-        valleys=(best.valleys if by_likelihood else space.u_of_z(best.valleys)).tolist(),
+        optima=(best.optima if by_likelihood else space.u_of_z(best.optima)).tolist(),
         nll=least,
         converged=best.converged,
         at_bound=at_bound(space, u),
@@ -91,17 +95,17 @@ def appraise(
     score: Scorer, space: Space, prior: Prior, found: Estimate, seed: int, *, by_likelihood: bool
 ) -> Estimate:
     """The estimate with its evidence, and its intervals: the profile's, or the posterior's."""
-    valleys, objective = np.array(found.valleys), over_z(score, space, prior)
+    optima, objective = np.array(found.optima), over_z(score, space, prior)
     guesses: list[Any] = []
-    for _, mode in objective.roughly(space.z_of_u(valleys[:_MODES].clip(0.02, 0.98))):
+    for _, mode in objective.roughly(space.z_of_u(optima[:_MODES].clip(0.02, 0.98))):
         if all(np.abs(mode - other).max() > 0.3 for other, _ in guesses):
             guesses.append((mode, np.linalg.inv(objective.slopes(mode[None])[1][0])))
     cost, normal = over_z(score, space).cost, (prior.mean, np.diag(prior.spread**2))
     integral = integrate(lambda z: -cost(z), normal, guesses, np.random.default_rng(seed))
     if by_likelihood:
         objective = _objective(score, space.x_of_u, 0.0, 1.0)
-        points = np.vstack([valleys, space.u_of_z(integral.draws)])
-        costs = np.append(objective.cost(valleys), -integral.log_likelihoods)
+        points = np.vstack([optima, space.u_of_z(integral.draws)])
+        costs = np.append(objective.cost(optima), -integral.log_likelihoods)
         low, high = space.x_of_u(np.array(profile_intervals(objective, points, costs)))
     else:
         low, high = space.x_of_z(integral.quantiles([0.025, 0.975]))

@@ -42,11 +42,11 @@ class Exact(Inference):
         joint = builder.shared(build_joint)
         builder.hold_beliefs(joint.states, factorised=False)
         predicted, later, earlier = np.zeros((3, joint.states))
-        own = _Filter(
+        filtering = _Filter(
             joint=joint, belief=builder.belief, predicted=predicted, later=later, earlier=earlier
         )
-        builder.infer, builder.summarise = _infer.bind(own), _summarise.bind(own)
-        builder.smooth = lambda: _smooth.bind(own)
+        builder.infer, builder.summarise = _infer.bind(filtering), _summarise.bind(filtering)
+        builder.smooth = lambda: _smooth.bind(filtering)
         if policies is not None:
             builder.predict = predict_bundle.bind(builder.shared(build_joint_lanes))
 
@@ -70,8 +70,8 @@ def _likelihood(joint: Joint, belief: Belief, state: int) -> float:
 
 @in_lockstep
 @part
-def _infer(own: _Filter, belief: Belief) -> None:
-    joint, evidence, predicted = own.joint, belief.evidence, own.predicted
+def _infer(filtering: _Filter, belief: Belief) -> None:
+    joint, evidence, predicted = filtering.joint, belief.evidence, filtering.predicted
     row = evidence.row
     posterior = belief.history[row]
     if evidence.step == 0:
@@ -89,7 +89,7 @@ def _infer(own: _Filter, belief: Belief) -> None:
         posterior[state] = weight
     belief.restarted[row] = mass == 0.0
     if mass == 0.0:
-        _trust_senses(own, belief)
+        _trust_senses(filtering, belief)
     elif not any_nonzero(mass - 1.0):
         belief.surprise = 0.0
     else:
@@ -101,44 +101,49 @@ def _infer(own: _Filter, belief: Belief) -> None:
 
 
 @kernel
-def _trust_senses(own: _Filter, belief: Belief) -> None:
+def _trust_senses(filtering: _Filter, belief: Belief) -> None:
     posterior = belief.history[belief.evidence.row]
     for state in range(len(posterior)):
-        posterior[state] = _likelihood(own.joint, belief, state)
+        posterior[state] = _likelihood(filtering.joint, belief, state)
     if normalise(posterior) == 0.0:  # no state explains it either, which leaves the prediction
-        copy(posterior, own.predicted)
+        copy(posterior, filtering.predicted)
     belief.surprise = RULED_OUT_SURPRISE
 
 
 @in_lockstep
 @part
-def _summarise(own: _Filter, belief: Belief) -> None:
-    marginalise(own.joint, belief.history[belief.evidence.row], belief.marginals)
+def _summarise(filtering: _Filter, belief: Belief) -> None:
+    marginalise(filtering.joint, belief.history[belief.evidence.row], belief.marginals)
 
 
 @in_lockstep
 @part
-def _smooth(own: _Filter, learning: Learning) -> None:
+def _smooth(filtering: _Filter, learning: Learning) -> None:
     """Walk back through the history, or through its last move, adding up expected counts."""
-    belief, evidence, later, earlier = own.belief, learning.evidence, own.later, own.earlier
+    belief, evidence, later, earlier = (
+        filtering.belief,
+        learning.evidence,
+        filtering.later,
+        filtering.earlier,
+    )
     copy(later, belief.history[evidence.row])
     for row in range(evidence.row, -1, -1):
         if len(belief.smoothed):
-            marginalise(own.joint, later, belief.smoothed[row])
+            marginalise(filtering.joint, later, belief.smoothed[row])
         if row > 0 or not evidence.wrapped:
-            _credit_outcomes(own.joint, learning, row, later)
+            _credit_outcomes(filtering.joint, learning, row, later)
         if row == 0:
             break
         if belief.restarted[row]:
             copy(earlier, belief.history[row - 1])
-            _credit_leap(own, learning, row, earlier, later)
+            _credit_leap(filtering, learning, row, earlier, later)
         else:
-            _step_back(own, learning, row, earlier, later)
+            _step_back(filtering, learning, row, earlier, later)
         if learning.moment == BY_STEP:
             return
         later, earlier = earlier, later
     if belief.wants_first_marginals and not evidence.wrapped:
-        marginalise(own.joint, later, belief.first_marginals)
+        marginalise(filtering.joint, later, belief.first_marginals)
         copy(belief.first, later)
 
 
@@ -152,10 +157,12 @@ def _credit_outcomes(joint: Joint, learning: Learning, row: int, states: Floats)
 
 
 @inline
-def _step_back(own: _Filter, learning: Learning, row: int, earlier: Floats, later: Floats) -> None:
+def _step_back(
+    filtering: _Filter, learning: Learning, row: int, earlier: Floats, later: Floats
+) -> None:
     """P(s, s' | all outcomes) = q(s) B(s' | s, u) / predicted(s') * P(s' | all outcomes)."""
-    joint, tables, predicted = own.joint, learning.tables, own.predicted
-    filtered, action = own.belief.history[row - 1], learning.evidence.actions[row - 1]
+    joint, tables, predicted = filtering.joint, learning.tables, filtering.predicted
+    filtered, action = filtering.belief.history[row - 1], learning.evidence.actions[row - 1]
     predict(joint, filtered, action, predicted)
     ratio = predicted
     for state in range(joint.states):
@@ -183,10 +190,10 @@ def _step_back(own: _Filter, learning: Learning, row: int, earlier: Floats, late
 
 @kernel
 def _credit_leap(
-    own: _Filter, learning: Learning, row: int, earlier: Floats, later: Floats
+    filtering: _Filter, learning: Learning, row: int, earlier: Floats, later: Floats
 ) -> None:
     """Credit a move that the model ruled out, by the product of the beliefs on its two sides."""
-    joint, tables, marginals = own.joint, learning.tables, own.belief.marginals
+    joint, tables, marginals = filtering.joint, learning.tables, filtering.belief.marginals
     action = learning.evidence.actions[row - 1]
     marginalise(joint, later, marginals)
     for factor in range(joint.B_column.shape[1]):

@@ -58,9 +58,12 @@ class MeanField(Inference):
     independent_novelty: bool = setting(False, flag, kw_only=True)
 
     def _build(self, builder: Builder, policies: PolicyList | None) -> None:
-        own, builder.independent_novelty = build_filter(builder, self), self.independent_novelty
-        builder.infer, builder.summarise = filter_step.bind(own), summarise.bind(own)
-        builder.smooth = lambda: _smooth.bind(own)
+        filtering, builder.independent_novelty = (
+            build_filter(builder, self),
+            self.independent_novelty,
+        )
+        builder.infer, builder.summarise = filter_step.bind(filtering), summarise.bind(filtering)
+        builder.smooth = lambda: _smooth.bind(filtering)
         if policies is not None:
             builder.predict = build_prediction(builder)
 
@@ -142,15 +145,15 @@ def predict_marginals(tables: Tables, marginals: Floats, action: int, predicted:
 
 
 @kernel
-def _update_factor(own: Filter, factor: int, marginals: Floats) -> float:
+def _update_factor(filtering: Filter, factor: int, marginals: Floats) -> float:
     """Update one marginal, and return how far it moved."""
-    tables, message = own.tables, own.message
+    tables, message = filtering.tables, filtering.message
     first, end = tables.marginal_start[factor], tables.marginal_start[factor + 1]
-    copy(message[first:end], own.log_prior[first:end])
-    for child in range(own.child_start[factor], own.child_start[factor + 1]):
-        modality, axis = own.child_modality[child], own.child_axis[child]
+    copy(message[first:end], filtering.log_prior[first:end])
+    for child in range(filtering.child_start[factor], filtering.child_start[factor + 1]):
+        modality, axis = filtering.child_modality[child], filtering.child_axis[child]
         for column in range(tables.first_column[modality], tables.first_column[modality + 1]):
-            weight = own.log_likelihood[column]
+            weight = filtering.log_likelihood[column]
             for parent in range(tables.parents.shape[1]):
                 if parent != axis:
                     weight *= marginals[tables.parents[column, parent]]
@@ -164,48 +167,50 @@ def _update_factor(own: Filter, factor: int, marginals: Floats) -> float:
 
 
 @kernel
-def _read_outcomes(own: Filter, belief: Belief) -> bool:
+def _read_outcomes(filtering: Filter, belief: Belief) -> bool:
     """Fill the log-likelihoods, and return whether the prediction rules an outcome out.
 
     The factors behind such an outcome lose their prior, so that the senses are trusted.
     """
-    tables, ruled_out = own.tables, False
+    tables, ruled_out = filtering.tables, False
     for modality in range(tables.first[B]):
         columns = range(tables.first_column[modality], tables.first_column[modality + 1])
         mass = possible = 0.0
         for column in columns:
             chance = outcome_likelihood(tables, belief.evidence, modality, column, EPSILON)
-            own.log_likelihood[column] = chance
-            mass += chance * column_weight(tables, column, own.prior)
+            filtering.log_likelihood[column] = chance
+            mass += chance * column_weight(tables, column, filtering.prior)
             possible += chance
         ruled_out |= mass == 0.0
         if mass == 0.0 and possible > 0.0:
             for column in columns:
                 for parent in range(tables.parents.shape[1]):
-                    own.log_prior[tables.parents[column, parent]] = 0.0
-    take_logs(own.log_likelihood, own.log_likelihood)
+                    filtering.log_prior[tables.parents[column, parent]] = 0.0
+    take_logs(filtering.log_likelihood, filtering.log_likelihood)
     clamped = False
-    for column in range(len(own.log_likelihood)):
-        clamped |= own.log_likelihood[column] <= -RULED_OUT_SURPRISE
-        own.log_likelihood[column] = max(own.log_likelihood[column], -RULED_OUT_SURPRISE)
-    own.clamped = clamped
+    for column in range(len(filtering.log_likelihood)):
+        clamped |= filtering.log_likelihood[column] <= -RULED_OUT_SURPRISE
+        filtering.log_likelihood[column] = max(
+            filtering.log_likelihood[column], -RULED_OUT_SURPRISE
+        )
+    filtering.clamped = clamped
     return ruled_out
 
 
 @kernel
-def _drop_impossible(own: Filter, marginals: Floats) -> None:
+def _drop_impossible(filtering: Filter, marginals: Floats) -> None:
     """Clear what the clamped logarithm leaves on states that cannot give the outcomes seen.
 
     Otherwise a later outcome that the model rules out would pass unnoticed.
     """
-    tables, possible = own.tables, own.message
+    tables, possible = filtering.tables, filtering.message
     for factor in range(len(tables.action_count)):
         first, end = tables.marginal_start[factor], tables.marginal_start[factor + 1]
-        for child in range(own.child_start[factor], own.child_start[factor + 1]):
-            modality, axis = own.child_modality[child], own.child_axis[child]
+        for child in range(filtering.child_start[factor], filtering.child_start[factor + 1]):
+            modality, axis = filtering.child_modality[child], filtering.child_axis[child]
             fill(possible[first:end], 0.0)
             for column in range(tables.first_column[modality], tables.first_column[modality + 1]):
-                if own.log_likelihood[column] > -RULED_OUT_SURPRISE:
+                if filtering.log_likelihood[column] > -RULED_OUT_SURPRISE:
                     state = tables.parents[column, axis]
                     possible[state] = marginals[state]
             if normalise(possible[first:end]) > 0.5:
@@ -213,13 +218,13 @@ def _drop_impossible(own: Filter, marginals: Floats) -> None:
 
 
 @inline
-def _update_each_alone(own: Filter, belief: Belief, marginals: Floats) -> bool:
+def _update_each_alone(filtering: Filter, belief: Belief, marginals: Floats) -> bool:
     """Bayes' rule, which the sweeps come to where no modality couples factors.
 
     Returns False, and leaves it to them, if an outcome is all but ruled out.
     """
-    tables, chance, surprise = own.tables, 1.0, 0.0
-    copy(marginals, own.prior)
+    tables, chance, surprise = filtering.tables, 1.0, 0.0
+    copy(marginals, filtering.prior)
     for modality in range(tables.first[B]):
         columns = columns_of(tables, modality)
         first = tables.parents[columns.start, 0] + 0
@@ -241,39 +246,39 @@ def _update_each_alone(own: Filter, belief: Belief, marginals: Floats) -> bool:
 
 
 @part
-def filter_step(own: Filter, belief: Belief) -> None:
+def filter_step(filtering: Filter, belief: Belief) -> None:
     """Update the marginals with the present outcomes."""
-    tables, row = own.tables, belief.evidence.row
+    tables, row = filtering.tables, belief.evidence.row
     marginals = belief.history[row]
     if belief.evidence.step == 0:
-        copy(own.prior, belief.evidence.prior)
+        copy(filtering.prior, belief.evidence.prior)
     else:
         predict_marginals(
-            tables, belief.history[row - 1], belief.evidence.actions[row - 1], own.prior
+            tables, belief.history[row - 1], belief.evidence.actions[row - 1], filtering.prior
         )
-    if not own.coupled and _update_each_alone(own, belief, marginals):
+    if not filtering.coupled and _update_each_alone(filtering, belief, marginals):
         return
-    take_logs(own.log_prior, own.prior)
-    belief.restarted[row] = _read_outcomes(own, belief)
-    copy(marginals, own.prior)
+    take_logs(filtering.log_prior, filtering.prior)
+    belief.restarted[row] = _read_outcomes(filtering, belief)
+    copy(marginals, filtering.prior)
     settled = False
-    for _ in range(own.sweeps):
+    for _ in range(filtering.sweeps):
         moved = 0.0
         for factor in range(len(tables.action_count)):
-            moved = max(moved, _update_factor(own, factor, marginals))
-        if moved <= own.tolerance or not own.coupled:
+            moved = max(moved, _update_factor(filtering, factor, marginals))
+        if moved <= filtering.tolerance or not filtering.coupled:
             settled = True
             break
     belief.trial_unsettled += not settled
-    if own.clamped:
-        _drop_impossible(own, marginals)
-    free_energy, logs = 0.0, own.message
+    if filtering.clamped:
+        _drop_impossible(filtering, marginals)
+    free_energy, logs = 0.0, filtering.message
     take_logs(logs, marginals)
     for i in range(len(marginals) - 1):
         if marginals[i] > 0.0:
-            free_energy += marginals[i] * (logs[i] - own.log_prior[i])
-    for column in range(len(own.log_likelihood)):
-        free_energy -= own.log_likelihood[column] * column_weight(tables, column, marginals)
+            free_energy += marginals[i] * (logs[i] - filtering.log_prior[i])
+    for column in range(len(filtering.log_likelihood)):
+        free_energy -= filtering.log_likelihood[column] * column_weight(tables, column, marginals)
     belief.surprise = RULED_OUT_SURPRISE if belief.restarted[row] else free_energy
     belief.free_energy = belief.surprise
 
@@ -285,31 +290,36 @@ def summarise(_: Filter, belief: Belief) -> None:
 
 
 @part
-def _smooth(own: Filter, learning: Learning) -> None:
+def _smooth(filtering: Filter, learning: Learning) -> None:
     """A and B learn by outer products of the filtered marginals. Only D has hindsight."""
-    belief, evidence, history = own.belief, learning.evidence, own.belief.history
+    belief, evidence, history = filtering.belief, learning.evidence, filtering.belief.history
     oldest = evidence.row if learning.moment == BY_STEP else int(evidence.wrapped)
     for row in range(oldest, evidence.row + 1):
         credit_outcomes(learning, row, history[row])
         if row > 0:
             credit_move(learning, evidence.actions[row - 1], history[row - 1], history[row], 1.0)
     if len(belief.smoothed) or (belief.wants_first_marginals and learning.moment != BY_STEP):
-        smooth_chains(own)
+        smooth_chains(filtering)
 
 
 @kernel
-def smooth_chains(own: Filter) -> None:
+def smooth_chains(filtering: Filter) -> None:
     """Smooth each factor's own chain back to the first row, with the other factors as filtered.
 
     A context that shows itself late in a trial would otherwise teach D nothing.
     """
-    tables, belief, later, earlier = own.tables, own.belief, own.later, own.message
+    tables, belief, later, earlier = (
+        filtering.tables,
+        filtering.belief,
+        filtering.later,
+        filtering.message,
+    )
     copy(later, belief.history[belief.evidence.row])
     for row in range(belief.evidence.row, 0, -1):
         if len(belief.smoothed):
             copy(belief.smoothed[row], later)
         filtered, action = belief.history[row - 1], belief.evidence.actions[row - 1]
-        predict_marginals(tables, filtered, action, own.prior)
+        predict_marginals(tables, filtered, action, filtering.prior)
         fill(earlier, 0.0)
         for factor in range(len(tables.action_count)):
             first, end = tables.marginal_start[factor], tables.marginal_start[factor + 1]
@@ -318,8 +328,8 @@ def smooth_chains(own: Filter) -> None:
                 pair = 0.0
                 for entry in range(tables.start[column], tables.start[column + 1]):
                     state = first + tables.row[entry]
-                    if own.prior[state] > 0.0:
-                        pair += tables.value[entry] / own.prior[state] * later[state]
+                    if filtering.prior[state] > 0.0:
+                        pair += tables.value[entry] / filtering.prior[state] * later[state]
                 pair *= column_weight(tables, column, filtered)
                 for parent in range(tables.parents.shape[1]):
                     if first <= tables.parents[column, parent] < end:

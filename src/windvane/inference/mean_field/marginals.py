@@ -31,7 +31,7 @@ def _build_predictor(builder: Builder, kind: int) -> Predictor:
     first_matrix = offsets(actions)
     which = np.repeat(np.arange(len(tables)), [len(table.row) for table in tables])
     column, action = np.divmod(np.concatenate([t.column for t in tables]), np.take(actions, which))
-    own = Predictor(
+    predictor = Predictor(
         tables=builder.packed,
         kind=kind,
         independent_novelty=builder.independent_novelty,
@@ -45,8 +45,8 @@ def _build_predictor(builder: Builder, kind: int) -> Predictor:
         weights=aligned_zeros(int(column.max()) + 1, WIDTH),
         scratch=aligned_zeros(2 * max(table.shape[0] for table in tables), WIDTH),
     )
-    builder.on_change.append(_prepare.bind(own))
-    return own
+    builder.on_change.append(_prepare.bind(predictor))
+    return predictor
 
 
 def build_outcome_predictor(builder: Builder) -> Predictor:
@@ -60,9 +60,12 @@ def build_state_predictor(builder: Builder) -> Predictor:
 
 
 @part
-def _prepare(own: Predictor, tables: Read[Tables]) -> None:
-    if tables.changed & (1 << own.kind):
-        refill(own.bands, tables.value[tables.start[tables.first_column[tables.first[own.kind]]] :])
+def _prepare(predictor: Predictor, tables: Read[Tables]) -> None:
+    if tables.changed & (1 << predictor.kind):
+        refill(
+            predictor.bands,
+            tables.value[tables.start[tables.first_column[tables.first[predictor.kind]]] :],
+        )
 
 
 @inline
@@ -96,23 +99,23 @@ def lane_weight(tables: Tables, column: int, beliefs: Floats2) -> Lanes:
 
 @inline
 def predict_lanes(
-    own: Predictor, which: int, action: int, beliefs: Floats2, target: Floats2
+    predictor: Predictor, which: int, action: int, beliefs: Floats2, target: Floats2
 ) -> None:
     """Fill `target[row, lane]` with one modality's outcomes, or one factor's next states.
 
     `action` is that factor's own, or 0.
     """
-    tables, table = own.tables, own.tables.first[own.kind] + which
-    actions = own.first_matrix[which + 1] - own.first_matrix[which]
+    tables, table = predictor.tables, predictor.tables.first[predictor.kind] + which
+    actions = predictor.first_matrix[which + 1] - predictor.first_matrix[which]
     column, end, weighed = tables.first_column[table] + action, tables.first_column[table + 1], 0
     if tables.parents.shape[1] == 1:  # the columns are then one factor's states
         weights = beliefs[tables.parents[column, 0] :]
     else:
-        weights = own.weights
+        weights = predictor.weights
         while column < end:
             store(weights, weighed, lane_weight(tables, column, beliefs))
             column, weighed = column + actions, weighed + 1
-    multiply(own.bands, own.first_matrix[which] + action, weights, target)
+    multiply(predictor.bands, predictor.first_matrix[which] + action, weights, target)
 
 
 @inline

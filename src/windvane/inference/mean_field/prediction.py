@@ -67,7 +67,7 @@ def build_prediction(builder: Builder, *, whole: bool = False) -> Part:
             terms=aligned_zeros(4, WIDTH),
         )
 
-    own = _Lookahead(
+    lookahead = _Lookahead(
         tables=tables,
         senses=builder.shared(build_outcome_predictor),
         moves=builder.shared(build_state_predictor),
@@ -79,27 +79,33 @@ def build_prediction(builder: Builder, *, whole: bool = False) -> Part:
     )
     written = np.isin(factor_at, list(needed | steered))
     builder.predicted = as_indices(np.flatnonzero(np.append(written, True)))
-    return _expand.bind(own)
+    return _expand.bind(lookahead)
 
 
 @kernel
 def _move(
-    own: _Lookahead, subset: Subset, prediction: Prediction, before: Floats2, after: Floats2
+    lookahead: _Lookahead, subset: Subset, prediction: Prediction, before: Floats2, after: Floats2
 ) -> None:
     """Predict each of a subset's factors, and score each of its modalities on its own."""
-    tables, novelty = own.tables, splat(0.0)
+    tables, novelty = lookahead.tables, splat(0.0)
     store(after, len(after) - 1, splat(1.0))
     for factor in subset.factors:
         following = after[tables.marginal_start[factor] :]
         action = tables.joint_actions[prediction.action, factor]
-        predict_lanes(own.moves, factor, action, before, following)
+        predict_lanes(lookahead.moves, factor, action, before, following)
         if prediction.novelty != 0.0 and is_learned(tables, tables.first[B] + factor):
             for column in columns_under(tables, factor, prediction.action):
-                gain = column_novelty(own.moves, column, following)
+                gain = column_novelty(lookahead.moves, column, following)
                 novelty += lane_weight(tables, column, before) * gain
     curious, novel = prediction.information_gain != 0.0, prediction.novelty != 0.0
     terms = score_outcomes(
-        own.senses, subset.modalities, after, own.chances, prediction.time, curious, novel
+        lookahead.senses,
+        subset.modalities,
+        after,
+        lookahead.chances,
+        prediction.time,
+        curious,
+        novel,
     )
     store(subset.terms, 0, terms[0])
     store(subset.terms, 1, terms[1])
@@ -108,19 +114,21 @@ def _move(
 
 
 @part
-def _expand(own: _Lookahead, prediction: Prediction) -> None:
+def _expand(lookahead: _Lookahead, prediction: Prediction) -> None:
     before, after = (
         prediction.beliefs[prediction.source],
         prediction.beliefs[prediction.belief_target],
     )
-    passive = own.passive_beliefs[prediction.time % 2]
-    if prediction.first and (prediction.whole or len(own.passive_places)):
-        earlier = before if prediction.from_root else own.passive_beliefs[1 - prediction.time % 2]
-        _move(own, own.passive, prediction, earlier, passive)
-    for place in own.passive_places:
+    passive = lookahead.passive_beliefs[prediction.time % 2]
+    if prediction.first and (prediction.whole or len(lookahead.passive_places)):
+        earlier = (
+            before if prediction.from_root else lookahead.passive_beliefs[1 - prediction.time % 2]
+        )
+        _move(lookahead, lookahead.passive, prediction, earlier, passive)
+    for place in lookahead.passive_places:
         store(after, place, load(passive, place))
-    _move(own, own.steered, prediction, before, after)
-    first, second = own.steered.terms, own.passive.terms
+    _move(lookahead, lookahead.steered, prediction, before, after)
+    first, second = lookahead.steered.terms, lookahead.passive.terms
     for term in range(len(first) * prediction.whole):
         store(first, term, load(first, term) + load(second, term))
     add_terms(prediction, load(first, 0), load(first, 1), load(first, 2), load(first, 3))

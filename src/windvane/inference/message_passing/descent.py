@@ -70,11 +70,11 @@ def _expected_log(tables: Tables, table: int, column: int, row: int, never: floa
     chance = count = mass = 0.0
     for entry in range(tables.start[column], tables.start[column + 1]):
         slot = tables.slot[entry]
-        own = effective_count(tables, table, slot) if slot < len(tables.counts) else 0.0
-        mass += own
+        effective = effective_count(tables, table, slot) if slot < len(tables.counts) else 0.0
+        mass += effective
         if tables.row[entry] == row:
             chance += tables.value[entry]
-            count += own
+            count += effective
     if count > TINY:
         return max(digamma(count) - digamma(mass), NEVER_MOVES)
     return max(math.log(chance), NEVER_MOVES) if chance > 0.0 else never
@@ -95,7 +95,7 @@ def prepare_transitions(paths: Paths, tables: Tables) -> None:
 
 
 @kernel
-def take_evidence(own: Descent, belief: Belief) -> None:
+def take_evidence(descent: Descent, belief: Belief) -> None:
     """Fill the expected logs of D, and of A at all the outcomes so far."""
     tables = belief.tables
     for factor in range(len(tables.action_count)):
@@ -105,11 +105,11 @@ def take_evidence(own: Descent, belief: Belief) -> None:
             if is_learned(tables, table) and not belief.evidence.prior_given:
                 column = tables.first_column[table]
                 value = _expected_log(tables, table, column, place - places.start, NEVER_MOVES)
-            own.log_initial[place] = value
+            descent.log_initial[place] = value
     for time in range(belief.evidence.row + 1):
         for modality in range(belief.evidence.outcomes.shape[1]):
             for column in columns_of(tables, modality):
-                own.log_likelihood[time, column] = _log_seen(
+                descent.log_likelihood[time, column] = _log_seen(
                     tables, belief.evidence, time, modality, column
                 )
 
@@ -131,13 +131,13 @@ def _log_seen(tables: Tables, evidence: Evidence, time: int, modality: int, colu
 
 
 @kernel
-def _add_senses(own: Descent, time: int, factor: int, message: Floats2) -> None:
+def _add_senses(descent: Descent, time: int, factor: int, message: Floats2) -> None:
     """Add the log-likelihood, averaged over the other factors."""
-    filter, tables, beliefs = own.filter, own.filter.tables, own.paths.lanes[time]
+    filter, tables, beliefs = descent.filter, descent.filter.tables, descent.paths.lanes[time]
     for edge in range(filter.child_start[factor], filter.child_start[factor + 1]):
         axis = filter.child_axis[edge]
         for column in columns_of(tables, filter.child_modality[edge]):
-            weight = splat(own.log_likelihood[time, column])
+            weight = splat(descent.log_likelihood[time, column])
             for parent in range(tables.parents.shape[1]):
                 if parent != axis:
                     weight *= load(beliefs, tables.parents[column, parent])
@@ -146,29 +146,32 @@ def _add_senses(own: Descent, time: int, factor: int, message: Floats2) -> None:
 
 
 @inline
-def _from_before(own: Descent, time: int, place: int) -> Lanes:
+def _from_before(descent: Descent, time: int, place: int) -> Lanes:
     if time == 0:
-        return splat(own.log_initial[place])
-    return received(own.paths.forward, time - 1, own.paths.lanes[time - 1], place) + NEVER_MOVES
+        return splat(descent.log_initial[place])
+    return (
+        received(descent.paths.forward, time - 1, descent.paths.lanes[time - 1], place)
+        + NEVER_MOVES
+    )
 
 
 @kernel
-def _gather_messages(own: Descent, belief: Belief, time: int, factor: int) -> None:
+def _gather_messages(descent: Descent, belief: Belief, time: int, factor: int) -> None:
     """The right side of equation 2.20, before its softmax."""
-    paths = own.paths
+    paths = descent.paths
     for place in places_of(belief.tables, factor):
-        message = _from_before(own, time, place)
+        message = _from_before(descent, time, place)
         if time < paths.last:
             message += received(paths.backward, time, paths.lanes[time + 1], place)
         store(paths.message, place, message)
     if time <= belief.evidence.row:
-        _add_senses(own, time, factor, paths.message)
+        _add_senses(descent, time, factor, paths.message)
 
 
 @kernel
-def _believe(own: Descent, time: int, first: int, end: int) -> None:
+def _believe(descent: Descent, time: int, first: int, end: int) -> None:
     """Equation 2.22: the beliefs are the softmax of their logs."""
-    beliefs, logs = own.paths.lanes[time], own.logs[time]
+    beliefs, logs = descent.paths.lanes[time], descent.logs[time]
     for place in range(first, end):
         store(beliefs, place, load(logs, place))
     softmax_lanes(beliefs, first, end)
@@ -188,58 +191,60 @@ def _best_ways(edges: Edges, move: int, logs: Floats2, first: int, end: int, to:
 
 
 @kernel
-def _start_on_likeliest_path(own: Descent, belief: Belief) -> None:
+def _start_on_likeliest_path(descent: Descent, belief: Belief) -> None:
     """Start each log belief at that of the best path through its state, by max-sum passes.
 
     F has many local minima, and from elsewhere a descent often ends in one that ignores evidence.
     """
-    paths, starts, message = own.paths, belief.tables.marginal_start, own.paths.message
+    paths, starts, message = descent.paths, belief.tables.marginal_start, descent.paths.message
     factors = range(len(starts) - 1)
     for time in range(paths.last + 1):
-        logs, predicted = own.logs[time], own.predicted[time]
+        logs, predicted = descent.logs[time], descent.predicted[time]
         for factor in factors:
             first, end = starts[factor], starts[factor + 1]
             if time:
-                _best_ways(paths.forward, time - 1, own.logs[time - 1], first, end, predicted)
+                _best_ways(paths.forward, time - 1, descent.logs[time - 1], first, end, predicted)
             for place in range(first, end):
                 store(
-                    logs, place, load(predicted, place) if time else splat(own.log_initial[place])
+                    logs,
+                    place,
+                    load(predicted, place) if time else splat(descent.log_initial[place]),
                 )
-            _believe(own, time, first, end)
+            _believe(descent, time, first, end)
         if time <= belief.evidence.row:
             for factor in factors:
-                _add_senses(own, time, factor, logs)
-                _believe(own, time, starts[factor], starts[factor + 1])
+                _add_senses(descent, time, factor, logs)
+                _believe(descent, time, starts[factor], starts[factor + 1])
     for time in range(paths.last - 1, -1, -1):
-        logs, later = own.logs[time], own.predicted[time + 1]
+        logs, later = descent.logs[time], descent.predicted[time + 1]
         for factor in factors:
             first, end = starts[factor], starts[factor + 1]
             for place in range(first, end):  # leave only what the later time knows by itself
-                store(later, place, load(own.logs[time + 1], place) - load(later, place))
+                store(later, place, load(descent.logs[time + 1], place) - load(later, place))
             _best_ways(paths.backward, time, later, first, end, message)
             for place in range(first, end):
                 store(logs, place, load(logs, place) + load(message, place))
-            _believe(own, time, first, end)
+            _believe(descent, time, first, end)
 
 
 @inline
-def _start_flat(own: Descent, tables: Tables) -> None:
-    for time in range(own.paths.last + 1):
+def _start_flat(descent: Descent, tables: Tables) -> None:
+    for time in range(descent.paths.last + 1):
         for factor in range(len(tables.action_count)):
             places = places_of(tables, factor)
             for place in places:
-                store(own.logs[time], place, splat(0.0))
-            _believe(own, time, places.start, places.stop)
+                store(descent.logs[time], place, splat(0.0))
+            _believe(descent, time, places.start, places.stop)
 
 
 @inline
-def _residual(own: Descent, belief: Belief) -> Lanes:
+def _residual(descent: Descent, belief: Belief) -> Lanes:
     """The most by which any probability differs from what equation 2.20 makes it."""
-    paths, worst = own.paths, splat(0.0)
+    paths, worst = descent.paths, splat(0.0)
     for time in range(paths.last + 1):
         for factor in range(len(belief.tables.action_count)):
             places = places_of(belief.tables, factor)
-            _gather_messages(own, belief, time, factor)
+            _gather_messages(descent, belief, time, factor)
             softmax_lanes(paths.message, places.start, places.stop)
             for place in places:
                 gap = load(paths.message, place) - load(paths.lanes[time], place)
@@ -248,30 +253,30 @@ def _residual(own: Descent, belief: Belief) -> Lanes:
 
 
 @inline
-def _sweep(own: Descent, belief: Belief, step_size: Lanes) -> None:
+def _sweep(descent: Descent, belief: Belief, step_size: Lanes) -> None:
     """One step along the error of equation 2.23, for each time and factor in turn."""
-    for time in range(own.paths.last + 1):
-        logs = own.logs[time]
+    for time in range(descent.paths.last + 1):
+        logs = descent.logs[time]
         for factor in range(len(belief.tables.action_count)):
             places = places_of(belief.tables, factor)
-            _gather_messages(own, belief, time, factor)
+            _gather_messages(descent, belief, time, factor)
             for place in places:
                 held = load(logs, place)
-                store(logs, place, held + step_size * (load(own.paths.message, place) - held))
-            _believe(own, time, places.start, places.stop)
+                store(logs, place, held + step_size * (load(descent.paths.message, place) - held))
+            _believe(descent, time, places.start, places.stop)
 
 
 @inline
-def _keep_free_energy(own: Descent, belief: Belief) -> None:
-    paths, energy = own.paths, splat(0.0)
+def _keep_free_energy(descent: Descent, belief: Belief) -> None:
+    paths, energy = descent.paths, splat(0.0)
     for time in range(paths.last + 1):
         beliefs = paths.lanes[time]
         for place in range(len(beliefs) - 1):
             chance = load(beliefs, place)
-            energy += chance * (log(chance) - _from_before(own, time, place))
+            energy += chance * (log(chance) - _from_before(descent, time, place))
         if time <= belief.evidence.row:
-            for column in range(own.log_likelihood.shape[1]):
-                energy -= own.log_likelihood[time, column] * lane_weight(
+            for column in range(descent.log_likelihood.shape[1]):
+                energy -= descent.log_likelihood[time, column] * lane_weight(
                     belief.tables, column, beliefs
                 )
     store(paths.message, 0, energy)
@@ -280,22 +285,22 @@ def _keep_free_energy(own: Descent, belief: Belief) -> None:
 
 
 @kernel
-def descend(own: Descent, belief: Belief) -> bool:
+def descend(descent: Descent, belief: Belief) -> bool:
     """Find the batch's beliefs and free energies, and return whether all settled."""
-    if own.starts_flat:
-        _start_flat(own, belief.tables)
+    if descent.starts_flat:
+        _start_flat(descent, belief.tables)
     else:
-        _start_on_likeliest_path(own, belief)
+        _start_on_likeliest_path(descent, belief)
     done = 0
     while True:
         # A lane stops once it has settled, so that no policy's result depends on its neighbours.
         step_size = where_positive(
-            _residual(own, belief) - own.tolerance, splat(own.step_size), splat(0.0)
+            _residual(descent, belief) - descent.tolerance, splat(descent.step_size), splat(0.0)
         )
-        if done == own.sweeps or not any_positive(step_size):
+        if done == descent.sweeps or not any_positive(step_size):
             break
-        for _ in range(min(_SWEEPS_PER_CHECK, own.sweeps - done)):
-            _sweep(own, belief, step_size)
+        for _ in range(min(_SWEEPS_PER_CHECK, descent.sweeps - done)):
+            _sweep(descent, belief, step_size)
             done += 1
-    _keep_free_energy(own, belief)
+    _keep_free_energy(descent, belief)
     return not any_positive(step_size)

@@ -117,14 +117,18 @@ class SPM(Inference):
         paths = build_paths(builder, policies, build_filter(builder, MeanField()), "SPM")
         scores = build_scores(builder)
         scores.transition_novelty = self.transition_novelty
-        own = builder.shared(empty_solver)
-        own.paths, own.scores, own.sweeps = paths, scores, build_sweeps(builder, paths, scores)
-        own.update_precision = self.update_precision and not policies.replan
-        own.precisions = np.zeros(ITERATIONS)
-        builder.scheme = builder.tune("inference", own, self)
-        builder.passing["inference.rate"] = own.view("rate")
-        builder.on_change.append(_prepare.bind(own))
-        builder.infer, builder.plan = _infer.bind(own), _plan.bind(paths)
+        solver = builder.shared(empty_solver)
+        solver.paths, solver.scores, solver.sweeps = (
+            paths,
+            scores,
+            build_sweeps(builder, paths, scores),
+        )
+        solver.update_precision = self.update_precision and not policies.replan
+        solver.precisions = np.zeros(ITERATIONS)
+        builder.scheme = builder.tune("inference", solver, self)
+        builder.passing["inference.rate"] = solver.view("rate")
+        builder.on_change.append(_prepare.bind(solver))
+        builder.infer, builder.plan = _infer.bind(solver), _plan.bind(paths)
         builder.smooth = lambda: _smooth.bind(paths)
 
 
@@ -149,28 +153,28 @@ def empty_solver(builder: Builder) -> Solver:
 
 
 @part
-def _prepare(own: Solver, tables: Read[Tables]) -> None:
-    prepare_scores(own.scores, tables)
+def _prepare(solver: Solver, tables: Read[Tables]) -> None:
+    prepare_scores(solver.scores, tables)
     if tables.changed & (1 << B):
-        prepare_transitions(own.sweeps, own.paths, tables)
+        prepare_transitions(solver.sweeps, solver.paths, tables)
 
 
 @inline
-def _drop_unlikely(own: Solver) -> None:
+def _drop_unlikely(solver: Solver) -> None:
     """Occam's window, which closes on the last step's posterior. SPM then reports F = G = 0."""
-    paths = own.paths
+    paths = solver.paths
     best = peak(paths.log_posterior[: len(paths.live)])
     for policy in range(len(paths.live)):
-        if not paths.log_posterior[policy] - best > -own.zeta:
+        if not paths.log_posterior[policy] - best > -solver.zeta:
             paths.live[policy] = 0
             paths.free_energy[policy] = paths.cost[policy] = 0.0
 
 
 @kernel
-def _flatten_batch(own: Solver, belief: Belief) -> None:
+def _flatten_batch(solver: Solver, belief: Belief) -> None:
     """Fill the lanes with softmax(ln q / erp), where q is the last step's beliefs or a prior."""
-    paths, tables = own.paths, belief.tables
-    first = belief.evidence.row == own.first_inferred
+    paths, tables = solver.paths, belief.tables
+    first = belief.evidence.row == solver.first_inferred
     afresh = first or paths.replan
     if not afresh:
         recall_beliefs(paths)
@@ -183,7 +187,7 @@ def _flatten_batch(own: Solver, belief: Belief) -> None:
         for factor in range(len(tables.action_count)):
             places = places_of(tables, factor)
             for place in places:
-                store(lanes, place, log(load(lanes, place) + EPSILON) / own.erp)
+                store(lanes, place, log(load(lanes, place) + EPSILON) / solver.erp)
             softmax_lanes(lanes, places.start, places.stop)
 
 
@@ -198,31 +202,31 @@ def _weigh_habits(paths: Paths, belief: Belief) -> None:
 
 
 @inline
-def _update_precision(own: Solver, belief: Belief) -> None:
+def _update_precision(solver: Solver, belief: Belief) -> None:
     """Half steps towards beta = beta_0 + (pi - pi_0) . G. The posterior lags one step behind."""
     prior = 1.0 / precision_at(belief.parameters, belief.evidence.row)
-    first = belief.evidence.row == own.first_inferred
-    if first or not own.update_precision or own.rate == math.inf:
-        own.rate = prior
+    first = belief.evidence.row == solver.first_inferred
+    if first or not solver.update_precision or solver.rate == math.inf:
+        solver.rate = prior
     for iteration in range(ITERATIONS):
-        if own.update_precision or iteration == 0:
-            excess = weigh_policies(own.paths, belief, 1.0 / own.rate)
-            own.rate = 0.5 * (own.rate + prior + excess) if own.update_precision else prior
-        own.precisions[iteration] = own.paths.precision = 1.0 / own.rate
+        if solver.update_precision or iteration == 0:
+            excess = weigh_policies(solver.paths, belief, 1.0 / solver.rate)
+            solver.rate = 0.5 * (solver.rate + prior + excess) if solver.update_precision else prior
+        solver.precisions[iteration] = solver.paths.precision = 1.0 / solver.rate
 
 
 @part
-def _infer(own: Solver, belief: Belief) -> None:
-    paths = own.paths
+def _infer(solver: Solver, belief: Belief) -> None:
+    paths = solver.paths
     begin_step(paths, belief)
     revising = belief.evidence.revising  # the beliefs then stand, and are only scored again
     if not revising:
-        take_evidence(own.sweeps, own.scores, belief)
-        own.sweeps.tau = own.tau
-        if belief.evidence.row < own.first_inferred:
+        take_evidence(solver.sweeps, solver.scores, belief)
+        solver.sweeps.tau = solver.tau
+        if belief.evidence.row < solver.first_inferred:
             return
-        if belief.evidence.row > own.first_inferred and not paths.replan:
-            _drop_unlikely(own)
+        if belief.evidence.row > solver.first_inferred and not paths.replan:
+            _drop_unlikely(solver)
     for live in range(1 if revising else 0, 2):
         waiting = enqueue(paths, live)
         for first in range(0, waiting, WIDTH):
@@ -230,16 +234,16 @@ def _infer(own: Solver, belief: Belief) -> None:
             if revising:
                 recall_beliefs(paths)
             else:
-                _flatten_batch(own, belief)
+                _flatten_batch(solver, belief)
                 if live:
                     follow_policies(paths, belief)
-                    sweep_batch(own.sweeps, paths, belief)
+                    sweep_batch(solver.sweeps, paths, belief)
                 keep_beliefs(paths, paths.beliefs)
             if live and len(paths.live) > 1:
-                score_batch(own.scores, paths, belief)
+                score_batch(solver.scores, paths, belief)
                 keep_costs(paths)
     _weigh_habits(paths, belief)
-    _update_precision(own, belief)
+    _update_precision(solver, belief)
     average_beliefs(paths, belief)
 
 

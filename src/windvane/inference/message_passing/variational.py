@@ -111,7 +111,7 @@ class Variational(Inference):
         descent = build_descent(builder, paths, filter)
         descent.sweeps, descent.starts_flat = self.sweeps, self.start == "flat"
         descent.step_size, descent.tolerance = self.step_size, self.tolerance
-        own = _Scheme(
+        scheme = _Scheme(
             paths=paths,
             descent=descent,
             commit=policies.commit,
@@ -119,14 +119,14 @@ class Variational(Inference):
             agrees=np.ones(len(paths.live), np.uint8),
             first_weight=np.zeros(len(paths.live)),
         )
-        builder.scheme = own
+        builder.scheme = scheme
         builder.passing |= {
-            "inference.agrees": own.agrees,
-            "inference.commitment": own.first_weight,
+            "inference.agrees": scheme.agrees,
+            "inference.commitment": scheme.first_weight,
         }
         builder.on_change.append(_prepare.bind(paths))
-        builder.infer, builder.plan = _infer.bind(own), _plan.bind(own)
-        builder.smooth = lambda: _smooth.bind(own)
+        builder.infer, builder.plan = _infer.bind(scheme), _plan.bind(scheme)
+        builder.smooth = lambda: _smooth.bind(scheme)
         if policies.replan and builder.learns_policy_habits:
             builder.after_action.append(_reinforce.bind(paths))
 
@@ -147,16 +147,16 @@ def _prepare(paths: Paths, tables: Read[Tables]) -> None:
 
 
 @inline
-def _note_action(own: _Scheme, evidence: Evidence) -> None:
+def _note_action(scheme: _Scheme, evidence: Evidence) -> None:
     """Mark the policies that took the last move. If none did, as in some records, none is lost."""
-    paths, move = own.paths, evidence.row - 1
+    paths, move = scheme.paths, evidence.row - 1
     taken = False
-    for policy in range(len(own.agrees)):
-        taken |= own.agrees[policy] and paths.policies[policy, move] == evidence.actions[move]
-    for policy in range(len(own.agrees) if taken else 0):
-        own.agrees[policy] &= paths.policies[policy, move] == evidence.actions[move]
+    for policy in range(len(scheme.agrees)):
+        taken |= scheme.agrees[policy] and paths.policies[policy, move] == evidence.actions[move]
+    for policy in range(len(scheme.agrees) if taken else 0):
+        scheme.agrees[policy] &= paths.policies[policy, move] == evidence.actions[move]
         if paths.knows_actions:
-            paths.live[policy] = own.agrees[policy]
+            paths.live[policy] = scheme.agrees[policy]
 
 
 @inline
@@ -219,15 +219,15 @@ def _solve_precision(paths: Paths, belief: Belief, precision: float) -> float:
 
 
 @kernel
-def _infer_policies(own: _Scheme, belief: Belief) -> None:
-    paths = own.paths
-    planned_at = 0 if own.commit else belief.evidence.row
-    take_evidence(own.descent, belief)
+def _infer_policies(scheme: _Scheme, belief: Belief) -> None:
+    paths = scheme.paths
+    planned_at = 0 if scheme.commit else belief.evidence.row
+    take_evidence(scheme.descent, belief)
     waiting, settled = enqueue(paths, 1), True
     for first in range(0, waiting, WIDTH):
         load_batch(paths, first, waiting)
         follow_policies(paths, belief)
-        settled &= descend(own.descent, belief)
+        settled &= descend(scheme.descent, belief)
         keep_beliefs(paths, paths.beliefs)
         if planned_at == belief.evidence.row:
             _score_batch(paths, belief)
@@ -239,8 +239,12 @@ def _infer_policies(own: _Scheme, belief: Belief) -> None:
         habit *= at_step(belief.parameters.habit_weight, planned_at)
         paths.log_prior[policy] = habit if paths.live[policy] else -math.inf
         if belief.evidence.row == 0:
-            own.first_weight[policy] = habit - precision * paths.cost[policy]
-    if own.update_precision and precision > 0.0 and not (own.commit and belief.evidence.row == 0):
+            scheme.first_weight[policy] = habit - precision * paths.cost[policy]
+    if (
+        scheme.update_precision
+        and precision > 0.0
+        and not (scheme.commit and belief.evidence.row == 0)
+    ):
         precision = _solve_precision(paths, belief, precision)
     paths.precision = precision
     weigh_policies(paths, belief, precision)
@@ -248,37 +252,37 @@ def _infer_policies(own: _Scheme, belief: Belief) -> None:
 
 
 @part
-def _infer(own: _Scheme, belief: Belief) -> None:
-    paths = own.paths
+def _infer(scheme: _Scheme, belief: Belief) -> None:
+    paths = scheme.paths
     begin_step(paths, belief)
     if belief.evidence.row == 0:
-        fill(own.agrees, 1)
+        fill(scheme.agrees, 1)
     elif not paths.replan:
-        _note_action(own, belief.evidence)
-    if not (own.commit and 0 < belief.evidence.row < paths.last):
-        _infer_policies(own, belief)
+        _note_action(scheme, belief.evidence)
+    if not (scheme.commit and 0 < belief.evidence.row < paths.last):
+        _infer_policies(scheme, belief)
 
 
 @part
-def _plan(own: _Scheme, decision: Decision) -> None:
-    paths = own.paths
-    weights = own.first_weight if own.commit else paths.log_posterior
-    list_options(paths, decision, weights, own.agrees)
-    if own.commit:
+def _plan(scheme: _Scheme, decision: Decision) -> None:
+    paths = scheme.paths
+    weights = scheme.first_weight if scheme.commit else paths.log_posterior
+    list_options(paths, decision, weights, scheme.agrees)
+    if scheme.commit:
         pool_committed(decision)
     else:
         pool(decision, paths.expected)
 
 
 @part
-def _smooth(own: _Scheme, learning: Learning) -> None:
-    paths, row = own.paths, learning.evidence.row
+def _smooth(scheme: _Scheme, learning: Learning) -> None:
+    paths, row = scheme.paths, learning.evidence.row
     if paths.inferred != row:  # in the middle of a commitment, where beliefs are the filter's
         if learning.moment == NEVER:
-            smooth_chains(own.descent.filter)
+            smooth_chains(scheme.descent.filter)
             return
         find_horizon(paths, learning.evidence)
-        _infer_policies(own, paths.belief)
+        _infer_policies(scheme, paths.belief)
     credit_states(paths, learning, True)
     if learning.moment == BY_TRIAL and not paths.replan:
         credit_habits(learning, paths.posterior[row])

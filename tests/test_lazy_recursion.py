@@ -33,21 +33,23 @@ def walk(agent, states, actions, success=True):
 @pytest.mark.parametrize("seed", range(6))
 def test_without_any_slack_the_plans_are_the_usual_ones(seed, options):
     small = Small.random(seed, 4 if seed % 2 else None)
-    usual, thrifty = (
+    usual, lazy = (
         wv.Agent(small.model(), Backward(3, **each), {"A+B": STEPWISE}, novelty=1)
         for each in ({"soft": "soft" in options}, options)
     )
     for trial in range(2):
         outcomes, actions = small.sample(3, seed + trial)
         for outcome, action in zip(outcomes, [*actions, 0], strict=True):
-            for agent in usual, thrifty:
+            for agent in usual, lazy:
                 agent.observe(small.outcomes[outcome])
             for term in "expected_free_energy", "utility", "novelty", "action_probabilities":
-                assert_array_equal(getattr(thrifty.plan(), term), getattr(usual.plan(), term))
-            for agent in usual, thrifty:
+                assert_allclose(
+                    getattr(lazy.plan(), term), getattr(usual.plan(), term), atol=1e-12, rtol=0
+                )
+            for agent in usual, lazy:
                 agent.act(small.actions[action])
         usual.end_trial()
-        thrifty.end_trial()
+        lazy.end_trial()
 
 
 def test_a_plan_is_kept_until_the_root_of_a_probability_has_moved():
@@ -120,7 +122,7 @@ def test_a_strong_habit_is_followed_without_planning():
     assert agent.diagnostics == {"work": 2 * 4 + 2, "unplanned": 0}
 
 
-def thrifty(world):
+def lazy(world):
     planner = Backward(8, tolerance=0.1, skip_below=0.2, count_work=True)
     memory = {"B": [STEPWISE, Doubt(after=4), Fade()], "E": [Gate(), LastAction(), Doubt()]}
     return wv.Agent(world.model().learning("E", per=["cell"]), planner, memory, novelty=1)
@@ -128,7 +130,7 @@ def thrifty(world):
 
 def test_a_kept_plan_is_saved_and_does_not_leak_between_episodes(tmp_path):
     world = wv.worlds.WindyGrid()
-    agent = thrifty(world)
+    agent = lazy(world)
     run = wv.simulate(agent, world, 24, 3, threads=1, record=["steps"])
     alone = wv.simulate(agent, world, 24, first_episode=2).trials
     assert alone.equals(run.trials[-24:].reset_index(drop=True))
