@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 import pytest
+from experiments import experiment
 from numpy.testing import assert_allclose
-from test_choice_models import experiment
+from test_choice_models import released
 
 import windvane as wv
 from windvane._jit import Floats, Floats2, Struct
@@ -24,7 +25,7 @@ def alone(monkeypatch):
 @pytest.mark.parametrize("kind", ["hints", "two-step", "gambling", "go-no-go", "amounts"])
 def test_every_built_in_model_scores_a_batch_as_it_scores_each_vector(kind, alone):
     data, rng = experiment(kind)[1], np.random.default_rng(0)
-    for name, model in chosen_models("all", data).items():
+    for name, model in released(kind).items():
         anywhere = rng.uniform(-0.2, 1.2, (19, len(model.parameters))).clip(0, 1)
         close = rng.uniform(0.3, 0.7, len(model.parameters)) + 1e-7 * anywhere
         for points in anywhere, close:
