@@ -12,7 +12,16 @@ from llvmlite import binding
 
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 MARK = "<!-- `python -m benchmarks` writes all that follows. -->\n"
-TABLES = ("against_pymdp", "narrow_vectors", "starting", "fitting", "kernels", "levels", "scaling")
+TABLES = (
+    "against_pymdp",
+    "narrow_vectors",
+    "starting",
+    "fitting",
+    "single_purpose",
+    "kernels",
+    "levels",
+    "scaling",
+)
 
 
 def rewrite(title: str, lines: list[str]) -> None:
@@ -33,7 +42,7 @@ def main(*names: str) -> None:
         sys.exit(f"No table is called {unknown.pop()}. They are: {', '.join(TABLES)}.")
     for name in names or TABLES:
         module = importlib.import_module(f"benchmarks.{name}")
-        lines = ["| Workload | windvane | Against | Ratio | Target |", "|---|--:|--:|--:|--:|"]
+        lines = ["| Workload | windvane | Against | Ratio |", "|---|--:|--:|--:|"]
         for row in module.measure():
             lines.append(f"| {' | '.join(dataclasses.astuple(row))} |")
             print(lines[-1], flush=True)

@@ -16,7 +16,6 @@ class Row:
     ours: str
     against: str = ""
     ratio: str = ""
-    target: str = ""
 
 
 def in_turns(

@@ -52,7 +52,7 @@ def _limits() -> Iterator[Row]:
             tree(2, 2 * 10**2 + 10, 10) + 10 * (10**2 + 4 * 10 * _LOG_OPERATIONS),
             _per_step(workloads.factors(10), 2048),
         ),
-        ("Backward recursion, which has no lanes", *_backward()),
+        ("Backward recursion in a 20×20 maze", *_backward()),
     ):
         done = operations / seconds
         ours, limit = (f"{rate / 1e9:.1f} billion/s" for rate in (done, peak))

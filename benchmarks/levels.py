@@ -57,7 +57,7 @@ def _row(name: str, trials: int, *, states: int, goals: int, infers: bool, learn
         repeats=3,
     )
     times = [f"{t / (trials * errands * LOWER_STEPS) * 1e9:,.0f} ns" for t in (joined, sum(alone))]
-    return Row(name, *times, f"{joined / sum(alone):.2f}×", "≤ 1.3×")
+    return Row(name, *times, f"{joined / sum(alone):.2f}×")
 
 
 def measure() -> Iterator[Row]:

@@ -15,10 +15,8 @@ from benchmarks.common import Row, cpu_seconds, in_new_process, in_turns
 from windvane._jit.lanes import WIDTH
 
 
-def _growth(name: str, large: float, small: float, target: str) -> Row:
-    return Row(
-        name, f"{large * 1e3:,.2f} ms", f"{small * 1e3:,.2f} ms", f"{large / small:.1f}×", target
-    )
+def _growth(name: str, large: float, small: float) -> Row:
+    return Row(name, f"{large * 1e3:,.2f} ms", f"{small * 1e3:,.2f} ms", f"{large / small:.1f}×")
 
 
 def maze(rows: int, horizon: int) -> Callable[[], object]:
@@ -41,10 +39,10 @@ def maze(rows: int, horizon: int) -> Callable[[], object]:
 def _planning() -> Iterator[Row]:
     large, narrow, short = in_turns(maze(100, 400), maze(10, 400), maze(100, 40))
     name = "One backward plan in a 100×100 maze at horizon 400, against"
-    yield _growth(f"{name} a tenth of the states", large, narrow, "≤ 15×")
-    yield _growth("The same, against horizon 40", large, short, "≤ 15×")
+    yield _growth(f"{name} a tenth of the states", large, narrow)
+    yield _growth("The same, against horizon 40", large, short)
     _, memory = in_new_process("from benchmarks.scaling import maze; maze(100, 400)()")
-    yield Row("Its peak memory", f"{memory:.0f} MB", target="< 1 GB")
+    yield Row("Its peak memory", f"{memory:.0f} MB")
 
 
 def _factors() -> Row:
@@ -53,7 +51,7 @@ def _factors() -> Row:
         agent = workload.agent()
         return lambda: wv.simulate(agent, workload.world, 256, threads=1)
 
-    return _growth("Mean field: 40 factors against 10", *in_turns(run(40), run(10)), "about 4×")
+    return _growth("Mean field: 40 factors against 10", *in_turns(run(40), run(10)))
 
 
 def night(policies: int) -> Callable[[], object]:
@@ -65,9 +63,9 @@ def night(policies: int) -> Callable[[], object]:
 
 def _habits() -> Iterator[Row]:
     name = "Sleep over 4,096 policies, against 1,024"
-    yield _growth(name, *in_turns(night(4096), night(1024)), "≤ 16×")
+    yield _growth(name, *in_turns(night(4096), night(1024)))
     _, memory = in_new_process("from benchmarks.scaling import night; night(4096)()")
-    yield Row("Its peak memory, Python and Numba included", f"{memory:.0f} MB", target="≤ 200 MB")
+    yield Row("Its peak memory, Python and Numba included", f"{memory:.0f} MB")
     world, habits = wv.worlds.WindyGrid("map2", moves=6), np.ones(4096)
     habits[np.random.default_rng(0).choice(4096, 16, replace=False)] = 1e4
 
@@ -93,11 +91,11 @@ def _episodes() -> Iterator[Row]:
         pool = ThreadPoolExecutor(threads)
         return lambda: list(pool.map(multiply_and_add, rows, [20_000_000] * 8))
 
-    yield _growth("320 episodes against 32", *in_turns(run(320), run(32)), "≤ 11×")
+    yield _growth("320 episodes against 32", *in_turns(run(320), run(32)))
     jobs = run(320), run(320, 2), arithmetic(1), arithmetic(2)
     one, two, *bare = in_turns(*jobs, clock=time.perf_counter)
-    yield _growth("One thread against two, by the clock", one, two, "≥ 1.7×")
-    yield _growth("The same for bare arithmetic, which is all that the machine allows", *bare, "")
+    yield _growth("One thread against two, by the clock", one, two)
+    yield _growth("The same for bare arithmetic, which is all that the machine allows", *bare)
 
 
 def _long_study() -> Row:
@@ -107,7 +105,7 @@ def _long_study() -> Row:
         code = f"import windvane as wv; wv.study.run({str(study)!r}, {folder + '/out'!r})"
         seconds, memory = in_new_process(code)
     name = "A study of ten million trials, with its report"
-    return Row(name, f"{memory:.0f} MB, {seconds:.0f} s", target="< 1 GB")
+    return Row(name, f"{memory:.0f} MB, {seconds:.0f} s")
 
 
 def measure() -> Iterator[Row]:

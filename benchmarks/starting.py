@@ -38,13 +38,9 @@ def measure() -> Iterator[Row]:
         ]
         assert not Path(folder, "unused").exists(), "The wheel had to compile something."
     *ours, (theirs, their_memory) = map(min, zip(*turns, strict=True))
-    names = {
-        "The first time ever": 1,
-        "The first time, from a release wheel": 3,
-        "Once compiled": 6,
-    }
-    for (name, target), (own, _) in zip(names.items(), ours, strict=True):
-        yield Row(name, f"{own:.1f} s", f"{theirs:.1f} s", f"{theirs / own:.1f}×", f"≥ {target}×")
+    names = "The first time ever", "The first time, from a release wheel", "Once compiled"
+    for name, (seconds, _) in zip(names, ours, strict=True):
+        yield Row(name, f"{seconds:.1f} s", f"{theirs:.1f} s", f"{theirs / seconds:.1f}×")
     memory = ours[-1][1]
     ratio = f"{their_memory / memory:.1f}×"
     yield Row("Peak memory, once compiled", f"{memory:.0f} MB", f"{their_memory:.0f} MB", ratio)
