@@ -55,7 +55,7 @@ SYSTEMS = {
     ),
     "arm": System(
         "linux-aarch64", "aarch64-manylinux_2_28", "3.12", "lib/python3.12/site-packages",
-        ("qemu-aarch64", "-cpu", "neoverse-n1", "-L", "/usr/aarch64-linux-gnu", "{}/bin/python3.12"),
+        ("qemu-aarch64", "-cpu", "neoverse-n1", "-L", "/usr/aarch64-linux-gnu", "{}/bin/python"),
     ),
 }  # fmt: skip
 

@@ -40,7 +40,8 @@ def address_of(array: NDArray[Any], kind: Kind, name: str) -> int:
 def start_of(array: NDArray[Any]) -> int:
     """The address of an array's first item."""
     try:
-        return ctypes.addressof(_first_byte(array))  # a quarter of the time, and it is asked often
+        # This is several times quicker than `array.ctypes`, and it is asked often.
+        return ctypes.addressof(_first_byte(array))  # type: ignore[arg-type, unused-ignore]
     except (TypeError, ValueError):  # it is read only, strided or empty
         return array.ctypes.data
 
