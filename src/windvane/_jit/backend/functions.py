@@ -18,10 +18,11 @@ from numba.core.typing.templates import AbstractTemplate
 from numba.extending import typeof_impl
 
 from windvane._jit.backend import lanes, lockstep, structs  # noqa: F401 (lockstep registers itself)
+from windvane._jit.backend.elementary import REALS
 from windvane._jit.backend.lowering import Lowering
 from windvane._jit.helpers import Helper
 
-_ITEMS = {"double": "float", str(lanes.REALS): "float", "i64": "whole", "i32": "index"}
+_ITEMS = {"double": "float", str(REALS): "float", "i64": "whole", "i32": "index"}
 _NOT_NEEDED = {
     *("WithLifting", "MakeFunctionToJitFunction", "InlineInlinables", "FindLiterallyCalls"),
     *("LiteralUnroll", "LiteralPropagationSubPipelinePass", "InlineOverloads", "NopythonRewrites"),

@@ -105,7 +105,8 @@ class _Mixture:
         self._counts += counts
         parts = self._centres, self._roots, np.array(self._counts, float)
         of_new, gap = np.full(len(new), -np.inf), np.zeros(self._size)
-        _add_densities(self._density, self.points, *(each[known:] for each in parts), gap)
+        added = parts[0][known:], parts[1][known:], parts[2][known:]
+        _add_densities(self._density, self.points, *added, gap)
         _add_densities(of_new, new, *parts, gap)
         self.points = np.concatenate([self.points, new])
         self._density = np.concatenate([self._density, of_new])

@@ -78,7 +78,7 @@ class Objective:
         if others is not None:
             rough += self.roughly(others, _LEAST_ODDS)
         ends = self._polish(distinct(rough)[:_POLISHED])
-        best = ends.costs.argmin()
+        best = int(ends.costs.argmin())
         # A descent can stall on a slope, or at a kink that is the optimum. A restart tells.
         for _ in range(_RESTARTS):
             cost, ends, best = ends.costs[best], self._polish(ends.points[best, None]), 0
