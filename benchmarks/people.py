@@ -1,127 +1,102 @@
-"""Our models against their rivals on ten public data sets: `python -m benchmarks.people FOLDER`.
+"""Models against a recurrent network on public data: `python -m benchmarks.people FOLDER [SET ...]`.
 
-docs/fitting.md says where the data are, and how FOLDER holds them. Our models, and the one that
-stands for each set, were settled on its first, third, fifth... participant. Held-out scores are
-of the others. The rival is whichever does best on those very people, which favours it.
+docs/people.md says where the data are, and how FOLDER holds them. Everything was designed on each
+set's first, third, fifth... participant, and the scores are of the others. With `--keep DIR`, each
+model's predictions are kept there, and are not made again.
 """
 
-import os
+import argparse
+import functools
 import sys
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-import windvane as wv
-from windvane._running import Workers
-from windvane.estimate.fitter import Fitter, Procedure
+from benchmarks.people_data import EVEN, SETS, early
+from benchmarks.pooling import pool
+from windvane._jit import Floats, Floats3
+from windvane.estimate.search.person import best_point, choose_starts
+from windvane.experiment.reading import Data
 from windvane.experiment.trials import Trials
-from windvane.fit.reading import Data
 from windvane.fit.tasks import chosen_models
+from windvane.models.base import ChoiceModel
 
-STARTS, HELD_OUT = 8, 0.2
-MOST = 200  # people from one set
-
-
-@dataclass(frozen=True)
-class DataSet:
-    """Where a set is, and our model for it. BIC is summed over its `first` people."""
-
-    path: str
-    task: str
-    ours: str
-    restart: str = "never"
-    first: int | None = None
-
-    def read(self, folder: Path) -> Data:
-        path = folder / self.path
-        source = long_table(path) if (path / "responses.csv").exists() else path
-        copies = {"subject!": [9, 12]} if path.name == "pilot" else {}
-        return wv.fit.read(source, self.task, restart=self.restart, where=copies)
+STARTS = 3
+COLUMNS = ("fading-trace", "full-delta", "full", "full alone", "network")
 
 
-SETS = {
-    "Gambling": DataSet("igt_ahn2014/trials.csv", "gambling", "active-inference"),
-    "Go/no-go": DataSet("gonogo_raab2024/trials.csv", "go-no-go", "slow-habits", "block", 60),
-    "Four arms": DataSet("bandit4_bahrami2020/trials.csv", "bandit", "active-inference", first=60),
-    "Two arms": DataSet("bandit2_gershman2018/trials.csv", "bandit", "recency-only", "block"),
-    "Two-step online": DataSet(
-        "twostep_nussenbaum2020/trials.csv", "two-step", "learned-transitions", first=60
-    ),
-    "Magic carpet": DataSet("two_step_feher_da_silva/magic_carpet", "two-step", "recency"),
-    "Spaceship": DataSet("two_step_feher_da_silva/spaceship", "two-step", "learned-transitions"),
-    "Reversal, Reiter": DataSet("reversal_reiter", "reversal", "recency"),
-    "Reversal, pilot": DataSet("reversal_markovic2022/pilot", "reversal", "recency"),
-    "Reversal, hints": DataSet("reversal_markovic2022/main", "reversal", "recency"),
-}
+def mode_of(model: ChoiceModel, trials: Trials) -> Floats:
+    """One person's parameters under `map`."""
+    score, space = model.likelihood(trials), model._space
+    u, _ = best_point(score, space, space.prior, choose_starts(score, space, STARTS, 0))
+    return space.x_of_u(u)
 
 
-def long_table(folder: Path) -> pd.DataFrame:
-    """From files with a row for each person and a column for each trial."""
-    files = {"choice": "responses", "outcome": "outcomes", "correct": "correct_responses"}
-    columns = {
-        role: pd.read_csv(folder / f"{name}.csv", index_col="subject").filter(regex=r"^\d").stack()
-        for role, name in files.items()
-    }
-    return pd.DataFrame(columns).rename_axis(["subject", "trial"]).reset_index()
+def predictions(column: str, data: Data, people: Sequence[Trials]) -> Floats3:
+    """ln P `[person, trial, move]` of the late choices, and 0 for the others."""
+    if column == "network":
+        from benchmarks.ceiling import log_chances
+
+        span = getattr(data.world, "low", 0), getattr(data.world, "high", 1)
+        return log_chances(people, span)[0]
+    name, _, alone = column.partition(" ")
+    model = chosen_models(name, data)[name]
+    if not alone:
+        return pool(model, people).log_chances
+    found = np.zeros((len(people), max(map(len, people)), people[0].actions.shape[1]))
+    for trials, scores in zip(people[EVEN], found[EVEN], strict=True):
+        end, x = len(early(trials)), mode_of(model, early(trials))
+        scores[end : len(trials)] = model.likelihood(trials)([x])[0, end:]
+    return found
 
 
-def reported(data: Data) -> dict[str, Trials]:
-    """The people on whom nothing was designed."""
-    return dict(list(data.items())[1:MOST:2])
+def where(gaps: Floats3, people: Sequence[Trials]) -> pd.DataFrame:
+    """Gaps in NLL, summed by whether the first choice stayed, and by what had just happened."""
+    tables = []
+    for gap, trials in zip(gaps, people, strict=True):
+        table = pd.DataFrame({"gap": gap[: len(trials)].sum(axis=1), "run": trials.runs})
+        table = table.assign(choice=trials.actions[:, 0], paid=trials.success)[trials.made]
+        table["stimulus"] = trials.outcomes[trials.made, 0, 0]
+        before = table.groupby(["run", "stimulus"])[["choice", "paid"]].shift()
+        better = np.where(before["paid"] > table["paid"].mean(), "a better outcome", "a worse one")
+        table["after"] = np.where(before["choice"].isna(), "a restart", better)
+        table["stays"] = table["choice"] == before["choice"]
+        tables.append(table)
+    return pd.concat(tables).pivot_table("gap", "after", "stays", "sum").round(1)
 
 
-def nll(people: Mapping[str, Trials], models: dict, method: str, held_out: float) -> pd.DataFrame:
-    """`[person, model]`: of the last trials, after a fit to the others; or, with none, of all."""
-    split = {name: round((1 - held_out) * len(own.actions)) for name, own in people.items()}
-    trials = {(name, m): own.first(split[name]) for name, own in people.items() for m in models}
-    fitter = Fitter(
-        models,
-        Procedure(method, STARTS),
-        Workers(int(os.environ.get("OMP_NUM_THREADS", 0)) or None),
-        None,
-    )
-    found, _ = fitter.fit(trials, "Fitting", point_only=True)
-    scores = {
-        (name, m): -models[m]
-        .likelihood(people[name])([own.x])[0, split[name] * (held_out > 0) :]
-        .sum()
-        for (name, m), own in found.items()
-    }
-    return pd.Series(scores).unstack(sort=False)
+def compare(name: str, folder: Path, keep: Path | None, columns: Sequence[str]) -> str:
+    """A row of the table. Where `full` falls behind the network goes to standard error."""
+    people = SETS[name].people(data := SETS[name].read(folder))
 
+    @functools.cache
+    def costs(column: str) -> Floats3:
+        if not keep:
+            return -predictions(column, data, people)[EVEN]
+        if not (file := keep / f"{name.replace('/', '-')} {column}.npy").exists():
+            np.save(file, predictions(column, data, people))
+        return -np.load(file)[EVEN]
 
-def compare(name: str, folder: Path) -> str:
-    """A row of the table. Every model's totals go to standard error."""
-    about = SETS[name]
-    data = about.read(folder)
-    models = {
-        model: own
-        for model, own in chosen_models("all", data).items()
-        if model == about.ours or not isinstance(own, wv.fit.Candidate)
-    }
-    first = dict(list(data.items())[: about.first])
-    charge = np.log([own.choices for own in first.values()]).sum()
-    bic = 2 * nll(first, models, "ml", 0).sum() + [
-        len(m.parameters) * charge for m in models.values()
-    ]
-    rival = bic.drop(about.ours).idxmin()
-    cells = [name, f"`{about.ours}`", f"{bic[about.ours]:,.0f}", f"{bic[rival]:,.0f} `{rival}`"]
-    totals = {"bic": bic}
-    for method in "ml", "map":
-        scores = nll(reported(data), models, method, HELD_OUT)
-        totals[method], rival = scores.sum(), scores.drop(columns=about.ours).sum().idxmin()
-        gaps = scores[about.ours] - scores[rival]
-        error = gaps.std() * np.sqrt(len(gaps))
-        cells.append(f"{scores[about.ours].sum():,.0f}: {gaps.sum():+.0f} ± {error:.0f} `{rival}`")
-    print(name, pd.DataFrame(totals).round(1), sep="\n", file=sys.stderr, flush=True)
+    cells = [name, str(len(people[EVEN])), *(f"{costs(each).sum():,.0f}" for each in columns)]
+    for rival in [each for each in ("network", "full-delta") if {"full", each} <= {*columns}]:
+        gaps = (costs("full") - costs(rival)).sum(axis=(1, 2))
+        cells.append(f"{gaps.sum():+.0f} ± {gaps.std(ddof=1) * np.sqrt(len(gaps)):.0f}")
+        if rival == "network" and gaps.sum() > 0:
+            print(name, where(costs("full") - costs(rival), people[EVEN]), sep="\n", file=sys.stderr)
     return f"| {' | '.join(cells)} |"
 
 
 if __name__ == "__main__":
-    print("| Set | Our model | Its BIC | Best rival's | Held out, `ml` | Held out, `map` |")
-    print("|---|---|--:|--:|--:|--:|")
-    for name in sys.argv[2:] or SETS:
-        print(compare(name, Path(sys.argv[1])), flush=True)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("sets", nargs="*", default=list(SETS))
+    parser.add_argument("--keep", type=Path)
+    parser.add_argument("--only", action="append", choices=COLUMNS)
+    given = parser.parse_args()
+    if given.keep:
+        given.keep.mkdir(parents=True, exist_ok=True)
+    print("Set, people,", *(given.only or COLUMNS), "and the gaps of full to the network and full-delta")
+    for name in given.sets:
+        print(compare(name, given.folder, given.keep, given.only or COLUMNS), flush=True)

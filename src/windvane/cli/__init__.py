@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from windvane import __version__
-from windvane.cli import console, fitting, replay, studies
+from windvane.cli import ablation, console, fitting, replay, studies
 
 app = typer.Typer(
     help="Active inference agents for worlds that change.",
@@ -27,6 +27,7 @@ _COMMANDS: list[Callable[..., None]] = [
     replay.replay,
     fitting.fit,
     fitting.recover,
+    ablation.ablate,
 ]
 for _command in _COMMANDS:
     app.command()(console.guarded(_command))

@@ -2,6 +2,7 @@
 
 from windvane.estimate.parameters import Parameter
 from windvane.experiment.choices import Choices
+from windvane.fit.ablation import ablate
 from windvane.fit.estimation import estimate
 from windvane.fit.reading import read
 from windvane.fit.recovery import recover
@@ -17,6 +18,7 @@ __all__ = [
     "Choices",
     "Parameter",
     "Rival",
+    "ablate",
     "estimate",
     "read",
     "recover",

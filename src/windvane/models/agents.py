@@ -1,4 +1,4 @@
-"""The active inference models of people, put together from pieces.
+"""The active inference models of people, put together from components.
 
 outcome counts:  c <- (1 - forgetting) c, then 1 is added for what was seen
                  P(win) = (c_win + 2 optimism) / (c_win + c_loss + 2)
@@ -18,6 +18,7 @@ from windvane.estimate.parameters import Parameter
 from windvane.memory import Accumulate, Adaptive, Decay, Recency
 from windvane.memory.base import Rule
 from windvane.model import Model
+from windvane.models.bandit_candidate import BanditCandidate
 from windvane.models.base import ChoiceModel
 from windvane.models.candidates import Candidate
 from windvane.models.links import Link
@@ -29,27 +30,27 @@ Builders = dict[str, Callable[[], ChoiceModel]]
 
 
 @dataclass(frozen=True)
-class Piece:
+class Component:
     """Some free parameters, the settings that follow from them, and the rules that they need."""
 
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     links: Mapping[str, Link] = field(default_factory=dict)
     rules: Mapping[str, list[Rule]] = field(default_factory=dict)
 
-    def __add__(self, other: "Piece") -> "Piece":
-        return Piece(
+    def __add__(self, other: "Component") -> "Component":
+        return Component(
             {**self.parameters, **other.parameters},
             {**self.links, **other.links},
             {**self.rules, **other.rules},
         )
 
 
-FORGETTING = Piece(
+FORGETTING = Component(
     {"forgetting": Parameter(0, 1, 0.25, 1)},
     {"memory.B.keep": lambda forgetting: 1 - forgetting},
     {"B": [Decay()]},
 )
-HABITS = Piece(
+HABITS = Component(
     {"habit_strength": Parameter(0, 20, 1, 1.2), "habit_forgetting": Parameter(0, 1, 0.4, 1)},
     {
         "memory.E.rate": "habit_strength",
@@ -60,73 +61,75 @@ HABITS = Piece(
 
 
 HABIT = Parameter(-10, 10, 0.7, 0.3)
-HABIT_FORGETTING = Piece(
+HABIT_FORGETTING = Component(
     {"habit_forgetting": Parameter(0, 1, 0.3, 1.2)},
     {"memory.E.keep": lambda habit_forgetting: 1 - habit_forgetting},
     {"E": [Decay()]},
 )
-SIGNED_HABITS = Piece({"habit": HABIT}, {"habit_weight": "habit"}) + HABIT_FORGETTING
+SIGNED_HABITS = Component({"habit": HABIT}, {"habit_weight": "habit"}) + HABIT_FORGETTING
 # What suited the half of the public data on which these models were designed.
 OVERWRITE, OVERWRITE_IF_GRADED, SLOW_HABITS = 0.5, 0.9, 0.96
 
 
-def recent(table: str, overwrite: float = OVERWRITE) -> Piece:
+def recent(table: str, overwrite: float = OVERWRITE) -> Component:
     """Counts that fade with time, and more so where something has just been learned."""
     links: dict[str, Link] = {f"memory.{table}.keep": lambda forgetting: 1 - forgetting}
-    return Piece(FORGETTING.parameters, links, {table: [Recency(overwrite=overwrite)]})
+    return Component(FORGETTING.parameters, links, {table: [Recency(overwrite=overwrite)]})
 
 
-def information(setting: str) -> Piece:
+def information(setting: str) -> Component:
     """A weight on `novelty` or `information_gain`. Below 0, a person avoids the unknown."""
-    return Piece({"information": Parameter(-5, 5, 0, 0.3)}, {setting: "information"})
+    return Component({"information": Parameter(-5, 5, 0, 0.3)}, {setting: "information"})
 
 
-def hazard(factor: str, states: int) -> Piece:
+def hazard(factor: str, states: int) -> Component:
     """The chance that a persistent factor moves to another state between trials."""
-    return Piece(
+    return Component(
         {"hazard": Parameter(0.001, 1 - 1 / states, 0.15, 1)},
         {f"persistent.{factor}": lambda hazard: (1 - hazard * states / (states - 1)).clip(0)},
     )
 
 
-def candidate(model: Model, pieces: Piece) -> Candidate:
-    """An agent that chooses by a plain softmax. It has habits if a piece gives them a rule."""
-    if "E" not in pieces.rules:
+def candidate(model: Model, components: Component, bandit: Bandit | None = None) -> Candidate:
+    """An agent that chooses by a plain softmax. It has habits if a component gives them a rule."""
+    if "E" not in components.rules:
         model = model.replace(E=None, E_dependencies=None)
     # Backward is the quicker, but takes the present state for known when it values information.
-    curious = "information_gain" in pieces.links
+    curious = "information_gain" in components.links
     planner = Policies(model.moves) if curious else Backward(model.moves or 1)
-    agent = Agent(model, planner, pieces.rules, action_precision=1, information_gain=0)
-    return Candidate(agent, pieces.parameters, pieces.links)
+    agent = Agent(model, planner, components.rules, action_precision=1, information_gain=0)
+    if bandit:
+        return BanditCandidate(agent, components.parameters, components.links, bandit)
+    return Candidate(agent, components.parameters, components.links)
 
 
-def counting_agents(model: Model, base: Piece, habits: Piece) -> Builders:
+def counting_agents(model: Model, base: Component, habits: Component) -> Builders:
     """What builds the model of fading counts and habits, its ablations and its variants."""
     family = {
         "active-inference": FORGETTING + habits,
         "no-forgetting": habits,
         "no-habits": FORGETTING,
         "information-gain": FORGETTING + habits + information("novelty"),
-        "adaptive-memory": habits + Piece(rules={"B": [Adaptive(every="trial")]}),
+        "adaptive-memory": habits + Component(rules={"B": [Adaptive(every="trial")]}),
     }
 
     return _builders(model, family, base)
 
 
-def _builders(model: Model, family: Mapping[str, Piece], base: Piece) -> Builders:
-    return {name: functools.partial(candidate, model, own + base) for name, own in family.items()}
+def _builders(model: Model, family: Mapping[str, Component], base: Component, bandit: Bandit | None = None) -> Builders:
+    return {name: functools.partial(candidate, model, parts + base, bandit) for name, parts in family.items()}
 
 
-_NOVELTY = Piece(
+_NOVELTY = Component(
     {"information": Parameter(-300, 300, 10, 0.3)},
     {"novelty": lambda information, precision: information / precision},
 )
 
 
-def _precision(graded: bool) -> Piece:
+def _precision(graded: bool) -> Component:
     # Amounts seldom span their whole range, so the differences between options are small.
     free = Parameter(0.001, 200, 30, 1) if graded else Parameter(0.001, 100, 6, 1)
-    return Piece({"precision": free}, {"precision": "precision"})
+    return Component({"precision": free}, {"precision": "precision"})
 
 
 def choosing_agents(world: Bandit) -> Builders:
@@ -136,17 +139,23 @@ def choosing_agents(world: Bandit) -> Builders:
     """
     overwrite = OVERWRITE_IF_GRADED if world.graded else OVERWRITE
     fading = recent("A", overwrite)
-    free = Piece({"overwrite": Parameter(0, 1, overwrite)}, {"memory.A.overwrite": "overwrite"})
+    free = Component({"overwrite": Parameter(0, 1, overwrite)}, {"memory.A.overwrite": "overwrite"})
     family = {
         "active-inference": fading + SIGNED_HABITS + _NOVELTY,
         "no-habits": fading + _NOVELTY,
         "no-information": fading + SIGNED_HABITS,
-        "no-forgetting": Piece(rules={"A": [Accumulate()]}) + SIGNED_HABITS + _NOVELTY,
+        "no-forgetting": Component(rules={"A": [Accumulate()]}) + SIGNED_HABITS + _NOVELTY,
         "no-recency": recent("A", 0.0) + SIGNED_HABITS + _NOVELTY,
-        "recency-only": Piece(rules={"A": [Recency(1.0, overwrite)]}) + SIGNED_HABITS + _NOVELTY,
+        "recency-only": Component(rules={"A": [Recency(1.0, overwrite)]}) + SIGNED_HABITS + _NOVELTY,
         "free-recency": fading + free + SIGNED_HABITS + _NOVELTY,
     }
-    return _builders(world.model(), family, _precision(world.graded))
+    return _builders(world.model(), family, _precision(world.graded), world)
+
+
+PRESSING_LINKS: dict[str, Link] = {
+    "C.response.press-to-win": lambda press_win, precision: press_win / precision,
+    "C.response.press-to-avoid": lambda press_avoid, precision: press_avoid / precision,
+}
 
 
 def pressing_agents(world: Bandit) -> Builders:
@@ -154,19 +163,13 @@ def pressing_agents(world: Bandit) -> Builders:
 
     logit = precision P(better outcome) + press_win or press_avoid + habit ln(1 + e)
     """
-    pressing = Piece(
-        PRESSING,
-        {
-            "C.response.press-to-win": lambda press_win, precision: press_win / precision,
-            "C.response.press-to-avoid": lambda press_avoid, precision: press_avoid / precision,
-        },
-    )
+    pressing = Component(PRESSING, PRESSING_LINKS)
     fading = recent("A", 0.0)
-    slow = Piece({"habit": HABIT}, {"habit_weight": "habit"}, {"E": [Decay(SLOW_HABITS)]})
+    slow = Component({"habit": HABIT}, {"habit_weight": "habit"}, {"E": [Decay(SLOW_HABITS)]})
     family = {
         "active-inference": fading + SIGNED_HABITS,
         "no-habits": fading,
-        "no-forgetting": Piece(rules={"A": [Accumulate()]}) + SIGNED_HABITS,
+        "no-forgetting": Component(rules={"A": [Accumulate()]}) + SIGNED_HABITS,
         "slow-habits": fading + slow,
         "information-gain": fading + _NOVELTY,
     }

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from windvane.experiment.tasks.base import Task
+from windvane.models import full_agents
 from windvane.models.agents import Builders, choosing_agents, pressing_agents
 from windvane.models.base import ChoiceModel
 from windvane.models.reversal_agents import reversal_agents
@@ -52,7 +53,10 @@ def task_models(task: Task) -> Builders:
     """Those that are made for a task. Any other standard model may be named too."""
     world = task.world
     if task.family:
-        return _FAMILIES[task.family](world)
+        models = _FAMILIES[task.family](world)
+        agent = _FULL.get(task.family, full_agents.bandit)
+        full = {"full": functools.partial(agent, world)} | _standard(world, "full-delta")
+        return models and models | full
     if "fading-trace" not in task.usual_models:
         return {}
     if world.moves == 1:
@@ -137,4 +141,8 @@ _FAMILIES: dict[str, Callable[[Any], Builders]] = {
     "go-no-go": _go_no_go,
     "reversal": _reversal,
     "two-step": _two_step,
+}
+_FULL: dict[str, Callable[..., ChoiceModel]] = {
+    "reversal": full_agents.reversing,
+    "two-step": full_agents.two_steps,
 }

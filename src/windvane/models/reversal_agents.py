@@ -7,7 +7,7 @@ from windvane.models.agents import (
     HABITS,
     SIGNED_HABITS,
     Builders,
-    Piece,
+    Component,
     candidate,
     counting_agents,
     hazard,
@@ -18,7 +18,7 @@ from windvane.models.base import ChoiceModel
 from windvane.models.links import Link
 from windvane.worlds.reversal import Reversal
 
-_RELIABILITY = Piece(
+_RELIABILITY = Component(
     {"reliability": Parameter(0.5, 0.999, 0.8, 1)},
     {
         f"A.feedback.win.{chosen}.{better}": (
@@ -32,10 +32,10 @@ _RELIABILITY = Piece(
 
 def reversal_agents(world: Reversal) -> Builders:
     """What builds each, by name."""
-    base = Piece({"precision": Parameter(0, 100, 10, 0.8)})
+    base = Component({"precision": Parameter(0, 100, 10, 0.8)})
     if world.hints:
         worth: dict[str, Link] = {f"C.feedback.hint{i}": "hint_value" for i in range(2)}
-        base += Piece({"hint_value": Parameter(-3, 2, 0.3, 0.4)}, worth)
+        base += Component({"hint_value": Parameter(-3, 2, 0.3, 0.4)}, worth)
     inferring = base + hazard("better", 2) + HABITS
     family = {"hidden-state": inferring + _RELIABILITY, "hidden-state-known": inferring}
     if world.hints:
@@ -43,19 +43,19 @@ def reversal_agents(world: Reversal) -> Builders:
             "information_gain"
         )
 
-    def builder(pieces: Piece) -> Callable[[], ChoiceModel]:
-        return lambda: candidate(world.model(hidden_state=True), pieces)
+    def builder(components: Component) -> Callable[[], ChoiceModel]:
+        return lambda: candidate(world.model(hidden_state=True), components)
 
     return {
         **counting_agents(world.model(), base + _optimism(world), HABITS),
-        **{name: builder(pieces) for name, pieces in family.items()},
+        **{name: builder(components) for name, components in family.items()},
         "recency": lambda: candidate(
             world.model(), base + _optimism(world) + recent("B") + SIGNED_HABITS
         ),
     }
 
 
-def _optimism(world: Reversal) -> Piece:
+def _optimism(world: Reversal) -> Component:
     """Prior counts of 2 optimism on a win and the rest of 2 on a loss, for each option."""
     links: dict[str, Link] = {
         "B.feedback.win.start": lambda optimism: 2 * optimism,
@@ -68,4 +68,4 @@ def _optimism(world: Reversal) -> Piece:
             lambda optimism: optimism**2,
         ]
         links = {f"B.feedback.{effect}": by_wins[effect // 2] for effect in range(6)}
-    return Piece({"optimism": Parameter(0.001, 0.999, 0.6, 0.7)}, links)
+    return Component({"optimism": Parameter(0.001, 0.999, 0.6, 0.7)}, links)

@@ -9,7 +9,7 @@ from windvane.models.agents import (
     HABIT_FORGETTING,
     HABITS,
     Builders,
-    Piece,
+    Component,
     candidate,
     counting_agents,
     hazard,
@@ -19,27 +19,27 @@ from windvane.models.links import Link
 from windvane.worlds.two_step import LEFT, LOSS, OPTIONS, PLACES, START, TwoStep
 
 _SECOND_PLACES = PLACES[LEFT:LOSS]
-_STAGE_HABITS = HABIT_FORGETTING + Piece(
+_STAGE_HABITS = HABIT_FORGETTING + Component(
     {"habit_1": HABIT, "habit_2": HABIT}, {"habit_weight.0": "habit_1", "habit_weight.1": "habit_2"}
 )
 # An action that went unpaid adds less to its habit, whatever the way. That looks like model-free
 # learning. The share suited the half of the public data on which the models were designed.
-_GATED = Piece(rules={"E": [Gate(leak=0.3), Decay()]})
+_GATED = Component(rules={"E": [Gate(leak=0.3), Decay()]})
 
 
 def two_step_agents(world: TwoStep) -> Builders:
     """What builds each, by name."""
-    choosing = Piece(
+    choosing = Component(
         {"precision_1": Parameter(0, 100, 25, 0.8), "precision_2": Parameter(0, 100, 13, 0.5)},
         {"precision.0": "precision_1", "precision.1": "precision_2"},
     )
-    prior = Piece(
+    prior = Component(
         {"optimism": Parameter(0.001, 0.999, 0.6, 0.7)},
         {f"B.place.win.{z}": lambda optimism: 2 * optimism for z in _SECOND_PLACES}
         | {f"B.place.loss.{z}": lambda optimism: 2 - 2 * optimism for z in _SECOND_PLACES},
     )
     arms = [(z, option) for z in _SECOND_PLACES for option in OPTIONS]
-    best = Piece(
+    best = Component(
         {"reliability": Parameter(0.5, 0.999, 0.7, 1)},
         {
             f"B.place.win.{z}.{best_z}-{best_option}.{option}": (
@@ -51,7 +51,7 @@ def two_step_agents(world: TwoStep) -> Builders:
             for best_z, best_option in arms
         },
     )
-    habits = HABITS + Piece(
+    habits = HABITS + Component(
         {"habit_weight_2": Parameter(0, 10, 2, 0.7)}, {"habit_weight.1": "habit_weight_2"}
     )
     hidden = choosing + best + hazard("best", 4) + habits
@@ -74,7 +74,7 @@ def _learning(world: TwoStep) -> Model:
     return model.replace(B=[Counts(counts.array, support=support)])
 
 
-def _transitions(world: TwoStep) -> Piece:
+def _transitions(world: TwoStep) -> Component:
     """A transition that is seen counts `transition_rate` times as much as all the prior.
 
     After a rare one, the option just taken seems to lead there more often. So it is taken again
@@ -89,4 +89,4 @@ def _transitions(world: TwoStep) -> Piece:
         for z, place in enumerate(_SECOND_PLACES)
         for a, option in enumerate(OPTIONS)
     }
-    return Piece({"transition_rate": Parameter(0.001, 5, 0.4, 1.2)}, links)
+    return Component({"transition_rate": Parameter(0.001, 5, 0.4, 1.2)}, links)
