@@ -38,7 +38,7 @@ def _traces(shown: Any, events: Any, fresh: Any, stimuli: int) -> Any:
     return np.array(traces, np.float32)
 
 
-def _steps(trials: Trials, span: tuple[float, float]) -> Arrays:
+def _steps(trials: Trials) -> Arrays:
     """A row for each choice: what is on show, and all that came of the choice before it."""
     (options, *sizes), (trial, move) = trials.sizes, np.nonzero(trials.actions >= 0)
     moves, action = trials.actions.shape[1], trials.actions[trial, move]
@@ -55,7 +55,8 @@ def _steps(trials: Trials, span: tuple[float, float]) -> Arrays:
     paid = [each * (move == moves - 1)[:, None] for each in paid]
     rewards = chosen * reward
     if "forgone" in trials.columns:
-        forgone = 2 * (trials.columns["forgone"] - span[0]) / (span[1] - span[0]) - 1
+        low, high = trials.outcome_range
+        forgone = 2 * (trials.columns["forgone"] - low) / (high - low) - 1
         rewards += offered * (1 - chosen) * np.nan_to_num(forgone)[trial, None]
     stayed = (chosen * np.roll(chosen, moves, axis=0)).sum(axis=1) * (trial > trial[0])
     results = [chosen, stayed, *seen(move + 1), *paid, 2 * rewards * (move == moves - 1)[:, None]]
@@ -171,13 +172,12 @@ def _rest(people: int) -> Any:
     return np.zeros((people, UNITS), np.float32)
 
 
-def log_chances(people: Sequence[Trials], span: tuple[float, float]) -> tuple[Any, float]:
+def log_chances(people: Sequence[Trials]) -> tuple[Any, float]:
     """ln P `[person, trial, move]` of each late choice given all before it, and the chosen decay.
 
     As for the other models, a person's posterior goes on being updated through their late trials.
-    `span` is the worst and the best amount.
     """
-    steps = [_steps(trials, span) for trials in people]
+    steps = [_steps(trials) for trials in people]
     length = -(-max(len(each["action"]) for each in steps) // WINDOW) * WINDOW
 
     def padded(values: Any) -> Any:

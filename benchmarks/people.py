@@ -39,8 +39,7 @@ def predictions(column: str, data: Data, people: Sequence[Trials]) -> Floats3:
     if column == "network":
         from benchmarks.ceiling import log_chances
 
-        span = getattr(data.world, "low", 0), getattr(data.world, "high", 1)
-        return log_chances(people, span)[0]
+        return log_chances(people)[0]
     name, _, alone = column.partition(" ")
     model = chosen_models(name, data)[name]
     if not alone:

@@ -90,7 +90,7 @@ def hazard(factor: str, states: int) -> Component:
     )
 
 
-def candidate(model: Model, components: Component, bandit: Bandit | None = None) -> Candidate:
+def candidate(model: Model, components: Component, kind: type[Candidate] = Candidate) -> Candidate:
     """An agent that chooses by a plain softmax. It has habits if a component gives them a rule."""
     if "E" not in components.rules:
         model = model.replace(E=None, E_dependencies=None)
@@ -98,9 +98,7 @@ def candidate(model: Model, components: Component, bandit: Bandit | None = None)
     curious = "information_gain" in components.links
     planner = Policies(model.moves) if curious else Backward(model.moves or 1)
     agent = Agent(model, planner, components.rules, action_precision=1, information_gain=0)
-    if bandit:
-        return BanditCandidate(agent, components.parameters, components.links, bandit)
-    return Candidate(agent, components.parameters, components.links)
+    return kind(agent, components.parameters, components.links)
 
 
 def counting_agents(model: Model, base: Component, habits: Component) -> Builders:
@@ -116,8 +114,8 @@ def counting_agents(model: Model, base: Component, habits: Component) -> Builder
     return _builders(model, family, base)
 
 
-def _builders(model: Model, family: Mapping[str, Component], base: Component, bandit: Bandit | None = None) -> Builders:
-    return {name: functools.partial(candidate, model, parts + base, bandit) for name, parts in family.items()}
+def _builders(model: Model, family: Mapping[str, Component], base: Component, kind: type[Candidate] = Candidate) -> Builders:
+    return {name: functools.partial(candidate, model, parts + base, kind) for name, parts in family.items()}
 
 
 _NOVELTY = Component(
@@ -149,7 +147,7 @@ def choosing_agents(world: Bandit) -> Builders:
         "recency-only": Component(rules={"A": [Recency(1.0, overwrite)]}) + SIGNED_HABITS + _NOVELTY,
         "free-recency": fading + free + SIGNED_HABITS + _NOVELTY,
     }
-    return _builders(world.model(), family, _precision(world.graded), world)
+    return _builders(world.model(), family, _precision(world.graded), BanditCandidate)
 
 
 PRESSING_LINKS: dict[str, Link] = {

@@ -19,7 +19,7 @@ from windvane.models import columns
 from windvane.models.agent_seat import SeatedAgent
 from windvane.models.candidates import Candidate
 from windvane.models.links import Link
-from windvane.worlds.experiments import FEEDBACK, LOSS, WIN, Bandit
+from windvane.worlds.experiments import FEEDBACK, LOSS, WIN
 
 _FEEDBACK = 1  # the modality
 CLASSIC_UNIT = 100.0  # what the gambling task's richer decks pay
@@ -37,14 +37,14 @@ class BanditCandidate(Candidate):
 
     def __init__(
         self, agent: Agent, parameters: Mapping[str, Parameter], links: Mapping[str, Link],
-        world: Bandit, *, saturating: bool = False,
+        *, saturating: bool = False,
     ) -> None:  # fmt: skip
         super().__init__(agent, parameters, links)
-        self._span, self._saturating = (world.low, world.high), saturating
+        self._saturating = saturating
 
     def _indexed(self, choices: Choices | Trials) -> Trials:
         trials = super()._indexed(choices)
-        check_forgone(trials, *self._span)
+        _check_forgone(trials)
         return trials
 
     def _occupant(self, trial: Trial, people: Sequence[Trials], noting: bool) -> SeatedAgent:
@@ -57,7 +57,7 @@ class BanditCandidate(Candidate):
             trial.history.columns, trial.columns = np.concatenate(shown)[:, None], np.zeros(1)
             seated.columns = ["forgone"]
         handle, builder = seated._runtime.handle, seated._runtime.levels[-1].builder
-        tables, (low, high) = builder.packed, self._span
+        tables, (low, high) = builder.packed, first.outcome_range
         table = builder.tables[_FEEDBACK]
         slots = np.zeros((len(FEEDBACK), table.columns), np.int64)
         entry = tables.start[tables.first_column[_FEEDBACK]]
@@ -81,7 +81,7 @@ class BanditCandidate(Candidate):
         return seated
 
     def _code(self) -> list[object]:
-        return [*super()._code(), self._span, self._saturating]
+        return [*super()._code(), self._saturating]
 
 
 def unit_of(trials: Trials) -> float:
@@ -89,7 +89,7 @@ def unit_of(trials: Trials) -> float:
     return float(np.max(trials.columns.get("amount_unit", CLASSIC_UNIT), initial=0.0))
 
 
-def check_forgone(trials: Trials, low: float, high: float) -> None:
+def _check_forgone(trials: Trials) -> None:
     """Refuse a forgone outcome that is out of range, or that may be any of several options'."""
     if "forgone" not in trials.roles:
         return
@@ -100,6 +100,7 @@ def check_forgone(trials: Trials, low: float, high: float) -> None:
             f"{trials.place(unclear)} has a forgone outcome, but not just two options on offer. Name "
             "those with --column available=A,B or leave it unread with --column forgone="
         )
+    low, high = trials.outcome_range
     if (outside := (forgone < low) | (forgone > high)).any():
         raise Error(
             f"{trials.place(outside)}: the forgone outcome {forgone[outside][0]:g} is outside the "

@@ -102,7 +102,7 @@ def bandit(world: Bandit) -> Candidate:
     links |= PRESSING_LINKS if isinstance(world, GoNoGo) else {}
     agent = _agent(world.model(), links, ["stimulus"], {})
     amounts = isinstance(world, Gambling)
-    return settled(BanditCandidate(agent, _parameters(links), links, world, saturating=amounts), world)
+    return settled(BanditCandidate(agent, _parameters(links), links, saturating=amounts), world)
 
 
 def reversing(world: reversal.Reversal) -> Candidate:

@@ -17,7 +17,7 @@ import numpy as np
 
 from windvane.errors import Error
 from windvane.models import Rival
-from windvane.models.bandit_candidate import check_forgone, unit_of
+from windvane.models.bandit_candidate import unit_of
 from windvane.models.full_parameters import PARAMETERS, PRACTICE_TIMESCALE, PRACTISED, STAYING_KEEP, settled
 from windvane.models.standard.hybrid7 import planned
 from windvane.worlds.experiments import Bandit, Gambling, GoNoGo
@@ -73,7 +73,7 @@ def full_delta(
     overwrite, optimism, information, reference_slope, reference_start, reference_rate,
     reference_carry, habit, habit_forgetting, slow_habit, slow_forgetting, sequence,
     sequence_forgetting, staying, practice, lapse, press_win, press_avoid, hint_value, hint_trust,
-    hints, low, high, saturation, offer_bits, prediction_error, value, reference, forgone=math.nan,
+    hints, saturation, offer_bits, prediction_error, value, reference, unchosen=0, forgone_reward=math.nan,
 ):  # fmt: skip
     s, options = trial.situation, trial.options
     shift[0] *= reference_carry if trial.first else 1.0
@@ -108,10 +108,9 @@ def full_delta(
         liked = liking(reward, point, reference_slope)
         prediction_error[0] = learn(values[s], counts[s], choice, liked, overwrite)
         shift[0] += reference_rate * (reward - point)
-        if not math.isnan(forgone):
-            liked = liking((forgone - low) / (high - low), point, reference_slope)
-            other = int(offered @ np.arange(options)) - choice
-            learn(values[s], counts[s], other, liked, overwrite)
+        if not math.isnan(forgone_reward):
+            liked = liking(forgone_reward, point, reference_slope)
+            learn(values[s], counts[s], unchosen, liked, overwrite)
 
 
 def two_steps(
@@ -143,9 +142,8 @@ def two_steps(
         shift[0] += reference_rate * (trial.reward - point)
 
 
-def _columns(low, high, saturating, trials):
+def _columns(saturating, trials):
     """The options on offer are the bits of one number, of which -1 has them all."""
-    check_forgone(trials, low, high)
     bits = -1.0
     if trials.available is not None:
         if trials.sizes[0] > MOST_BITS:
@@ -162,12 +160,12 @@ def model(world):
     if isinstance(world, TwoStep):
         function, links, rows = two_steps, {"usual": world.common}, 3
     else:
-        hints, low, high = getattr(world, "hints", False), getattr(world, "low", 0), getattr(world, "high", 1)
+        hints = getattr(world, "hints", False)
         absent = ["press_win", "press_avoid"] * (not isinstance(world, GoNoGo))
         absent += ["hint_value", "hint_trust"] * (not hints)
         absent += ["sequence", "sequence_forgetting"] * (options == 2)
-        links = dict.fromkeys(absent, 0.0) | {"hints": float(hints), "low": float(low), "high": float(high)}
-        derive = functools.partial(_columns, low, high, isinstance(world, Gambling))
+        links = dict.fromkeys(absent, 0.0) | {"hints": float(hints)}
+        derive = functools.partial(_columns, isinstance(world, Gambling))
     asked = inspect.signature(function).parameters
     by_option = {"size": [rows, "options"]}
     state = {
