@@ -93,7 +93,9 @@ def _forward(weights: Arrays, batch: Arrays, person: Any, state: Any) -> tuple[A
 
     person = jnp.repeat(person[:, None], batch["action"].shape[1], axis=1)
     inputs = jnp.concatenate([batch["inputs"], person], axis=2)
-    states = jax.lax.scan(step, state, (inputs @ weights["inputs"]).swapaxes(0, 1))[1].swapaxes(0, 1)
+    states = jax.lax.scan(step, state, (inputs @ weights["inputs"]).swapaxes(0, 1))[1].swapaxes(
+        0, 1
+    )
     features = jnp.concatenate([states, inputs], axis=2)
     gains = features @ weights["gains"]
     logits = features @ weights["out"] + (batch["traces"] * gains[..., None, 2:]).sum(axis=3)

@@ -1,4 +1,4 @@
-"""Models against a recurrent network on public data: `python -m benchmarks.people FOLDER [SET ...]`.
+"""Models against a network, on public data: `python -m benchmarks.people FOLDER [SET ...]`.
 
 docs/people.md says where the data are, and how FOLDER holds them. Everything was designed on each
 set's first, third, fifth... participant, and the scores are of the others. With `--keep DIR`, each
@@ -83,7 +83,9 @@ def compare(name: str, folder: Path, keep: Path | None, columns: Sequence[str]) 
         gaps = (costs("full") - costs(rival)).sum(axis=(1, 2))
         cells.append(f"{gaps.sum():+.0f} ± {gaps.std(ddof=1) * np.sqrt(len(gaps)):.0f}")
         if rival == "network" and gaps.sum() > 0:
-            print(name, where(costs("full") - costs(rival), people[EVEN]), sep="\n", file=sys.stderr)
+            print(
+                name, where(costs("full") - costs(rival), people[EVEN]), sep="\n", file=sys.stderr
+            )
     return f"| {' | '.join(cells)} |"
 
 
@@ -96,6 +98,10 @@ if __name__ == "__main__":
     given = parser.parse_args()
     if given.keep:
         given.keep.mkdir(parents=True, exist_ok=True)
-    print("Set, people,", *(given.only or COLUMNS), "and the gaps of full to the network and full-delta")
+    print(
+        "Set, people,",
+        *(given.only or COLUMNS),
+        "and the gaps of full to the network and full-delta",
+    )
     for name in given.sets:
         print(compare(name, given.folder, given.keep, given.only or COLUMNS), flush=True)

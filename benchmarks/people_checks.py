@@ -35,7 +35,9 @@ def _with_payoffs(name: str, folder: Path) -> Data:
         return about.read(folder)
     files = ("trials", "participants", "schedules")
     trials, people, schedules = (pd.read_csv(folder / about.path / f"{n}.csv") for n in files)
-    table = trials.merge(people[: about.most]).merge(schedules, on=["schedule", "trial"], how="left")
+    table = trials.merge(people[: about.most]).merge(
+        schedules, on=["schedule", "trial"], how="left"
+    )
     payoffs = {"payoffs": [f"pay{arm}" for arm in range(4)]}
     return wv.fit.read(table, about.task, columns=payoffs, **about.options)
 
@@ -58,7 +60,9 @@ def runs(folder: Path) -> pd.DataFrame:
     for name in "Four arms", "Gambling":
         people = list(enumerate(SETS[name].people(data := _with_payoffs(name, folder))))[EVEN]
         rows[name, "people"] = _staying(trials for _, trials in people)
-        for label, model in chosen_models(["full", "active-inference", "fading-trace"], data).items():
+        for label, model in chosen_models(
+            ["full", "active-inference", "fading-trace"], data
+        ).items():
             rows[name, label] = _staying(
                 play_person(data._task, model, x, None, repeat, n, n)
                 for n, trials in people

@@ -38,7 +38,9 @@ _BLOCKS = {"restart": "block"}
 SETS = {
     "Four arms": DataSet("bandit4_bahrami2020", "bandit", 200, {"outcome_range": (0, 100)}),
     "Gambling": DataSet("igt_ahn2014", "gambling"),
-    "Two arms": DataSet("bandit2_gershman2018", "bandit", 44, _BLOCKS | {"outcome_range": (-32, 32)}),
+    "Two arms": DataSet(
+        "bandit2_gershman2018", "bandit", 44, _BLOCKS | {"outcome_range": (-32, 32)}
+    ),
     "Three options": DataSet("reversal3_suthaharan2021", "bandit"),
     "Go/no-go": DataSet("gonogo_raab2024", "go-no-go", 60, _BLOCKS),
     "Two-step online": DataSet("twostep_nussenbaum2020", "two-step", 60),

@@ -121,7 +121,11 @@ def paired_table(trials=60):
     choice = np.where(rng.random(trials) < 0.5, left, right)
     columns = np.where(blank.cumsum(axis=0), np.nan, [choice, *rng.integers(-5, 16, (2, trials))])
     return pd.DataFrame(dict(zip(["choice", "outcome", "forgone"], columns, strict=True))).assign(
-        participant=1, block=np.arange(trials) // 20, trial=np.arange(trials), left=left, right=right
+        participant=1,
+        block=np.arange(trials) // 20,
+        trial=np.arange(trials),
+        left=left,
+        right=right,
     )
 
 
@@ -225,3 +229,11 @@ def test_a_forgone_outcome_that_is_unclear_or_out_of_range_is_refused():
         wv.fit.estimate(read_pairs(table, available=""), "full")
     with pytest.raises(wv.Error, match="outside the outcome range"):
         wv.fit.estimate(read_pairs(table.assign(forgone=table.forgone + 30)), "full")
+
+
+@BOTH
+def test_a_table_without_rewards_is_refused(name):
+    table = paired_table()[["participant", "trial", "choice", "outcome"]]
+    for each, remedy in (table, "--outcome-range"), (table.drop(columns="outcome"), "outcome=NAME"):
+        with pytest.raises(wv.Error, match=remedy):
+            wv.fit.estimate(wv.fit.read(each, "table"), name)

@@ -16,7 +16,9 @@ def ablate(
     task: fitting.Task,
     model: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME|FILE.py", help="One of ours, or a file of yours. [default: full]"),
+        typer.Option(
+            metavar="NAME|FILE.py", help="One of ours, or a file of yours. [default: full]"
+        ),
     ] = None,
     without: Annotated[
         list[str] | None,

@@ -57,7 +57,7 @@ class Contexts(Rule):
             raise Error("Contexts tells contexts apart by D, so it cannot also govern D.")
         afford(16.0 * self.size * slots, f"{self.size:,} contexts", "Allow fewer.")
         belief.wants_first_marginals = True
-        own = _Contexts(
+        contexts = _Contexts(
             belief=belief,
             counts=np.zeros((self.size, slots)),
             mornings=np.zeros((self.size, slots)),
@@ -66,15 +66,15 @@ class Contexts(Rule):
             today=np.zeros(self.size),
             scratch=np.zeros(len(belief.marginals)),
         )
-        hooks = Hooks(own, _update.bind(own), diagnostics=own.views("context"))
-        hooks.lasting = own.views(
+        hooks = Hooks(contexts, _update.bind(contexts), diagnostics=contexts.views("context"))
+        hooks.lasting = contexts.views(
             "counts", "mornings", "starts", "weights", "today", "used", "context"
         )
         if self.sleep:
-            own.reduced = self.sleep._reduced_models(memory)
-            hooks.night = Night(rule=_night.bind(own), every=self.sleep.day or 0)
+            contexts.reduced = self.sleep._reduced_models(memory)
+            hooks.night = Night(rule=_night.bind(contexts), every=self.sleep.day or 0)
             hooks.parameters = {
-                f"sleep.{name}": own.reduced.view(name) for name in self.sleep._ranges()
+                f"sleep.{name}": contexts.reduced.view(name) for name in self.sleep._ranges()
             }
         return hooks
 
@@ -95,60 +95,67 @@ class _Contexts(Struct):
 
 
 @kernel
-def _explain_start(own: _Contexts, context: int) -> float:
+def _explain_start(contexts: _Contexts, context: int) -> float:
     """How well a context predicted the trial, up to a constant, leaving its posterior in scratch.
 
     The agent's own posterior over its prior gives Lambda, factor by factor.
     """
-    belief, starts, evidence = own.belief, own.starts[context], 1.0
+    belief, starts, evidence = contexts.belief, contexts.starts[context], 1.0
     prior, ends = belief.evidence.prior, belief.tables.marginal_start
     for factor in range(len(ends) - 1):
         first, end = ends[factor], ends[factor + 1]
         for i in range(first, end):
             ratio = belief.first_marginals[i] / prior[i] if prior[i] > 0.0 else 0.0
-            own.scratch[i] = starts[i] * ratio
-        evidence *= normalise(own.scratch[first:end]) / total(starts[first:end])
+            contexts.scratch[i] = starts[i] * ratio
+        evidence *= normalise(contexts.scratch[first:end]) / total(starts[first:end])
     return evidence
 
 
 @inline
-def _set_up(own: _Contexts, memory: Memory) -> None:
-    for context in range(len(own.weights)):
-        copy(own.counts[context], memory.counts)
-        copy(own.mornings[context], memory.counts)
-        copy(own.starts[context], own.belief.evidence.prior)
-    own.weights[0], own.used = 1.0, 1
+def _set_up(contexts: _Contexts, memory: Memory) -> None:
+    for context in range(len(contexts.weights)):
+        copy(contexts.counts[context], memory.counts)
+        copy(contexts.mornings[context], memory.counts)
+        copy(contexts.starts[context], contexts.belief.evidence.prior)
+    contexts.weights[0], contexts.used = 1.0, 1
 
 
 @part
-def _update(own: _Contexts, memory: Memory) -> None:
+def _update(contexts: _Contexts, memory: Memory) -> None:
     if memory.updates == 0:
-        _set_up(own, memory)
-    weights, best = own.weights[: min(own.used + 1, len(own.weights))], int(own.context)
+        _set_up(contexts, memory)
+    weights, best = (
+        contexts.weights[: min(contexts.used + 1, len(contexts.weights))],
+        int(contexts.context),
+    )
     for context in range(len(weights)):
-        prior = (1.0 - own.hazard) * weights[context] + own.hazard / len(weights)
-        weights[context] = prior * _explain_start(own, context)
+        prior = (1.0 - contexts.hazard) * weights[context] + contexts.hazard / len(weights)
+        weights[context] = prior * _explain_start(contexts, context)
     normalise(weights)
     for context in range(len(weights)):
         best = context if weights[context] > weights[best] else best
-    own.context, own.used = best, max(own.used, best + 1)
-    own.today[best] += 1.0
-    _explain_start(own, best)
-    for i in range(own.starts.shape[1]):
-        own.starts[best, i] += own.scratch[i]
+    contexts.context, contexts.used = best, max(contexts.used, best + 1)
+    contexts.today[best] += 1.0
+    _explain_start(contexts, best)
+    for i in range(contexts.starts.shape[1]):
+        contexts.starts[best, i] += contexts.scratch[i]
     for slot in range(len(memory.counts)):
-        own.counts[best, slot] += own.rate * memory.experience[slot]
-    copy(memory.counts, own.counts[best])
+        contexts.counts[best, slot] += contexts.rate * memory.experience[slot]
+    copy(memory.counts, contexts.counts[best])
 
 
 @part
-def _night(own: _Contexts, memory: Memory) -> None:
-    if normalise(own.today) == 0.0:
+def _night(contexts: _Contexts, memory: Memory) -> None:
+    if normalise(contexts.today) == 0.0:
         return
-    for context in range(own.used):
-        if own.today[context] > 0.0:
+    for context in range(contexts.used):
+        if contexts.today[context] > 0.0:
             sleep_on(
-                own.reduced, memory, own.mornings[context], own.counts[context], own.today[context]
+                contexts.reduced,
+                memory,
+                contexts.mornings[context],
+                contexts.counts[context],
+                contexts.today[context],
             )
-    fill(own.today, 0.0)
-    copy(memory.counts, own.counts[int(own.context)])
+    fill(contexts.today, 0.0)
+    copy(memory.counts, contexts.counts[int(contexts.context)])

@@ -39,9 +39,9 @@ class Doubt(Rule):
 
     def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
         used = np.zeros(len(memory.group_start) - 1)
-        own = _Doubter(evidence=builder.evidence, after=self.after, used=used)
-        night = Night(rule=_judge.bind(own), every=1)
-        return Hooks(own, _watch.bind(own), night, lasting=own.views("used"))
+        doubter = _Doubter(evidence=builder.evidence, after=self.after, used=used)
+        night = Night(rule=_judge.bind(doubter), every=1)
+        return Hooks(doubter, _watch.bind(doubter), night, lasting=doubter.views("used"))
 
 
 class _Doubter(Struct):
@@ -52,19 +52,19 @@ class _Doubter(Struct):
 
 
 @part
-def _watch(own: _Doubter, memory: Memory) -> None:
-    for group in range(len(own.used)):
+def _watch(doubter: _Doubter, memory: Memory) -> None:
+    for group in range(len(doubter.used)):
         for slot in range(memory.group_start[group], memory.group_start[group + 1]):
-            own.used[group] += memory.experience[slot]
+            doubter.used[group] += memory.experience[slot]
 
 
 @part
-def _judge(own: _Doubter, memory: Memory) -> None:
-    failed = memory.success == 0.0 and own.evidence.step >= own.after
-    for group in range(len(own.used)):
-        if failed and own.used[group] > 0.0:
-            keep = own.keep ** min(own.used[group], 1.0)
+def _judge(doubter: _Doubter, memory: Memory) -> None:
+    failed = memory.success == 0.0 and doubter.evidence.step >= doubter.after
+    for group in range(len(doubter.used)):
+        if failed and doubter.used[group] > 0.0:
+            keep = doubter.keep ** min(doubter.used[group], 1.0)
             for slot in range(memory.group_start[group], memory.group_start[group + 1]):
                 gained = memory.counts[slot] - memory.prior[slot]
                 memory.counts[slot] = memory.prior[slot] + keep * gained
-        own.used[group] = 0.0
+        doubter.used[group] = 0.0

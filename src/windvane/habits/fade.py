@@ -37,8 +37,8 @@ class Fade(Rule):
         if self.ties and len(tables) > 1:
             raise Error(f"Fade's ties are for one table. Name it, such as {tables[0].name!r}.")
         slots = tied_slots(tables[0], self.ties) if self.ties else np.arange(len(memory.counts))
-        own = _Fader(slots=as_indices(slots))
-        return Hooks(own, night=Night(rule=_night.bind(own), every=self.day))
+        fader = _Fader(slots=as_indices(slots))
+        return Hooks(fader, night=Night(rule=_night.bind(fader), every=self.day))
 
 
 class _Fader(Struct):
@@ -47,7 +47,7 @@ class _Fader(Struct):
 
 
 @part
-def _night(own: _Fader, memory: Memory) -> None:
-    for slot in own.slots:
+def _night(fader: _Fader, memory: Memory) -> None:
+    for slot in fader.slots:
         gained = memory.counts[slot] - memory.prior[slot]
-        memory.counts[slot] = memory.prior[slot] + own.keep * gained
+        memory.counts[slot] = memory.prior[slot] + fader.keep * gained

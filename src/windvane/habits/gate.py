@@ -28,8 +28,8 @@ class Gate(Rule):
         return True
 
     def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
-        own = _Gate()
-        return Hooks(own, _filter.bind(own))
+        gate = _Gate()
+        return Hooks(gate, _filter.bind(gate))
 
 
 class _Gate(Struct):

@@ -67,7 +67,7 @@ class Grow(Rule):
         capacity, horizon = builder.policies.actions.shape
         if len(memory.prior) < capacity or np.ptp(memory.prior) or not tables[0].learnable.all():
             raise Error("Under Grow, policies share places, so give them all one prior count.")
-        own = _Grower(
+        grower = _Grower(
             policies=builder.policies.actions,
             actions=len(builder.decision.action_score),
             seed=builder.shared(proposal_seed),
@@ -76,12 +76,12 @@ class Grow(Rule):
             parents=np.zeros(capacity),
             proposal=np.zeros(horizon, np.int64),
         )
-        builder.after_action.append(_stir.bind(own))
+        builder.after_action.append(_stir.bind(grower))
         return Hooks(
-            own,
-            night=Night(rule=_night.bind(own), every=self.day or 0),
-            lasting=own.views("kept") | own.stream.views("position"),
-            diagnostics=own.views("kept"),
+            grower,
+            night=Night(rule=_night.bind(grower), every=self.day or 0),
+            lasting=grower.views("kept") | grower.stream.views("position"),
+            diagnostics=grower.views("kept"),
         )
 
 
@@ -101,38 +101,38 @@ class _Grower(Struct):
 
 
 @part
-def _stir(own: _Grower, learning: Learning) -> None:
+def _stir(grower: _Grower, learning: Learning) -> None:
     """Make the stream depend on this step's outcomes and action."""
     evidence = learning.evidence
     if evidence.learn:
         for outcome in evidence.outcomes[evidence.row]:
-            reseed(own.stream, own.stream.position, outcome, evidence.action)
+            reseed(grower.stream, grower.stream.position, outcome, evidence.action)
 
 
 @part
-def _night(own: _Grower, memory: Memory) -> None:
+def _night(grower: _Grower, memory: Memory) -> None:
     mass = seen = 0.0
-    for policy in range(len(own.held)):
-        own.parents[policy] = max(memory.counts[policy] - memory.prior[policy], 0.0)
+    for policy in range(len(grower.held)):
+        grower.parents[policy] = max(memory.counts[policy] - memory.prior[policy], 0.0)
         mass += memory.prior[policy] + memory.floor[0]
-        seen += own.parents[policy]
-    own.kept = 0.0
-    for policy in range(len(own.held)):
-        prior, gained = memory.prior[policy] + memory.floor[0], own.parents[policy]
-        reduced = own.reduce * prior
+        seen += grower.parents[policy]
+    grower.kept = 0.0
+    for policy in range(len(grower.held)):
+        prior, gained = memory.prior[policy] + memory.floor[0], grower.parents[policy]
+        reduced = grower.reduce * prior
         evidence = rising(reduced, gained) - rising(prior, gained)
         evidence += rising(mass, seen) - rising(mass - prior + reduced, seen)
-        own.held[policy] = evidence < 0.0
-        own.parents[policy] = gained if evidence < 0.0 else 0.0
-        own.kept += own.held[policy]
-        memory.counts[policy] = memory.prior[policy] + own.keep * own.parents[policy]
-    has_parents = normalise(own.parents) > 0.0
-    reseed(own.stream, own.stream.position, own.seed[0], 0)
-    for policy in range(len(own.held)):
-        if not own.held[policy]:
-            _propose(own, has_parents and uniform(own.stream) >= own.random)
-            copy(own.policies[policy], own.proposal)
-            own.held[policy] = 1
+        grower.held[policy] = evidence < 0.0
+        grower.parents[policy] = gained if evidence < 0.0 else 0.0
+        grower.kept += grower.held[policy]
+        memory.counts[policy] = memory.prior[policy] + grower.keep * grower.parents[policy]
+    has_parents = normalise(grower.parents) > 0.0
+    reseed(grower.stream, grower.stream.position, grower.seed[0], 0)
+    for policy in range(len(grower.held)):
+        if not grower.held[policy]:
+            _propose(grower, has_parents and uniform(grower.stream) >= grower.random)
+            copy(grower.policies[policy], grower.proposal)
+            grower.held[policy] = 1
 
 
 @inline
@@ -141,30 +141,34 @@ def _below(stream: Stream, end: int) -> int:
 
 
 @kernel
-def _is_held(own: _Grower) -> bool:
-    for policy in range(len(own.held)):
+def _is_held(grower: _Grower) -> bool:
+    for policy in range(len(grower.held)):
         step = 0
-        while step < len(own.proposal) and own.policies[policy, step] == own.proposal[step]:
+        while (
+            step < len(grower.proposal) and grower.policies[policy, step] == grower.proposal[step]
+        ):
             step += 1
-        if step == len(own.proposal) and own.held[policy]:
+        if step == len(grower.proposal) and grower.held[policy]:
             return True
     return False
 
 
 @kernel
-def _propose(own: _Grower, varies: bool) -> None:
+def _propose(grower: _Grower, varies: bool) -> None:
     """Fill `proposal` with a policy that is not held. One exists, as a place is empty."""
-    stream, proposal = own.stream, own.proposal
+    stream, proposal = grower.stream, grower.proposal
     for _ in range(TRIES if varies else 0):
-        copy(proposal, own.policies[draw(stream, own.parents)])
+        copy(proposal, grower.policies[draw(stream, grower.parents)])
         changed = _below(stream, len(proposal))
-        proposal[changed] = (proposal[changed] + 1 + _below(stream, own.actions - 1)) % own.actions
-        for step in range(changed + 1, len(proposal) if uniform(stream) < own.redraw else 0):
-            proposal[step] = _below(stream, own.actions)
-        if not _is_held(own):
+        proposal[changed] = (
+            proposal[changed] + 1 + _below(stream, grower.actions - 1)
+        ) % grower.actions
+        for step in range(changed + 1, len(proposal) if uniform(stream) < grower.redraw else 0):
+            proposal[step] = _below(stream, grower.actions)
+        if not _is_held(grower):
             return
     while True:
         for step in range(len(proposal)):
-            proposal[step] = _below(stream, own.actions)
-        if not _is_held(own):
+            proposal[step] = _below(stream, grower.actions)
+        if not _is_held(grower):
             return

@@ -65,10 +65,14 @@ class Sleep(Rule):
         return super()._ranges() | {"inclusion": _INCLUSION}
 
     def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
-        own = _Sleeper(reduced=self._reduced_models(memory), morning=np.zeros(len(memory.counts)))
-        night = Night(rule=_night.bind(own), every=self.day or 0)
-        tunable = {name: own.reduced.view(name) for name in self._ranges()}
-        return Hooks(own, night=night, lasting=own.views("morning", "has_morning"), cells=tunable)
+        sleeper = _Sleeper(
+            reduced=self._reduced_models(memory), morning=np.zeros(len(memory.counts))
+        )
+        night = Night(rule=_night.bind(sleeper), every=self.day or 0)
+        tunable = {name: sleeper.reduced.view(name) for name in self._ranges()}
+        return Hooks(
+            sleeper, night=night, lasting=sleeper.views("morning", "has_morning"), cells=tunable
+        )
 
     def _reduced_models(self, memory: Memory) -> ReducedModels:
         size, method = int(np.diff(memory.group_start).max()), METHODS.index(self.method)

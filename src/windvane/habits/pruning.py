@@ -40,9 +40,11 @@ class Prune(Rule):
     def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
         if any(table.kind == "C" for table in tables):
             raise Error("Pruning C would make an outcome infinitely bad. Prune A, B, D or E.")
-        own = _Pruner()
-        night = Night(rule=_night.bind(own), every=self.day or 0)
-        return Hooks(own, night=night, lasting=own.views("pruned"), diagnostics=own.views("pruned"))
+        pruner = _Pruner()
+        night = Night(rule=_night.bind(pruner), every=self.day or 0)
+        return Hooks(
+            pruner, night=night, lasting=pruner.views("pruned"), diagnostics=pruner.views("pruned")
+        )
 
 
 class _Pruner(Struct):
@@ -64,11 +66,11 @@ def _prune_group(pruner: _Pruner, memory: Memory, first: int, end: int, floor: f
             gained = max(memory.counts[slot] - memory.prior[slot], 0.0)
             if memory.pinned[slot] >= 0.0 or prior <= REDUCED:
                 continue
-            own = rising(REDUCED, gained) - rising(prior, gained)
-            if own + rising(mass, seen) - rising(mass - prior + REDUCED, seen) <= 0.0:
+            log_ratio = rising(REDUCED, gained) - rising(prior, gained)
+            if log_ratio + rising(mass, seen) - rising(mass - prior + REDUCED, seen) <= 0.0:
                 kept += gained
                 continue
-            evidence, reduced_mass = evidence + own, reduced_mass - prior + REDUCED
+            evidence, reduced_mass = evidence + log_ratio, reduced_mass - prior + REDUCED
             if not deciding:
                 memory.pinned[slot] = 0.0
                 pruner.pruned += 1.0

@@ -114,8 +114,16 @@ def counting_agents(model: Model, base: Component, habits: Component) -> Builder
     return _builders(model, family, base)
 
 
-def _builders(model: Model, family: Mapping[str, Component], base: Component, kind: type[Candidate] = Candidate) -> Builders:
-    return {name: functools.partial(candidate, model, parts + base, kind) for name, parts in family.items()}
+def _builders(
+    model: Model,
+    family: Mapping[str, Component],
+    base: Component,
+    kind: type[Candidate] = Candidate,
+) -> Builders:
+    return {
+        name: functools.partial(candidate, model, parts + base, kind)
+        for name, parts in family.items()
+    }
 
 
 _NOVELTY = Component(
@@ -144,7 +152,9 @@ def choosing_agents(world: Bandit) -> Builders:
         "no-information": fading + SIGNED_HABITS,
         "no-forgetting": Component(rules={"A": [Accumulate()]}) + SIGNED_HABITS + _NOVELTY,
         "no-recency": recent("A", 0.0) + SIGNED_HABITS + _NOVELTY,
-        "recency-only": Component(rules={"A": [Recency(1.0, overwrite)]}) + SIGNED_HABITS + _NOVELTY,
+        "recency-only": Component(rules={"A": [Recency(1.0, overwrite)]})
+        + SIGNED_HABITS
+        + _NOVELTY,
         "free-recency": fading + free + SIGNED_HABITS + _NOVELTY,
     }
     return _builders(world.model(), family, _precision(world.graded), BanditCandidate)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from windvane._jit import  Floats, Ints3, Part, Struct, call, in_lockstep, inline, part
+from windvane._jit import Floats, Ints3, Part, Struct, call, in_lockstep, inline, part
 from windvane.agent import Agent
 from windvane.core import Evidence
 from windvane.core.outcomes import SOFT
@@ -32,7 +32,7 @@ class BanditCandidate(Candidate):
     outcome, and moves neither that point nor any habit.
 
     Args:
-        saturating: Take an amount x as the reward 1/2 + tanh(x / (2 unit)) / 2, for the gambling task.
+        saturating: For the gambling task, take an amount x as the reward sigmoid(x / unit).
     """
 
     def __init__(
@@ -44,6 +44,13 @@ class BanditCandidate(Candidate):
 
     def _indexed(self, choices: Choices | Trials) -> Trials:
         trials = super()._indexed(choices)
+        if isinstance(choices, Trials) and trials.success is None:
+            raise Error(
+                "The model learns from rewards. Name their column with --column outcome=NAME and, "
+                "if they are amounts, the worst and the best with --outcome-range LOW,HIGH"
+            )
+        if self._saturating and isinstance(choices, Choices):
+            raise Error("The model needs each card's amount. Read a table with windvane.fit.read.")
         _check_forgone(trials)
         return trials
 
@@ -97,8 +104,8 @@ def _check_forgone(trials: Trials) -> None:
     offered = trials.sizes[0] if trials.available is None else trials.available[:, 0].sum(axis=1)
     if (unclear := ~np.isnan(forgone) & (offered != 2)).any():
         raise Error(
-            f"{trials.place(unclear)} has a forgone outcome, but not just two options on offer. Name "
-            "those with --column available=A,B or leave it unread with --column forgone="
+            f"{trials.place(unclear)} has a forgone outcome, but not just two options on offer. "
+            "Name those with --column available=A,B or leave it unread with --column forgone="
         )
     low, high = trials.outcome_range
     if (outside := (forgone < low) | (forgone > high)).any():
@@ -139,7 +146,9 @@ def _count_forgone(feedback: _Feedback, evidence: Evidence, amount: float) -> No
         if offered and option != history.actions[row, 0]:
             for outcome in range(LOSS, WIN + 1):
                 slot = feedback.slots[outcome, history.outcomes[row, 0, 0], 1 + option]
-                feedback.experience[slot] += evidence.weights[evidence.row, feedback.first + outcome]
+                feedback.experience[slot] += evidence.weights[
+                    evidence.row, feedback.first + outcome
+                ]
     _show(feedback, evidence, history.success[row])
     evidence.commands, evidence.shown[_FEEDBACK] = commands, shown
 

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from windvane.agent import Agent
-from windvane.habits import Gate, Practice, Repetition, Staying, Succession
 from windvane.estimate.parameters import Parameter
+from windvane.habits import Gate, Practice, Repetition, Staying, Succession
 from windvane.memory import Decay, Recency, Reference
 from windvane.memory.base import Rule
 from windvane.model import Counts, Model
@@ -143,7 +143,7 @@ def _reversal_model(world: reversal.Reversal) -> Model:
 
 
 def two_steps(world: two_step.TwoStep) -> Candidate:
-    """For the two-step task. The fast habit is E, in which an action that went unpaid counts less."""
+    """For the two-step task. The fast habit is E, in which an unpaid action counts for less."""
     links = {name: link for name, link in _CHOOSING.items() if name != "precision"} | {
         "precision.0": _CHOOSING["precision"],
         "precision.1": lambda precision_2, practice: precision_2 / PRACTISED**practice,
@@ -164,7 +164,9 @@ def _two_step_model(world: two_step.TwoStep) -> Model:
     states = np.eye(first + len(ends))
     moves = np.repeat(states[:, :, None], 2, axis=2)
     moves[:, two_step.START] = 0
-    moves[two_step.LEFT : first, two_step.START] = np.where(np.eye(2), world.common, 1 - world.common)
+    moves[two_step.LEFT : first, two_step.START] = np.where(
+        np.eye(2), world.common, 1 - world.common
+    )
     moves[:, two_step.LEFT : first] = states[:, first:].reshape(-1, 2, 2)
     paying, choosing = np.zeros((len(places), len(states)), bool), np.zeros((2, len(states)), bool)
     paying[first:, first:] = choosing[:, :first] = True

@@ -59,7 +59,14 @@ _FIXED = {
     "lapse": 0.01,
 }
 _FIXED_BY_TASK = {
-    "graded": {"optimism": 0.5, "reference_slope": 1.3, "reference_start": 1.0, "reference_carry": 0.9, "overwrite": 0.92, "habit_forgetting": 0.92},
+    "graded": {
+        "optimism": 0.5,
+        "reference_slope": 1.3,
+        "reference_start": 1.0,
+        "reference_carry": 0.9,
+        "overwrite": 0.92,
+        "habit_forgetting": 0.92,
+    },
     "gambling": {"reference_start": 0.7, "overwrite": 0.7},
     "go-no-go": {"reference_start": 0.68, "overwrite": 0.3, "habit_forgetting": 0.22},
     "two-step": {"overwrite": 0.4, "habit_forgetting": 0.5},
@@ -91,7 +98,7 @@ _PARTS = {
 
 
 def settled(model: Full, world: World) -> Full:
-    """A model in which any of `PARAMETERS` are free, with its priors and fixed values for a task."""
+    """Give a model whose `PARAMETERS` are all free its priors, fixed values and parts."""
     task, has = "graded" if getattr(world, "graded", False) else world.kind, set(model.parameters)
     priors, fixed = _PRIORS_BY_TASK.get(task, {}), _FIXED | _FIXED_BY_TASK.get(task, {})
     model = model.freeing({name: each for name, each in priors.items() if name in has})

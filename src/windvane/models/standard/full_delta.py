@@ -18,7 +18,13 @@ import numpy as np
 from windvane.errors import Error
 from windvane.models import Rival
 from windvane.models.bandit_candidate import unit_of
-from windvane.models.full_parameters import PARAMETERS, PRACTICE_TIMESCALE, PRACTISED, STAYING_KEEP, settled
+from windvane.models.full_parameters import (
+    PARAMETERS,
+    PRACTICE_TIMESCALE,
+    PRACTISED,
+    STAYING_KEEP,
+    settled,
+)
 from windvane.models.standard.hybrid7 import planned
 from windvane.worlds.experiments import Bandit, Gambling, GoNoGo
 from windvane.worlds.reversal import HINT, HINTED, Reversal
@@ -69,11 +75,12 @@ def learn(values, counts, option, liked, overwrite):
 
 
 def full_delta(
-    trial, values, counts, fast, slow, last, stays, successors, shift, trials, precision, forgetting,
-    overwrite, optimism, information, reference_slope, reference_start, reference_rate,
+    trial, values, counts, fast, slow, last, stays, successors, shift, trials, precision,
+    forgetting, overwrite, optimism, information, reference_slope, reference_start, reference_rate,
     reference_carry, habit, habit_forgetting, slow_habit, slow_forgetting, sequence,
     sequence_forgetting, staying, practice, lapse, press_win, press_avoid, hint_value, hint_trust,
-    hints, saturation, offer_bits, prediction_error, value, reference, unchosen=0, forgone_reward=math.nan,
+    hints, saturation, offer_bits, prediction_error, value, reference, unchosen=0,
+    forgone_reward=math.nan,
 ):  # fmt: skip
     s, options = trial.situation, trial.options
     shift[0] *= reference_carry if trial.first else 1.0
@@ -94,13 +101,17 @@ def full_delta(
     for left in range(options if options > 2 else 0):
         successors[s * options + left] *= 1 - sequence_forgetting
         successors[s * options + left, choice] += last[s, left]
-    stays[s] = repeat(choice, fast[s], slow[s], last[s], stays[s], habit_forgetting, slow_forgetting)
+    stays[s] = repeat(
+        choice, fast[s], slow[s], last[s], stays[s], habit_forgetting, slow_forgetting
+    )
     trials[0] += 1
     values += forgetting * (optimism - values)
     counts *= 1 - forgetting
     if hints and choice == HINT:
         for option in range(HINT):
-            learn(values[s], counts[s], option, 1.0 * (option == trial.outcome - HINTED), hint_trust)
+            learn(
+                values[s], counts[s], option, 1.0 * (option == trial.outcome - HINTED), hint_trust
+            )
     elif trial.feedback:
         reward, point = trial.reward, reference_start + shift[0]
         if saturation > 0:
@@ -125,12 +136,22 @@ def two_steps(
     value[0], reference[0] = planned(values[LEFT:], usual), point
     logits = scale * precision * planned(worth[LEFT:], usual) + model_free * values[START]
     z, both = START, np.ones(2)
-    a = choose(trial, logits + habits(fast[z], slow[z], last[z], stays[z], habit, slow_habit, staying), lapse, both)
+    a = choose(
+        trial,
+        logits + habits(fast[z], slow[z], last[z], stays[z], habit, slow_habit, staying),
+        lapse,
+        both,
+    )
     stays[z] = repeat(a, fast[z], slow[z], last[z], stays[z], habit_forgetting, slow_forgetting)
     z = trial.outcome
     value[1], reference[1] = values[z], point
     logits = scale * precision_2 * worth[z]
-    c = choose(trial, logits + habits(fast[z], slow[z], last[z], stays[z], habit_2, slow_habit, staying), lapse, both)
+    c = choose(
+        trial,
+        logits + habits(fast[z], slow[z], last[z], stays[z], habit_2, slow_habit, staying),
+        lapse,
+        both,
+    )
     stays[z] = repeat(c, fast[z], slow[z], last[z], stays[z], habit_forgetting, slow_forgetting)
     trials[0] += 1
     values += forgetting * (optimism - values)
