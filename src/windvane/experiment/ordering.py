@@ -32,6 +32,7 @@ from windvane.experiment.table import Table
 from windvane.experiment.trials import Flags
 
 _PARTS = ("session", "block")
+_COUNTS = re.compile(r"t|order|.*this(trial)?n|.*trials?(n[a-z]*|i(ndex|dx)?|count.*|#)?")
 _EARLY = re.compile(r"pre|base|prac|train|learn|first|before")  # only to suggest an order
 
 
@@ -110,8 +111,8 @@ def _name_people(table: Table) -> None:
         plain = name if isinstance(plain, float) and (abs(plain) > 1e15 or plain % 1) else plain
         if (first := spellings.setdefault(plain, name)) != name:
             raise QuestionError(
-                f"{table.cell('participant', names == name)}: {name!r} is nearly {first!r}. If they "
-                f"are one person, mend it; if they are two, add --codes participant={EXACT}",
+                f"{table.cell('participant', names == name)}: {name!r} is nearly {first!r}. If "
+                f"they are one person, mend it; if they are two, add --codes participant={EXACT}",
                 codes={"participant": [EXACT]},
             )
 
@@ -119,6 +120,9 @@ def _name_people(table: Table) -> None:
 def _times(table: Table) -> tuple[Floats, str]:
     """What orders the trials of a block, and its role; or zeros, if only the rows do."""
     if "trial" in table:
+        index, labels = pd.factorize(table.text("trial"))
+        if np.isnan(as_numbers(labels)).all() and (ranks := _evident_order(labels)) is not None:
+            return ranks[index], "trial"
         numbers = table.decoded("trial")
         lacking = pd.Series(np.isnan(numbers)).groupby(table.person).transform("all").to_numpy()
         if (blank := np.isnan(numbers) & ~(lacking & (len(table.sheets) > 1))).any():
@@ -141,11 +145,30 @@ def _times(table: Table) -> tuple[Floats, str]:
                     columns={"date": ""},
                 )
             return ranks[index], "date"
+    _check_unread_order(table)
     return np.zeros(len(table)), ""
 
 
+def _check_unread_order(table: Table) -> None:
+    """Ask about a column that seems to give the trials another order than their rows have."""
+    keys = [table.person, *(pd.factorize(table.text(role))[0] for role in _PARTS)]
+    for title in table.unused if "trial" not in table.scheme.columns else ():
+        counts, cells = _COUNTS.fullmatch(folded(title)), table.columns[title]
+        if counts or ("time" in folded(title) and ":" in cells[0]):
+            index, labels = pd.factorize(cells)
+            if (ranks := _evident_order(labels)) is None or _repeats(*keys, index).any():
+                continue
+            if (back := pd.Series(ranks[index]).groupby(keys).diff() < 0).any():
+                raise QuestionError(
+                    f"{table.cell(title, back)} is earlier than the row above. If that column has "
+                    f"the trials' order, add {option('column', 'trial', title)}; if the rows are "
+                    "in order, add --column trial=",
+                    columns={"trial": title},
+                )
+
+
 def _evident_order(labels: Sequence[str]) -> Any:
-    """Their ranks, if they are numbers, dates, or one word with numbers such as block2 and block10."""
+    """Their ranks, if they are numbers, dates, or one word with numbers such as block10."""
     if not np.isnan(numbers := as_numbers(np.array(labels, object))).any():
         return numbers
     pieces = [re.split(r"(\d+)", label.casefold()) for label in labels]
@@ -214,9 +237,8 @@ def _ranks_by(table: Table, role: str, title: str, cells: Cells, needed: Flags, 
             if orders[key] is not None and len(labels) == len(set(codes[rows])):
                 found = orders[key][index]
                 break
-        one_file = len(set(table.origins[rows, 0])) == 1
-        if found is None or (not timed and one_file and (np.diff(found) < 0).any() and role == "block"
-                             and "session" not in table):  # fmt: skip
+        by_rows = not timed and "session" not in table and len(set(table.origins[rows, 0])) == 1
+        if found is None or (by_rows and (np.diff(found) < 0).any()):
             levels = [listed([code]) for code in dict.fromkeys(codes[several])][:40]
             likely = sorted(levels, key=lambda level: not _EARLY.match(level))
             raise QuestionError(
@@ -251,9 +273,10 @@ def _told_by(name: str, role: str, table: Table) -> str:
 
 def _in_two_files(table: Table, at: int) -> Error:
     return QuestionError(
-        f"Participant {shown(table.people[table.person[at]])} of {table.source(at)} is in an earlier "
-        f"table too. If these are one person's sessions, say so with {_told_by(FILE, 'session', table)}; "
-        f"if they are different people, with {_told_by(FILE, 'participant', table)}",
+        f"Participant {shown(table.people[table.person[at]])} of {table.source(at)} is in an "
+        "earlier table too. If that is a copy, leave it out. If these are one person's sessions, "
+        f"say so with {_told_by(FILE, 'session', table)}; if they are different people, with "
+        f"{_told_by(FILE, 'participant', table)}",
         columns={"session": [FILE, *table.places.get("session", [])]},
     )
 
