@@ -124,8 +124,33 @@ def fit(
     ] = None,
     draws: Annotated[
         int | None,
-        typer.Option(help="The most from each chain, which stop once they agree. [default: 2000]"),
+        typer.Option(help="The most from each chain, which stop once they agree. [default: 10000]"),
     ] = None,
+    test: Annotated[
+        list[str] | None,
+        typer.Option(metavar="EFFECT", help='Named in advance, such as "rate ~ group". Repeatable.'),
+    ] = None,
+    quantity: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=SUM", help='Also find effects on it: "gain=beta * rate".'),
+    ] = None,
+    shared: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PARAMETER", help="It has one value for the whole group."),
+    ] = None,
+    heavy_tails: Annotated[
+        bool, typer.Option("--heavy-tails", help="Let outlying people weigh less.")
+    ] = False,
+    mixture: Annotated[
+        bool, typer.Option("--mixture", help="Allow for people who respond at random.")
+    ] = False,
+    prior: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=WIDTH", help="Of the group, such as effect=0.5 or rate.spread=1."),
+    ] = None,
+    rope: Annotated[
+        float, typer.Option(help="The largest negligible effect, in SDs between people.")
+    ] = 0.1,
     starts: Starts = 20,
     holdout: Annotated[
         float, typer.Option(help="Also refit without this share of the last trials, and score it.")
@@ -138,6 +163,7 @@ def fit(
 ) -> None:
     """Fit models to participants' choices. If it is stopped, the same command resumes it."""
     from windvane.estimate.fitter import Procedure
+    from windvane.estimate.groups.options import GroupOptions
     from windvane.fit.analysis import Analysis
     from windvane.fit.estimation import fit_people
     from windvane.fit.reading import read
@@ -153,18 +179,11 @@ def fit(
     ranges = {
         n: ends.split(",") for n, ends in _by_role(covariate_range, "--covariate-range").items()
     }
+    priors, derived = _numbers(prior, "--prior", "effect=0.5"), _by_role(quantity, "--quantity")
+    group = GroupOptions(shared or (), heavy_tails, mixture, priors, test or (), derived, rope)
+    about = formula, covariates, covariate_id, ranges
     try:
-        analysis = Analysis.of(
-            data,
-            model or None,
-            procedure,
-            formula,
-            covariates,
-            covariate_id,
-            ranges,
-            times,
-            by or (),
-        )
+        analysis = Analysis.of(data, model or None, procedure, *about, times, by or (), group)
     except Error:
         print(data, flush=True)
         raise
@@ -231,10 +250,7 @@ def recover(
     from windvane.fit.recovery import recover_with
 
     procedure, folder = Procedure(method, starts, 0.0, seed), out or Path("results", "recovery")
-    try:
-        sizes = {name: float(d) for name, d in _by_role(effect, "--effect").items()} or None
-    except ValueError:
-        raise Error("--effect takes a parameter and a number, such as forgetting=0.8.") from None
+    sizes = _numbers(effect, "--effect", "forgetting=0.8") or None
     earlier = Results(like) if like else None
     if earlier and not (earlier.kind == "fit" and earlier.finished):
         raise Error(f"{like} holds no finished fit. Run `windvane fit` first.")
@@ -310,6 +326,14 @@ def _by_role(given: list[str] | None, flag: str) -> dict[str, str]:
             + " List several values with commas." * (flag in ("--where", "--codes"))
         )
     return {role: value for role, _, value in parts}
+
+
+def _numbers(given: list[str] | None, flag: str, example: str) -> dict[str, float]:
+    texts = _by_role(given, flag)
+    try:
+        return {name: float(text) for name, text in texts.items()}
+    except ValueError:
+        raise Error(f"{flag} takes a name and a number, such as {example}.") from None
 
 
 def _report(folder: Path, workers: Any) -> None:

@@ -125,9 +125,9 @@ class ByCondition:
 def _within(factor: Factor, cells: pd.DataFrame) -> Coded:
     """A quantity is standardised for each person, so that no one's fit depends on another's values."""
     coded = code_factor(factor, cells)
-    if not coded.within:
+    if factor.cluster or not coded.within:
         raise Error(
-            f"{factor.column} differs only between people, so its effect needs --method hierarchical."
+            f"An effect of {factor.column} between people needs --method hierarchical."
         )
     if coded.levels:
         return coded
@@ -165,7 +165,8 @@ def _anchored(
     ]
     chosen: list[int] = []
     for row in range(cells, len(matrix)):
-        chosen += [row] * (np.linalg.matrix_rank(matrix[[*chosen, row]]) > len(chosen))
+        if np.linalg.matrix_rank(matrix[[*chosen, row]]) > len(chosen):
+            chosen.append(row)
     names = [
         ",".join(
             f"{c}={v}" if isinstance(v, str) else f"{c}={label(float(v))}sd"

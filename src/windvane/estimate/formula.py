@@ -1,7 +1,8 @@
 """A formula over covariates, parsed and never evaluated.
 
 formulaic does the algebra of terms. Whatever it would hand to Python is refused here, except for
-two forms that are only matched: `C(column)` or `C(column, "reference")`, and `I(column)` or `I(column ** 2)`.
+forms that are only matched: `C(column)`, `C(column, "reference")`, `I(column)`, `I(column ** 2)`
+and `(1 | column)`.
 """
 
 import re
@@ -10,14 +11,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from windvane.errors import Error, match, shown
+from windvane.estimate.groups.options import GroupOptions
 
 MAX_LENGTH, MAX_TERMS = 1000, 64
 _NAME = r"(?:`([^`]+)`|([^\W\d][\w.]*))"
 _CATEGORY = re.compile(rf"C\({_NAME}(?:, *(?:'([^']*)'|\"([^\"]*)\"|(-?[\d.]+)))?\)")
 _POWER = re.compile(rf"I\({_NAME} *(?:(?:\*\*|\^) *([1-4]))?\)")
+_CLUSTER = re.compile(rf"(?:^|\+) *\( *1 *\| *{_NAME} *\) *(?=\+|$)")
 _FORMS = (
-    'It takes columns joined by + : and *, C(column), C(column, "reference"), I(column) and I(column**2). '
-    "Put `a name with spaces` in backticks, and make anything else a column of its own."
+    'It takes columns joined by + : and *, C(column), C(column, "reference"), I(column), '
+    "I(column**2) and (1 | column). Put `a name with spaces` in backticks, and make anything else "
+    "a column of its own."
 )
 
 
@@ -29,6 +33,7 @@ class Factor:
     power: int = 1
     category: bool | None = None  # unless the formula says, the values do
     reference: str | None = None
+    cluster: bool = False  # its levels have random intercepts
 
 
 Term = tuple[Factor, ...]  # a product
@@ -46,6 +51,7 @@ class Question:
         values: By person and column, `[trial]`: numbers, or the labels of a category.
         lengths: Each person's number of trials.
         notes: What was assumed, for the user.
+        options: Of a group model.
     """
 
     formulas: dict[str, str]
@@ -53,6 +59,7 @@ class Question:
     values: dict[str, dict[str, list[float | str]]]
     lengths: dict[str, int]
     notes: list[str] = field(default_factory=list)
+    options: GroupOptions = field(default_factory=GroupOptions)
 
     def terms_of(self, parameter: str) -> list[Term]:
         """The terms besides the intercept."""
@@ -90,10 +97,14 @@ def parse(text: Any, columns: Collection[str]) -> list[Term]:
 
     if not isinstance(text, str) or not 0 < len(text.strip()) <= MAX_LENGTH:
         raise Error(f'A formula is a short text such as "group + age", not {shown(text)}.')
-    what, bare = f"The formula {shown(text)}", re.sub(r"`[^`]*`|'[^']*'|\"[^\"]*\"", "x", text)
-    if "|" in bare:
+    what, clusters = f"The formula {shown(text)}", _CLUSTER.findall(text := text.strip())
+    text = _CLUSTER.sub("", text).strip(" +") or "1" if clusters else text
+    names = dict.fromkeys(quoted or plain for quoted, plain in clusters)
+    bare = re.sub(r"`[^`]*`|'[^']*'|\"[^\"]*\"", "x", text)
+    if "|" in bare or "participant" in names:
         raise Error(
-            f"{what} needs no '|': each person has their own intercepts and slopes already."
+            f"{what} needs no such '|': each person has their own intercepts and slopes already. "
+            "For sites or families, write + (1 | site)."
         )
     if "~" in bare:
         raise Error(f"{what} has more than one '~'. Give each parameter its own --formula.")
@@ -115,17 +126,19 @@ def parse(text: Any, columns: Collection[str]) -> list[Term]:
         tuple(_factor(factor, columns, what) for factor in term.factors)
         for term in parsed
         if str(term) != "1"
-    ]
+    ] + [(Factor(_column(name, columns), category=True, cluster=True),) for name in names]
+
+
+def _column(name: str, columns: Collection[str]) -> str:
+    return match("column in the formula:", name, columns)
 
 
 def _factor(parsed: Any, columns: Collection[str], what: str) -> Factor:
-    def column(name: str) -> str:
-        return match("column in the formula:", name, columns)
-
     if parsed.eval_method.value == "lookup":
-        return Factor(column(parsed.expr))
+        return Factor(_column(parsed.expr, columns))
     if found := _CATEGORY.fullmatch(parsed.expr):
-        return Factor(column(found[1] or found[2]), 1, True, found[3] or found[4] or found[5])
+        reference = found[3] or found[4] or found[5]
+        return Factor(_column(found[1] or found[2], columns), 1, True, reference)
     if found := _POWER.fullmatch(parsed.expr):
-        return Factor(column(found[1] or found[2]), int(found[3] or 1), False)
+        return Factor(_column(found[1] or found[2], columns), int(found[3] or 1), False)
     raise Error(f"{what} holds {shown(parsed.expr)}, but a formula never runs code. {_FORMS}")

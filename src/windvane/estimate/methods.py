@@ -12,7 +12,7 @@ from windvane.estimate.conditions import ByCondition
 from windvane.estimate.contract import Likelihood, Responses
 from windvane.estimate.fitter import Fitter, Found, Key
 from windvane.estimate.formula import Question
-from windvane.estimate.groups.hierarchy import design_for, fit_together
+from windvane.estimate.groups.hierarchy import check_question, fit_together
 
 APART = (
     "Never fit groups apart by empirical Bayes and then test their estimates: each is shrunk to "
@@ -23,7 +23,7 @@ APART = (
 def as_fitted(models: Mapping[str, Likelihood], method: str, question: Question) -> dict[str, Any]:
     """The models with the parameters that each person will have, once the question has an answer."""
     if method == "hierarchical":
-        design_for(question, question.values)
+        check_question(models, question)
         return dict(models)
     return {
         name: ByCondition(model, question)
@@ -43,7 +43,10 @@ def fit_all(
     together = fitter.procedure.method == "hierarchical"
     found = fit_together(fitter, trials, question) if together else _fit_apart(fitter, trials)
     found.notes = [*question.notes, *found.notes]
-    return tables.fits_table(fitter.models, trials, found.estimates, found.held_out), found
+    table = tables.fits_table(fitter.models, trials, found.estimates, found.held_out)
+    if together:
+        table = table.merge(found.tables.pop("people"), "left", ["participant", "model"])
+    return table, found
 
 
 def _fit_apart(fitter: Fitter, given: Mapping[Key, Any]) -> Found:

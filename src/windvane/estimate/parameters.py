@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from windvane._jit import Floats, Floats2
-from windvane._settings import FINITE, REQUIRED, Range, Settings, setting
+from windvane._settings import FINITE, REQUIRED, Range, Settings, flag, setting
 from windvane.errors import Error, shown
 
 MAX_PARAMETERS = 64
@@ -22,12 +22,14 @@ class Parameter(Settings):
         low, high: Its bounds.
         typical: The prior's median. By default halfway.
         spread: The prior's standard deviation in z. With 1.5, a prior about halfway is near flat.
+        shared: In a hierarchy it has one value for the whole group, with no spread between people.
     """
 
     low: float = setting(REQUIRED, FINITE)
     high: float = setting(REQUIRED, FINITE)
     typical: float | None = setting(None, FINITE)
     spread: float = setting(1.5, Range(0.01, 100))
+    shared: bool = setting(False, flag)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -76,8 +78,12 @@ class Space:
         if not 0 < len(parameters) <= MAX_PARAMETERS:
             raise Error(f"Free from 1 to {MAX_PARAMETERS} parameters, not {len(parameters)}.")
         self.names = list(parameters)
-        self.declared = {name: each._options() for name, each in parameters.items()}
-        table = np.array([list(options.values()) for options in self.declared.values()])
+        self.declared = {
+            name: {key: value for key, value in each._options().items() if value is not False}
+            for name, each in parameters.items()
+        }
+        self.shared = np.array([each.shared for each in parameters.values()])
+        table = np.array([(p.low, p.high, p.typical, p.spread) for p in parameters.values()])
         self.low, self.high, self.typical, spread = table.T
         self.prior = Prior(self.z_of_x(self.typical), spread)
         self._odds = np.exp(self.prior.mean)

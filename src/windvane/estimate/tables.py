@@ -16,6 +16,7 @@ from windvane.estimate.search.person import Estimate
 LEADING = ("participant", "model", "n_choices", "n_parameters", "nll", "bic", "log_evidence")
 HELD_OUT = ("held_out_choices", "held_out_nll")
 APART = ("choice_nll", "time_nll")  # where a model explains times too
+IN_GROUP = ("pareto_k", "refitted", "p_guessing")
 FLAGS = ("converged", "at_bound", "ridge", "error")
 
 
@@ -23,7 +24,7 @@ def parameter_columns(models: Mapping[str, Likelihood]) -> tuple[list[str], list
     """The columns of the estimates, and those of their intervals."""
     names = list(dict.fromkeys(name for model in models.values() for name in model._space.names))
     ends = [f"{name}_{end}" for name in names for end in ("low", "high")]
-    if taken := set(names) & {*LEADING, *APART, *HELD_OUT, *FLAGS, *ends}:
+    if taken := set(names) & {*LEADING, *APART, *HELD_OUT, *FLAGS, *IN_GROUP, *ends}:
         raise Error(
             f"The table of fits has a column {taken.pop()!r} already. Rename that parameter."
         )

@@ -7,6 +7,7 @@ from typing import Any
 from windvane.errors import Error, match, shown
 from windvane.estimate.fitter import Key, Procedure
 from windvane.estimate.formula import Factor, Question, by_parameter, parse
+from windvane.estimate.groups.options import GroupOptions
 from windvane.experiment.choices import Choices
 from windvane.experiment.coding import folded, listed, quoted
 from windvane.experiment.covariates import Covariates, Value
@@ -44,7 +45,7 @@ class Analysis:
         cls, data: Any, models: Any, procedure: Procedure, formula: Any = None,
         covariates: Any = None, covariate_id: str | None = None,
         covariate_ranges: Mapping[str, Any] | None = None, times: str | None = None,
-        by: str | Sequence[str] = (),
+        by: str | Sequence[str] = (), options: GroupOptions | None = None,
     ) -> "Analysis":  # fmt: skip
         """From the arguments of `estimate`."""
         task, people = data._task if isinstance(data, Data) else None, _people(data)
@@ -65,10 +66,15 @@ class Analysis:
             raise Error(f"No participant could be fitted. {next(faults, 'There are no choices.')}")
         if covariates is not None and procedure.method != "hierarchical":
             raise Error("Covariates need --method hierarchical.")
+        parameters = dict.fromkeys(name for model in chosen.values() for name in model.parameters)
+        options = (options or GroupOptions()).checked(parameters)
+        if options.chosen and procedure.method != "hierarchical":
+            raise Error(f"--{next(iter(options.chosen))} needs --method hierarchical.")
+        if options.mixture and any(model._explains != ("choice",) for model in chosen.values()):
+            raise Error("--mixture is for models of choices alone, where guessing has a meaning.")
         about = Covariates(
             covariates, raw, people.keys() - raw.keys(), covariate_id, covariate_ranges
         )
-        parameters = dict.fromkeys(name for model in chosen.values() for name in model.parameters)
         formulas = by_parameter(formula, parameters) or by_parameter(
             usual.get("formula"), parameters
         )
@@ -77,7 +83,7 @@ class Analysis:
             chosen,
             procedure,
             trials,
-            question_of(formulas, about),
+            replace(question_of(formulas, about), options=options),
             times,
             by,
             splits_of(raw, by),

@@ -21,15 +21,17 @@ from windvane.engine.notices import warn
 from windvane.errors import Error, ModelWarning
 from windvane.estimate import tables
 from windvane.estimate.fitter import Fitter, Found, Key, Procedure
-from windvane.estimate.groups.summaries import read_posterior, write_posterior
+from windvane.estimate.groups.netcdf import read_posterior, write_posterior
+from windvane.estimate.groups.options import USUAL_ROPE, GroupOptions
 from windvane.estimate.methods import as_fitted, fit_all
 from windvane.experiment.reading import Data
 from windvane.experiment.trials import Trials
 from windvane.fit import checking
 from windvane.fit.analysis import Analysis
 from windvane.fit.reading import keep_design
+from windvane.report.notebook.tables import fits_html
 
-_ABOUT_GROUPS = ("group", "effects", "spreads", "reliability", "conditions")
+_ABOUT_GROUPS = ("group", "effects", "spreads", "correlations", "reliability", "conditions", "checks")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,15 +41,19 @@ class Fits:
     Attributes:
         table: A row per participant and model: `n_choices`, `nll`, `bic`, `log_evidence`, the
             parameters with their 95% intervals, held-out scores, and the flags `converged`,
-            `at_bound`, `ridge` and `error`.
+            `at_bound`, `ridge` and `error`. Under "empirical-bayes" and "hierarchical" the estimates
+            are shrunk together, so they are not for t-tests or for correlating: put the covariate in
+            `formula` and read `effects`, or read `correlations`.
         comparison: A row per model: totals, and random-effects selection on the evidence.
         regressors: A row per model and choice, with the hidden variables at that moment.
         group: Under empirical Bayes, each parameter's distribution in the population.
         effects: In a hierarchy, a row per model, parameter and term, with its 95% interval.
         spreads: Likewise, the standard deviations between people.
+        correlations: Likewise, of each two parameters across people.
+        checks: The best model's posterior predictive checks, if there is a folder `out`.
         reliability: With sessions or conditions, how far people's parameters correlate across them.
         conditions: Where a formula has terms within people, each person's parameters in each.
-        draws: By model: `effect`, `spread` and `person`, as in `posterior.nc`.
+        draws: By model: `effect`, `spread`, `correlation`, `person` and `log_likelihood`, as in `posterior.nc`.
         notes: What should be known before these results are used.
     """
 
@@ -59,13 +65,13 @@ class Fits:
     spreads: pd.DataFrame | None = field(default=None, repr=False)
     reliability: pd.DataFrame | None = field(default=None, repr=False)
     conditions: pd.DataFrame | None = field(default=None, repr=False)
+    correlations: pd.DataFrame | None = field(default=None, repr=False)
+    checks: pd.DataFrame | None = field(default=None, repr=False)
     draws: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False)
     notes: Sequence[str] = ()
 
     def _repr_html_(self) -> str:
-        from windvane.report.notebook.tables import fits_html
-
-        return fits_html(self)
+        return fits_html(self.table, self.comparison, self.effects, self.notes)
 
 
 def estimate(
@@ -87,6 +93,13 @@ def estimate(
     by: str | Sequence[str] = (),
     covariate_id: str | None = None,
     covariate_ranges: Mapping[str, Sequence[float]] | None = None,
+    tests: str | Sequence[str] = (),
+    quantities: Mapping[str, str] | None = None,
+    shared: str | Sequence[str] = (),
+    heavy_tails: bool = False,
+    mixture: bool = False,
+    priors: Mapping[str, float] | None = None,
+    rope: float = USUAL_ROPE,
 ) -> Fits:
     """Fit models to each participant, and compare them.
 
@@ -113,6 +126,15 @@ def estimate(
         by: Columns by which the report splits behaviour.
         covariate_id: The column of the covariates that names the people, if that is not evident.
         covariate_ranges: By covariate, its lowest and highest real value, if one looks like a code.
+        tests: Effects that are named in advance, such as "rate ~ group". The joint intervals and
+            the verdict are then of those alone. This and all that follow are for "hierarchical".
+        quantities: Others to find effects on, such as `{"model_based": "beta_1 * weight"}`.
+        shared: Parameters that have one value for the whole group, with no spread between people.
+        heavy_tails: People follow Student's t with 4 degrees of freedom, so outliers weigh less.
+        mixture: Some people may respond at random. The table gives each one's `p_guessing`.
+        priors: Widths for an "effect", a "spread" or the log "ratio" of two groups' spreads, also
+            for one parameter, as "rate.effect"; and LKJ's shape for the "correlation".
+        rope: An effect is negligible within so many standard deviations between people of 0.
     """
     procedure, workers = Procedure(method, starts, holdout, seed, draws), Workers(threads, client)
 
@@ -120,9 +142,9 @@ def estimate(
     def say(note: str) -> None:
         warnings.warn(note, ModelWarning, stacklevel=3)
 
-    analysis = Analysis.of(
-        data, models, procedure, formula, covariates, covariate_id, covariate_ranges, times, by
-    )
+    options = GroupOptions(shared, heavy_tails, mixture, priors or {}, tests, quantities or {}, rope)
+    about = covariates, covariate_id, covariate_ranges
+    analysis = Analysis.of(data, models, procedure, formula, *about, times, by, options)
     fits = fit_people(analysis, workers, out, overwrite, say)
     for note in fits.notes:
         say(note)
@@ -141,7 +163,8 @@ def fit_people(
         say(note)
     files = ["fits.csv", "comparison.csv", "regressors.csv"]
     if procedure.method == "hierarchical":
-        files += ["effects.csv", "spreads.csv", *_posterior_files(models).values(), "posterior.nc"]
+        files += ["effects.csv", "spreads.csv", "correlations.csv", "posterior.nc"]
+        files += _posterior_files(models).values()
     with kept_in(out, "fit", [analysis], models, overwrite, files, {}) as results:
         if results and results.finished:
             workers.announce("These results are already there, and stay as they are")
@@ -201,6 +224,7 @@ def kept_in(
     settings = {
         **{name: value for name, value in first.procedure._options().items() if value is not None},
         **more,
+        **first.question.options.chosen,
         "times": first.times,
         "formula": "; ".join(
             f"{n} ~ {text}".lstrip(" ~") for n, text in first.question.formulas.items()
@@ -253,7 +277,7 @@ def _posterior_files(models: Collection[str]) -> dict[str, str]:
     if len(models) == 1:
         return {}
     safe = [re.sub(r"[^\w-]+", "_", name)[:80].casefold() for name in models]
-    ends = [own + f"-{n}" * (safe.count(own) > 1) for n, own in enumerate(safe, 1)]
+    ends = [end + f"-{n}" * (safe.count(end) > 1) for n, end in enumerate(safe, 1)]
     return {name: f"posterior-{end}.nc" for name, end in zip(models, ends, strict=True)}
 
 

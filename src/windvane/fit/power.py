@@ -15,6 +15,9 @@ from windvane.estimate.fitter import Fitter, Procedure
 from windvane.estimate.formula import Factor
 from windvane.estimate.groups.design import design_of
 from windvane.estimate.groups.hierarchy import USUAL_DRAWS
+from windvane._jit import Floats3
+from windvane.estimate.groups.diagnostics import MIN_ESS, diagnose
+from windvane.estimate.groups.options import GroupOptions
 from windvane.estimate.groups.population import Population
 from windvane.estimate.groups.sampling.sampler import find_modes, sample
 from windvane.estimate.parameters import Prior
@@ -71,7 +74,7 @@ def power_table(plan: Plan, fitter: Fitter, populations: Mapping[str, Prior]) ->
     for (name, model), results in zip(models.items(), ended, strict=True):
         planted = np.array([plan.effect.get(each, 0.0) for each in model.parameters])
         low, high, scores = (
-            np.array([own[k] for own in results]) for k in ("low", "high", "score")
+            np.array([each[k] for each in results]) for k in ("low", "high", "score")
         )
         hits = (((low > 0) & (planted >= 0)) | ((high < 0) & (planted <= 0))).sum(axis=0)
         truth, score = planted * populations[name].spread, np.sign(planted) * scores.mean(axis=0)
@@ -102,13 +105,19 @@ def _study(plan: Plan, model: ChoiceModel, people: Prior, how: Procedure, number
         model._prepared(play_person(plan.task, model, x, plan.trials, seed, person))
         for person, x in enumerate(space.x_of_z(people.mean + people.spread * scores))
     ]
-    lengths = [len(own) for own in played]
-    groups = [(n, {"group": [float(own)] * n}) for n, own in zip(lengths, second, strict=True)]
-    population = Population(model, played, design_of([(Factor("group"),)], groups))
+    lengths = [*map(len, played)]
+    groups = [(n, {"group": [float(half)] * n}) for n, half in zip(lengths, second, strict=True)]
+    design = design_of([[(Factor("group"),)]] * len(space), groups)
+    population = Population(model, played, design, GroupOptions())
     alone = find_modes(model, played, min(how.starts, 2), seed)
-    watched = len(space) + np.flatnonzero([name in plan.effect for name in space.names])
-    posterior = run_alone(sample(population, alone, seed, USUAL_DRAWS, watched))
-    gaps = posterior.effects[..., len(space) :]
+    watched = [name in plan.effect for name in space.names]
+
+    def shortfall(positions: Floats3) -> float:
+        """Only the planted effects need converge, and only as far as a test of their sign needs."""
+        return MIN_ESS / 4 / diagnose(population.unpack(positions).effects[:, :, 1, watched])[1].min()
+
+    posterior = run_alone(sample(population, alone, seed, USUAL_DRAWS, shortfall, 50))
+    gaps = population.unpack(posterior.positions).effects[:, :, 1]
     low, high = np.quantile(gaps, [0.025, 0.975], axis=(0, 1))
     return {
         "trials": np.mean(lengths),

@@ -1,16 +1,56 @@
-"""A group model, and draws from its posterior."""
+"""A group model: how people's coefficients vary, and the priors of that.
 
+    w[i] = centre[i] + root[i] @ u[i],    u[i] ~ Normal(0, I),    root[i] = diag(sigma[i]) factor
+
+w has a person's level of each parameter and then their slopes, along one axis d. `factor` is the
+Cholesky factor of the correlations among the levels. Everything about the group is one unbounded
+vector, its `position`. A spread is kept with a sign, so that 0 is no boundary.
+"""
+
+import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.special import log_expit
 
 from windvane._jit import Floats, Floats2, Floats3, Ints
-from windvane._jit.lanes import WIDTH
 from windvane.estimate.contract import Likelihood, Responses
-from windvane.estimate.groups.design import Design
+from windvane.estimate.groups.design import Design, Mask
+from windvane.estimate.groups.options import GroupOptions
 from windvane.estimate.search.optimum import IMPOSSIBLE
+
+Batch = NDArray[np.float64]  # with any leading axes
+TAIL_FREEDOM = 4
+GUESSING_PRIOR = -2.5, 1.5  # normal, for the log odds of responding at random
+_MOST_VALUES = 2**21  # of the parameters that are handed to the lanes at once
+
+
+class Group(NamedTuple):
+    """A position's parts. What a parameter does not have is 0."""
+
+    effects: Batch  # [term, parameter]; a random intercept is in units of its spread
+    spreads: Batch  # [source, parameter]
+    log_ratios: Batch  # [level, source * parameter]: of a level's spread
+    cluster_spreads: Batch  # [cluster, parameter]
+    partials: Batch  # [parameter, earlier one]: artanh of the canonical partial correlations
+    guessing: Batch  # [1]: log odds
+
+
+class Distribution(NamedTuple):
+    """Of some people's w, `[person, d]`. `stretch` is sigma over the group's spread."""
+
+    centres: Batch
+    sigma: Batch
+    stretch: Batch
+    factor: Batch
+
+    @property
+    def roots(self) -> Batch:
+        """`[person, d, d]`."""
+        return self.sigma[..., None] * self.factor[..., None, :, :]
 
 
 @dataclass(frozen=True)
@@ -19,79 +59,280 @@ class Member:
 
     model: Likelihood
     trials: Responses
-    basis: Floats2  # [cell, slope]
+    basis: Floats3  # [cell, d, parameter]
     cell_of: Ints  # [trial]
 
-    def values(self, w: Any) -> Any:
+    def values(self, w: Batch) -> Batch:
         """The parameters `[..., cell, parameter]` from `w[..., d]`."""
-        by_slope = w.reshape(*w.shape[:-1], self.basis.shape[1], -1)
-        return self.model._space.x_of_z(self.basis @ by_slope)
+        return self.model._space.x_of_z(np.tensordot(w, self.basis, (-1, 1)))
 
     def scorer(self) -> Callable[[Floats2], Floats3]:
         """A function from `w[batch, d]` to ln P `[batch, trial, move]`."""
         score = self.model.likelihood(self.trials, self.cell_of)
         return lambda w: np.fmax(score(self.values(w)), -IMPOSSIBLE)
 
-    def runs_in_lanes(self, w: Floats) -> bool:
-        """Whether points scattered about `w` are scored together, for about the price of one."""
-        score = self.model._score_people([self.trials], [self.cell_of])
-        scattered = np.random.default_rng(0).normal(w, 0.5, (4 * WIDTH, len(w)))
-        score(self.values(scattered)[:, None])
-        return score.rows_in_lanes > len(scattered) / 2
-
 
 @dataclass(frozen=True)
 class Population:
-    """A model of each person, their trials, and the design that ties them together.
-
-    Priors, on each parameter's unbounded scale, with the mean m and spread s of its `Parameter`:
-    intercept ~ Normal(m, s), every other effect ~ Normal(0, s), every spread ~ HalfNormal(s).
-    """
+    """A model of each person, their trials, and the design that ties them together."""
 
     model: Likelihood
     trials: Sequence[Responses]
     design: Design
+    options: GroupOptions
 
-    @property
-    def shape(self) -> tuple[int, int, int]:
-        """People, slopes (the first is the intercept) and parameters."""
-        return len(self.trials), self.design.loadings.shape[1], len(self.model._space)
+    def without(self, person: int) -> Self:
+        """The same group model, with one person fewer."""
+        trials = [*self.trials[:person], *self.trials[person + 1 :]]
+        return replace(self, trials=trials, design=self.design.without(person))
 
-    @property
+    @functools.cached_property
+    def coefficients(self) -> tuple[Ints, Ints]:
+        """`[d]`: the slope and the parameter of each."""
+        slope, parameter = np.nonzero(self.design.has_source[self.design.source_of])
+        return slope, parameter
+
+    @functools.cached_property
     def spread_of(self) -> Ints:
-        """`[d]`: the spread of each of a person's coefficients."""
-        parameters = self.shape[2]
-        return (self.design.source_of[:, None] * parameters + np.arange(parameters)).ravel()
+        """`[d]`: each coefficient's place among the flattened `spreads`."""
+        slope, parameter = self.coefficients
+        return self.design.source_of[slope] * len(self.model._space) + parameter
+
+    @functools.cached_property
+    def varies(self) -> Mask:
+        """`[parameter]`: whether it has a spread between people."""
+        space = self.model._space
+        return ~(space.shared | np.isin(space.names, self.options.shared))
+
+    @functools.cached_property
+    def in_cluster(self) -> Floats2:
+        """`[term, cluster]`."""
+        return 1.0 * (self.design.cluster_of[:, None] == np.arange(len(self.design.clusters)))
+
+    @functools.cached_property
+    def free(self) -> tuple[Mask, ...]:
+        """For each part of a `Group`, the entries that a position holds."""
+        design, varies = self.design, self.varies
+        spreads = design.has_source & varies
+        return (
+            design.has_term,
+            spreads,
+            (design.has_level[:, None] & spreads).reshape(-1, spreads.size),
+            self.in_cluster.T @ design.has_term > 0,
+            np.tril(np.outer(varies, varies), -1),
+            np.array([self.options.mixture]),
+        )
+
+    @functools.cached_property
+    def _places(self) -> list[slice]:
+        ends = np.cumsum([mask.sum() for mask in self.free]).tolist()
+        return list(map(slice, [0, *ends], ends))
+
+    def unpack(self, position: Batch) -> Group:
+        """The parts of `position[..., entry]`."""
+        parts = [np.zeros(position.shape[:-1] + mask.shape) for mask in self.free]
+        for part, mask, place in zip(parts, self.free, self._places, strict=True):
+            part[..., mask] = position[..., place]
+        return Group(*parts)
+
+    def pack(self, group: Sequence[Batch]) -> Floats:
+        """The inverse of `unpack`, for one group."""
+        return np.concatenate([part[mask] for part, mask in zip(group, self.free, strict=True)])
+
+    @functools.cached_property
+    def prior(self) -> tuple[Floats, Floats, Floats]:
+        """Each entry's normal mean and scale; or, for a partial correlation, its beta shape.
+
+        Those shapes give the LKJ distribution (Lewandowski, Kurowicka and Joe, 2009).
+        """
+        prior, names = self.model._space.prior, self.model._space.names
+        mean, scale, shape = (
+            Group(*(np.full(mask.shape, value) for mask in self.free)) for value in (0.0, 1.0, 0.0)
+        )
+        widths = {
+            kind: self.options.widths(kind, names, prior.spread) for kind in ("effect", "spread")
+        }
+        scale.effects[self.design.cluster_of < 0] = widths["effect"]
+        mean.effects[0], scale.effects[0] = prior.mean, prior.spread
+        scale.spreads[:] = scale.cluster_spreads[:] = widths["spread"]
+        scale.log_ratios[:] = self.options.prior("ratio")
+        mean.guessing[:], scale.guessing[:] = GUESSING_PRIOR
+        later = self.varies.sum() - self.varies.cumsum()
+        shape.partials[:] = self.options.prior("correlation") + (later - 1) / 2
+        scale.partials[:] = (2 * shape.partials.clip(0.5)) ** -0.5
+        return self.pack(mean), self.pack(scale), self.pack(shape)
+
+    def log_prior(self, position: Batch) -> tuple[Batch, Batch]:
+        """Each entry's, but for a constant, and its derivative."""
+        mean, scale, shape = self.prior
+        beta, scores = shape > 0, (position - mean) / scale
+        logs = np.where(beta, -2 * shape * np.logaddexp(position, -position), -(scores**2) / 2)
+        return logs, np.where(beta, -2 * shape * np.tanh(position), -scores / scale)
+
+    def draw_position(self, rng: np.random.Generator) -> Floats:
+        """One from the prior."""
+        mean, scale, shape = self.prior
+        partials = np.arctanh(2 * rng.beta(*[np.where(shape > 0, shape, 1)] * 2) - 1)
+        return np.where(shape > 0, partials, rng.normal(mean, scale))
+
+    def draw_tails(self, count: int, rng: np.random.Generator) -> Floats:
+        """What multiplies a person's sigma, so that people follow Student's t if they are to."""
+        if not self.options.heavy_tails:
+            return np.ones(count)
+        return np.sqrt(TAIL_FREEDOM / rng.chisquare(TAIL_FREEDOM, count))
+
+    def effect_units(self, group: Group) -> Batch:
+        """`[term, parameter]`: 1, or a random intercept's spread."""
+        return (self.design.cluster_of < 0)[:, None] + self.in_cluster @ group.cluster_spreads
+
+    def distribution(self, group: Group, tails: Batch, people: slice = slice(None)) -> Distribution:
+        """Of some of the people, who have `tails[..., person]`."""
+        (slope, parameter), design = self.coefficients, self.design
+        effects = group.effects * self.effect_units(group)
+        centres = (design.loadings[people] @ effects[..., None, :, :])[..., slope, parameter]
+        ratios = np.exp(design.level_of[people] @ group.log_ratios[..., self.spread_of])
+        stretch, leading = ratios * tails[..., None], effects.shape[:-2]
+        sigma = stretch * group.spreads.reshape(*leading, 1, -1)[..., self.spread_of]
+        size = effects.shape[-1]
+        factor = np.zeros((*leading, 1, 1)) + np.eye(len(slope))
+        factor[..., :size, :size] = factor_of(group.partials)
+        return Distribution(centres, sigma, stretch, factor)
+
+    def pull_back(
+        self, group: Group, at: Distribution, by_centres: Floats2, by_roots: Floats3, by_odds: float
+    ) -> Floats:
+        """The gradient by the position, from those by everyone's centres and roots."""
+        (slope, parameter), design, size = self.coefficients, self.design, len(self.varies)
+        by_slopes = np.zeros((*design.loadings.shape[:2], size))
+        by_slopes[:, slope, parameter] = by_centres
+        by_effects = design.loadings.reshape(-1, len(design.terms)).T @ by_slopes.reshape(-1, size)
+        by_sigma = np.einsum("idc,dc->id", by_roots, at.factor)
+        to_spreads = np.eye(group.spreads.size)[self.spread_of]
+        by_factor = np.einsum("idc,id->dc", by_roots, at.sigma)[:size, :size]
+        shares, cosh = by_factor * at.factor[:size, :size], np.cosh(group.partials)
+        later = shares.sum(axis=1, keepdims=True) - shares.cumsum(axis=1)
+        by_partials = by_factor / cosh.cumprod(axis=1) / cosh - np.tanh(group.partials) * later
+        parts = (
+            by_effects * self.effect_units(group),
+            ((by_sigma * at.stretch).sum(axis=0) @ to_spreads).reshape(-1, size),
+            design.level_of.T @ (by_sigma * at.sigma) @ to_spreads,
+            self.in_cluster.T @ (by_effects * group.effects),
+            by_partials,
+            np.array([by_odds]),
+        )
+        return self.pack(parts)
+
+    @functools.cached_property
+    def at_random(self) -> Floats:
+        """`[person]`: the log-likelihood of responding at random."""
+        found = [self.model._guessing(trials) for trials in self.trials]
+        return np.array([np.sum(each) for each in found if each is not None])
+
+    def mixed(self, scores: Batch, log_odds: Batch, people: slice = slice(None)) -> Batch:
+        """Log-likelihoods `[..., person]`, allowing for those who respond at random."""
+        if not self.options.mixture:
+            return scores
+        return log_expit(-log_odds) + np.logaddexp(scores, log_odds + self.at_random[people])
+
+    def _basis(self, people: slice) -> Batch:
+        """`[person, cell, d, parameter]`."""
+        slope, parameter = self.coefficients
+        return self.design.basis[people][..., slope, None] * np.eye(len(self.varies))[parameter]
 
     def member(self, person: int) -> Member:
         """One of the people."""
         cells = self.design.cell_of[person]
-        basis = self.design.basis[person, : cells.max() + 1]
+        basis = self._basis(slice(person, person + 1))[0, : cells.max() + 1]
         return Member(self.model, self.trials[person], basis, cells)
-
-    def centres(self, effects: Floats2, person: int) -> Floats2:
-        """A person's expected w, `[draw, d]`, from `effects[draw, term * parameter]`."""
-        by_term = effects.reshape(len(effects), -1, self.shape[2])
-        return (self.design.loadings[person] @ by_term).reshape(len(effects), -1)
 
     def log_likelihoods(self) -> Callable[[Floats3], Floats2]:
         """A function from `w[batch, person, d]` to `[batch, person]`, for one thread."""
-        model, design, shape = self.model, self.design, self.shape
-        score = model._score_people(self.trials, design.cell_of)
+        model, design, (slope, parameter) = self.model, self.design, self.coefficients
+        (people, cells, slopes), size = design.basis.shape, len(self.varies)
+        step = max(_MOST_VALUES // (cells * size * (len(slope) + 8)), 1)
+        blocks = [slice(first, first + step) for first in range(0, people, step)]
+        scorers = [model._score_people(self.trials[b], design.cell_of[b]) for b in blocks]
 
         def log_likelihoods(w: Floats3) -> Floats2:
-            x = model._space.x_of_z(design.basis @ w.reshape(-1, *shape))
-            return np.fmax(score(x), -IMPOSSIBLE)
+            by_slope, scores = np.zeros((len(w), people, slopes, size)), np.empty(w.shape[:2])
+            by_slope[..., slope, parameter] = w
+            for block, score in zip(blocks, scorers, strict=True):
+                z = design.basis[block] @ by_slope[:, block] if slopes > 1 else by_slope[:, block]
+                scores[:, block] = score(model._space.x_of_z(z))
+            return np.fmax(scores, -IMPOSSIBLE)
 
         return log_likelihoods
 
 
+def factor_of(partials: Batch) -> Batch:
+    """The Cholesky factor of a correlation matrix."""
+    return (np.sinh(partials) + np.eye(partials.shape[-1])) / np.cosh(partials).cumprod(axis=-1)
+
+
+def partials_of(root: Floats2) -> Floats2:
+    """The inverse of `factor_of`, whatever the length of each row."""
+    later = np.sqrt(np.cumsum(root[:, :0:-1] ** 2, axis=1))[:, ::-1]
+    below = np.tril_indices(len(root), -1)
+    partials = np.zeros(root.shape)
+    partials[below] = np.arcsinh(root[below] / later[below])
+    return partials
+
+
 @dataclass(frozen=True)
 class Posterior:
-    """Draws `[chain, draw, ...]`, and the quadratic stand-in for each person's log-likelihood."""
+    """Draws `[chain, draw, ...]`.
 
-    effects: Floats3  # [..., term * parameter]
-    spreads: Floats3  # [..., source * parameter]
-    people: Any  # [..., person, d], in single precision
-    curvatures: Floats3
-    pulls: Floats2
+    Attributes:
+        deviations, tails: `[..., person, d]`: u, in single precision; and `[..., person]`.
+        marginals: `[..., person]`: an estimate of ln p(responses | group), as `jumps` explains.
+        guessing: `[person]`: the probability that they responded at random.
+        tuning, states: With which the chains could go on.
+    """
+
+    positions: Floats3
+    deviations: Batch
+    tails: Floats3
+    marginals: Floats3
+    guessing: Floats
+    tuning: dict[str, Batch]
+    states: list[dict[str, Batch]]
+
+    def thinned(self, most: int) -> Self:
+        """With at most so many draws of each chain, evenly spaced."""
+        kept = slice(None), slice(None, None, -(-self.positions.shape[1] // most))
+        names = "positions", "deviations", "tails", "marginals"
+        return replace(self, **{name: getattr(self, name)[kept] for name in names})
+
+    def of_person(self, population: Population, person: int) -> "PersonDraws":
+        """All the chains' draws."""
+        positions, u = np.concatenate(self.positions), np.concatenate(self.deviations[:, :, person])
+        tails = self.tails[:, :, person].ravel()
+        return PersonDraws.of(population, person, positions, tails, u.astype(float))
+
+
+class PersonDraws(NamedTuple):
+    """One person's distribution under each of some groups, and their place in it, `[draw, ...]`."""
+
+    centres: Floats2
+    roots: Floats3
+    log_odds: Floats2
+    u: Floats2
+
+    @classmethod
+    def of(
+        cls, population: Population, person: int, positions: Floats2, tails: Floats, u: Floats2
+    ) -> "PersonDraws":
+        group = population.unpack(positions)
+        at = population.distribution(group, tails[:, None], slice(person, person + 1))
+        return cls(at.centres[:, 0], at.roots[:, 0], group.guessing, u)
+
+    @property
+    def w(self) -> Floats2:
+        return self.centres + np.einsum("sdc,sc->sd", self.roots, self.u)
+
+    def expected(self, weights: Floats) -> tuple[Floats, Floats2]:
+        """The mean and covariance of w before the person's responses, over weighted groups."""
+        weights = weights / weights.sum()
+        gaps = self.centres - (mean := weights @ self.centres)
+        within = np.tensordot(weights, self.roots @ self.roots.mT, 1)
+        return mean, (weights * gaps.T) @ gaps + within + 1e-8 * np.eye(len(mean))

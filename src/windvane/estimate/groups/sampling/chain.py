@@ -1,136 +1,187 @@
-"""The state of one chain. Its moves are compiled, and leave the likelihood to their caller.
+"""A stretch of one chain. It depends only on its arguments, so it can run anywhere, or again.
 
-A person has coefficients w[slope, parameter] ~ Normal(loadings @ effects, spread^2), flattened to
-one axis d. Their log-likelihood has a quadratic stand-in, `pull . w - w . curvature . w / 2`, under
-which w given the group is normal, with the standard score e:
-
-    w = centre + spread * solve(root', offset + e),    root root' = I + spread curvature spread
-
-If the stand-ins were exact, e would be independent of the group. So the group can be moved with e
-held, as if the people were integrated out, and the true likelihood only corrects the difference.
-This is a non-centred move for what the data say little about and a centred one for the rest
-(Papaspiliopoulos, Roberts and Skold, 2007). A poor stand-in costs speed, and never correctness.
+Each draw begins with rounds in which everyone jumps to one of several particles and the group is
+redrawn given the people. That is slow for what the data say little about. So each person then
+takes one part F_k of their surrogate F, by its share of F where they are, which leaves them the
+likelihood L F_k / F. As that is nearly normal, the group can carry them along (see `conditioning`).
+The people, each accepted or refused alone, and then the group follow Hamiltonian paths, with
+gradients by differences, which fill the lanes.
 """
 
-import math
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
-from windvane._jit import Floats, Floats2, Floats3, Floats4, Ints, Struct, entry, inline, kernel
-from windvane._maths import Stream, fill, reseed
-from windvane.estimate.groups.sampling.algebra import condition
+from windvane._jit import Floats, Floats2, Floats3
+from windvane._jit.lanes import WIDTH
+from windvane.estimate.groups.population import Batch, Population
+from windvane.estimate.groups.sampling import jumps
+from windvane.estimate.groups.sampling.centred import Centred
+from windvane.estimate.groups.sampling.conditioning import Conditioned, times
+from windvane.estimate.groups.sampling.surrogates import PARTS
+from windvane.estimate.steps import Arrays
 
-
-class Position(Struct):
-    """A group, and what follows from it for each person."""
-
-    effects: Floats  # [term, parameter], flat
-    spreads: Floats  # [spread]
-    sigma: Floats  # [d]
-    centres: Floats2  # [person, d]
-    roots: Floats3  # [person, d, d]
-    offsets: Floats2  # [person, d]
-    mass: float  # the log marginal likelihood, under the stand-ins
-    part_roots: Floats3  # [part, d, d]: of the person in hand
-    part_offsets: Floats2  # [part, d]
-    part_masses: Floats  # [part], as logs
-    particles: Floats3  # w, [particle, person, d]
-    weights: Floats2  # [person, particle]
+_NUDGE, _STEEPEST = 1e-5, 1e4
+_ACCEPTED = 0.75  # the share of paths that warming up aims for
+_LONGEST = 1.1  # step, in standard deviations
+_DIVERGED = 50  # nats
 
 
-class Chain(Struct):
-    """A model, its stand-ins, and where one chain is."""
+class _People(NamedTuple):
+    """Everyone's place under some group, `[person, ...]`."""
 
-    loadings: Floats3  # [person, slope, term]
-    gram: Floats3  # [slope, term, term]: the loadings' products, summed over people
-    spread_of: Ints  # [d]
-    prior_mean: Floats  # [term, parameter], flat
-    prior_scale: Floats  # likewise
-    spread_scale: Floats  # [spread]: of its half-normal prior
-    curvatures: Floats3  # [person, d, d]
-    pulls: Floats2  # [person, d]
-    part_curvatures: Floats4  # [person, part, d, d]: a finer stand-in, which is a sum of parts
-    part_pulls: Floats3  # [person, part, d]
-    part_heights: Floats2  # [person, part]
-    parts: Ints  # [person]: how many are used
-    jump_rates: Floats  # [person]: how often jumps have been accepted
-    steps: Floats  # [person, and then the group]: from 0 to 1
-    spread_steps: Floats  # [spread]
-    gain: float  # how fast the steps adapt; 0 after warming up
-    stream: Stream
-    people: Floats2  # w, [person, d]
-    now: Position
-    tried: Position
-
-    jumped: Ints  # [person]: whether the particles are independent
-    part_of: Ints  # [particle]: of the person in hand
-    standard: Floats2  # e, [particle, d]
-    shares: Floats  # [part]
-    part_odds: Floats  # [part]: ln p(part), but for a constant
-    precisions: Floats3  # [person, d, d]: of the centre, under the stand-in
-    slopes: Floats2  # [person, d]: of the stand-in's marginal, by the centre
-    square: Floats2  # [d, d]
-    vector: Floats  # [d]
-    system: Floats2  # [effect, effect]
-    solution: Floats  # [effect]
-    order: Ints  # [spread + 1]
+    e: Floats2
+    u: Floats2
+    w: Floats2
+    scores: Floats  # ln L
+    guessing: Floats  # the probability of responding at random
+    densities: Floats  # ln (L F_k / F) - u . u / 2
+    by_w: Floats2  # the gradient of the first term
+    by_e: Floats2  # and of both
 
 
-@kernel
-def derive(chain: Chain, at: Position) -> None:
-    """Each person's normal, from the group."""
-    (people, slopes, terms), size = chain.loadings.shape, len(at.sigma)
-    parameters, at.mass = size // slopes, 0.0
-    for d in range(size):
-        at.sigma[d] = at.spreads[chain.spread_of[d]]
-    for i in range(people):
-        centre = at.centres[i]
-        fill(centre, 0.0)
-        for slope in range(slopes):
-            for term in range(terms):
-                loading = chain.loadings[i, slope, term]
-                if loading:
-                    for k in range(parameters):
-                        centre[slope * parameters + k] += (
-                            loading * at.effects[term * parameters + k]
-                        )
-        at.mass += condition(
-            chain.curvatures[i], chain.pulls[i], centre, at.sigma, at.roots[i], at.offsets[i]
-        )
+class _Chain:
+    def __init__(
+        self, population: Population, tuning: Arrays, state: Arrays, rng: np.random.Generator
+    ) -> None:
+        self.population, self.tuning, self.rng = population, tuning, rng
+        self.score, self.centred = population.log_likelihoods(), Centred(population, rng)
+        self.tails, self.steps, self.gain = state["tails"].copy(), state["steps"].copy(), 0.0
+        self.u, self.parts = state["deviations"], [tuning[name] for name in PARTS]
+        self.everyone = np.arange(len(self.u))
+        self.nudges = _NUDGE * np.eye(self.u.shape[1] + 1, self.u.shape[1], -1)[:, None]
+        self._place(state["positions"])
+        self.scores = self.score((self.at.centres + times(self.roots, self.u))[None])[0]
+
+    def _place(self, position: Floats) -> None:
+        self.position, self.group = position, self.population.unpack(position)
+        self.at = self.population.distribution(self.group, self.tails)
+        self.roots: Floats3 = self.at.roots
+
+    def jump(self) -> Floats:
+        """Move the people and then the group. Returns the marginals of the group that it left."""
+        at, group, rng = self.at, self.group, self.rng
+        u, w, weights = jumps.particles(self.tuning, at.centres, self.roots, self.u, WIDTH, rng)
+        scores = np.vstack([self.scores, self.score(w[1:])])
+        weights += self.population.mixed(scores, group.guessing)
+        chosen = jumps.leave_first(weights, rng), self.everyone
+        self.u, self.scores = u[chosen], scores[chosen]
+        self.centred.redraw(group, at, self.u, self.tails)
+        self._place(self.population.pack(group))
+        return jumps.log_sum(weights) - np.log(len(weights))
+
+    def _surrogate(self, w: Floats2) -> tuple[Floats2, Floats3]:
+        """The ln of each part `[part, person]`, and its gradient `[person, part, d]`."""
+        curvatures, pulls, heights = self.parts
+        slopes = pulls - (curvatures @ w[:, None, :, None])[..., 0]
+        return (heights + times(pulls + slopes, w) / 2).T, slopes
+
+    def _people(self, normals: Conditioned, e: Floats2) -> _People:
+        w = self.at.centres + times(self.roots, u := normals.u_of(e))
+        around = self.score(w + self.nudges)
+        slopes = ((around[1:] - around[0]).T / _NUDGE).clip(-_STEEPEST, _STEEPEST)
+        mixed = self.population.mixed(around[0], self.group.guessing)
+        guessing = np.zeros(len(e))
+        if self.population.options.mixture:
+            guessing = expit(self.group.guessing + self.population.at_random - around[0])
+        logs, by_part = self._surrogate(w)
+        logs -= jumps.log_sum(logs)
+        by_w = slopes * (1 - guessing)[:, None] + by_part[self.part]
+        by_w -= times(by_part.mT, np.exp(logs.T))
+        by_e = times(normals.whiteners, times(self.roots.mT, by_w) - u)
+        densities = mixed + logs.T[self.part] - (u**2).sum(axis=1) / 2
+        return _People(e, u, w, around[0], guessing, densities, by_w, by_e)
+
+    def _whole(self, normals: Conditioned, people: _People) -> tuple[float, Floats]:
+        """The log density, and its gradient by the position."""
+        by_shape = normals.pull_back(people.e, people.u, people.by_w, people.by_e)
+        by_odds = (people.guessing - expit(self.group.guessing)).sum()
+        prior, gradient = self.population.log_prior(self.position)
+        gradient += self.population.pull_back(self.group, self.at, *by_shape, by_odds)
+        return prior.sum() + people.densities.sum() + normals.log_volumes.sum(), gradient
+
+    def _accepts(self, who: slice, log_ratios: Batch) -> Batch:
+        """Metropolis's test, to which the steps adapt. NaN is refused."""
+        chances = np.fmax(np.exp(np.minimum(log_ratios, 0)), 0)
+        growth = np.exp(self.gain * (chances - _ACCEPTED))
+        self.steps[who] = (self.steps[who] * growth).clip(1e-3, _LONGEST)
+        return self.rng.random(len(chances)) < chances
+
+    def _move_people(self, normals: Conditioned, start: _People, leaps: int) -> _People:
+        """e turns exactly under its standard normal, between kicks from what that leaves out."""
+        steps = np.minimum(self.steps[:-1, None] * self.rng.uniform(0.6, 1.3), 2 / leaps)
+        now, momenta = start, self.rng.standard_normal(start.e.shape)
+        before, cos, sin = start.densities - (momenta**2).sum(axis=1) / 2, np.cos(steps), np.sin(steps)
+        for _ in range(leaps):
+            momenta += steps / 2 * (now.by_e + now.e)
+            e, momenta = cos * now.e + sin * momenta, cos * momenta - sin * now.e
+            now = self._people(normals, e)
+            momenta += steps / 2 * (now.by_e + e)
+        refused = ~self._accepts(slice(-1), now.densities - (momenta**2).sum(axis=1) / 2 - before)
+        for new, old in zip(now, start, strict=True):
+            new[refused] = old[refused]
+        return now
+
+    def glide(self) -> tuple[_People, list[Floats]]:
+        """Both paths. Returns where they end, and the group's gradients on the way."""
+        metric, leaps = self.tuning["metric"], int(self.tuning["leaps"])
+        logs = self._surrogate(self.at.centres + times(self.roots, self.u))[0]
+        self.part = self.everyone, jumps.pick(logs, self.rng)[0]
+        chosen = self.parts[0][self.part], self.parts[1][self.part]
+        normals = Conditioned(*chosen, self.at.centres, self.roots)
+        start = self._people(normals, normals.e_of(self.u))
+        start = people = self._move_people(normals, start, leaps - 2)
+        position, momentum = self.position, self.rng.standard_normal(len(metric))
+        step, (density, gradient) = self.steps[-1] * self.rng.uniform(0.6, 1.3), self._whole(normals, start)
+        before, gradients, log_ratio = density - momentum @ momentum / 2, [gradient], 0.0
+        for _ in range(leaps):
+            momentum += step / 2 * (gradient @ metric)
+            self._place(self.position + step * (metric @ momentum))
+            normals = Conditioned(*chosen, self.at.centres, self.roots)
+            if not np.abs(self.roots).max() < 1e3:  # the prior is 0 there, and the algebra fails
+                log_ratio = -np.inf
+                break
+            density, gradient = self._whole(normals, people := self._people(normals, start.e))
+            momentum += step / 2 * (gradient @ metric)
+            gradients.append(gradient)
+            if not (log_ratio := density - momentum @ momentum / 2 - before) > -_DIVERGED:
+                break
+        if not self._accepts(slice(-1, None), np.array([log_ratio]))[0]:
+            people, gradients = start, gradients[:1]
+            self._place(position)
+        self.u, self.scores = people.u, people.scores
+        return people, gradients
 
 
-@inline
-def adapted(chain: Chain, step: float, accepted: bool, rate: float) -> float:
-    """A step, nudged towards an acceptance rate."""
-    return max(step * math.exp(chain.gain * (accepted - rate)), 0.01)
+def run_segment(
+    population: Population, tuning: Arrays, state: Arrays, seeds: tuple[int, ...], draws: int,
+    warming: bool = False,
+) -> Arrays:  # fmt: skip
+    """The chain's next state, and its draws as `drawn_positions` and so on.
 
-
-@entry
-def start(chain: Chain, seed: int, number: int, stage: int) -> None:
-    """Take up a position whose group and people are filled in."""
-    reseed(chain.stream, seed, number, stage)
-    derive(chain, chain.now)
-
-
-def new_chain(particles: Floats4, effects: Floats, spreads: Floats, **given: Any) -> Chain:
-    """A chain with all its working space, around `particles[now or tried, particle, person, d]`."""
-    (count, people, size), parts = particles.shape[1:], given["part_heights"].shape[1]
-    now, tried = (
-        Position(
-            effects=effects.copy(), spreads=spreads.copy(), sigma=np.zeros(size),
-            centres=np.zeros((people, size)), roots=np.zeros((people, size, size)),
-            offsets=np.zeros((people, size)), part_roots=np.zeros((parts, size, size)),
-            part_offsets=np.zeros((parts, size)), part_masses=np.zeros(parts), particles=own,
-            weights=np.zeros((people, count)),
-        )
-        for own in particles
-    )  # fmt: skip
-    return Chain(
-        stream=Stream(), now=now, tried=tried, jumped=np.zeros(people, np.int64),
-        part_of=np.zeros(count, np.int64), standard=np.zeros((count, size)), shares=np.zeros(parts),
-        part_odds=np.zeros(parts), precisions=np.zeros((people, size, size)),
-        slopes=np.zeros((people, size)), square=np.zeros((size, size)), vector=np.zeros(size),
-        system=np.zeros((len(effects),) * 2), solution=np.zeros(len(effects)),
-        order=np.zeros(len(spreads) + 1, np.int64), **given,
-    )  # fmt: skip
+    While `warming`, its steps adapt, and it also keeps everyone's w and the gradients.
+    """
+    chain = _Chain(population, tuning, state, np.random.default_rng(seeds))
+    rows, gradients, guessing = [], [], np.zeros((1, len(chain.u)))
+    with np.errstate(all="ignore"):  # a path that overflows is refused
+        for draw in range(draws):
+            chain.gain = warming * 1.5 / np.sqrt(2 + draw)
+            people, met = chain.glide()
+            guessing += people.guessing
+            row = {"positions": chain.position, "deviations": chain.u.astype(np.float32)}
+            row |= {"tails": chain.tails.astype(np.float32), "marginals": chain.jump()}
+            for _ in range(int(tuning["rounds"]) - 1):
+                chain.jump()
+            if warming:
+                row |= {"places": people.w, "slopes": people.by_w}
+                gradients += met * (4 * draw >= draws)
+            rows.append(row)
+    return {f"drawn_{name}": np.array([row[name] for row in rows]) for name in rows[0]} | {
+        "drawn_guessing": guessing,
+        "drawn_gradients": np.array(gradients),
+        "positions": chain.position,
+        "deviations": chain.u,
+        "tails": chain.tails,
+        "steps": chain.steps,
+    }

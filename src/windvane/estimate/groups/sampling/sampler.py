@@ -1,29 +1,31 @@
 """Sampling a group model: where to start, warming up, and when to stop."""
 
 import functools
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from windvane._jit import Floats3
+from windvane._jit import Floats2, Floats3
 from windvane._jit.lanes import WIDTH
 from windvane.errors import Error
 from windvane.estimate.contract import Likelihood, Responses
 from windvane.estimate.fitter import check_better_than_guessing
-from windvane.estimate.groups.diagnostics import MAX_R_HAT, MIN_ESS, diagnose
-from windvane.estimate.groups.population import Member, Population, Posterior
-from windvane.estimate.groups.sampling import stand_ins
-from windvane.estimate.groups.sampling.segment import run_segment, thinning
+from windvane.estimate.groups.population import Population, Posterior
+from windvane.estimate.groups.sampling import surrogates
+from windvane.estimate.groups.sampling.chain import run_segment
+from windvane.estimate.groups.sampling.conditioning import Conditioned, times
 from windvane.estimate.search.optimum import IMPOSSIBLE, distinct
 from windvane.estimate.search.person import choose_starts, not_negative, over_z
 from windvane.estimate.steps import Arrays, Steps, in_batches, joined, stacked
 
 CHAINS = 4
-FIRST_DRAWS = 150  # of each chain, before convergence is first checked
-_WARM_UP = ((5, 4), (8, 6), (12, 10), (25, 20), (12, 0))  # lengths in draws, and their gradients
-_JUMPS_AFTER = 2
-_DRAWN = ("effects", "spreads", "people")
+FIRST_DRAWS = 200  # of each chain, before convergence is first checked
+MOST_KEPT = 1000  # of each chain: a longer one is thinned
+_WARM_UP = (5, 8, 15, 20, 10)  # draws; all but the last stage end in a new metric
+_JUMPS_AFTER = 2  # until then, each stage also ends in new quadratics
+_SEGMENT = 250  # draws, so that a kill loses little
+_STATE = ("positions", "deviations", "tails", "steps")
+_EACH_PERSON = ("curvatures", "pulls", *surrogates.PARTS, "deviations", "tails", "steps")
 
 
 def find_modes(model: Likelihood, people: Sequence[Responses], starts: int, seed: int) -> Arrays:
@@ -51,134 +53,162 @@ def find_modes(model: Likelihood, people: Sequence[Responses], starts: int, seed
 
 
 def sample(
-    population: Population, alone: Arrays, seed: int, most_draws: int, watched: Any = None
-) -> Steps[Posterior]:
+    population: Population, alone: Arrays, seed: int, most_draws: int,
+    shortfall: Callable[[Floats3], float], first_draws: int = FIRST_DRAWS,
+) -> Steps[Posterior]:  # fmt: skip
     """Draw until the chains have converged, or each has `most_draws`.
 
     Args:
         alone: What `find_modes` gave.
-        watched: Only these effects need converge, and only as far as a test of their sign needs.
+        shortfall: From the positions so far, how many times as many are needed.
     """
     tuning, states = _beginning(population, modes := alone["modes"], alone["information"], seed)
-    every = thinning(tuning["particles"])
 
-    def advance(stage: int, *length: int) -> Steps[list[Arrays]]:
+    def advance(stage: int, draws: int, warming: bool) -> Steps[list[Arrays]]:
+        run = functools.partial(run_segment, population, tuning)
         ended = yield [
-            functools.partial(run_segment, population, tuning, state, (seed, chain, stage), *length)
+            functools.partial(run, state, (seed, chain, stage), draws, warming)
             for chain, state in enumerate(states)
         ]
-        states[:] = [{name: each[name] for name in states[0]} for each in ended]
+        states[:] = [{name: each[name] for name in _STATE} for each in ended]
         return ended
 
-    for stage, (length, gradients) in enumerate(_WARM_UP):
-        warm = joined((yield from advance(stage, every * length, gradients)))
+    def drawn(segments: list[list[Arrays]]) -> Posterior:
+        def of(name: str) -> Floats3:
+            return np.hstack([[each[f"drawn_{name}"] for each in part] for part in segments])
+
+        positions = of("positions")
+        guessing = of("guessing").sum(axis=(0, 1)) / (CHAINS * positions.shape[1])
+        people = map(of, ("deviations", "tails", "marginals"))
+        return Posterior(positions, next(people), next(people), next(people), guessing, tuning, states)
+
+    for stage, length in enumerate(_WARM_UP):
+        ended = yield from advance(stage, length * (int(tuning["leaps"]) - 2), True)
+        warm = joined(ended)
         for state in states:  # each chain alone has seen too little to tune its steps
             state["steps"] = np.exp(np.log(warm["steps"].reshape(CHAINS, -1)).mean(axis=0))
-        if gradients:
-            tuning = tuning | _retuned(population, tuning, warm)
-        if stage == _JUMPS_AFTER and watched is None:  # a short run would not repay them
-            some = (np.array(np.split(warm[f"drawn_{name}"], CHAINS)) for name in _DRAWN)
-            tuning = tuning | (yield from _jumps(population, tuning, some, modes, seed))
+        if stage < len(_WARM_UP) - 1:
+            tuning = tuning | {"metric": _metric(population, warm["drawn_gradients"])}
+        if stage <= _JUMPS_AFTER:
+            tuning = tuning | _quadratics(population, tuning, warm)
+        if stage == _JUMPS_AFTER:
+            tuning = tuning | (yield from _jumps(population, drawn([ended]), modes, seed))
     kept: list[list[Arrays]] = []
-    drawn, wanted = 0, min(FIRST_DRAWS if watched is None else FIRST_DRAWS // 3, most_draws)
+    count, wanted, refitted = 0, min(first_draws, most_draws), 0
+    while True:
+        while more := min(wanted - count, _SEGMENT):
+            kept.append((yield from advance(len(_WARM_UP) + len(kept), more, False)))
+            count += more
+        posterior = drawn(kept).thinned(MOST_KEPT)
+        if count == most_draws or (lack := shortfall(posterior.positions)) <= 1:
+            return posterior
+        wanted = min(int(count * np.clip(lack, 1.2, 2)), most_draws)
+        if lack > 2 and count > 3 * refitted:  # most often, someone is stuck in a rare mode
+            tuning, refitted = tuning | (yield from _jumps(population, posterior, modes, seed)), count
 
-    def draws_of(name: str, gap: int = 1) -> Any:
-        parts = [[each[f"drawn_{name}"][::gap] for each in part] for part in kept]
-        return np.concatenate(parts, axis=1)
 
-    while drawn < wanted:
-        more = min(wanted - drawn, 500)  # so that a kill loses little
-        kept.append((yield from advance(len(_WARM_UP) + len(kept), every * more)))
-        if (drawn := drawn + more) == wanted:
-            group = np.concatenate([draws_of("effects"), draws_of("spreads")], axis=2)
-            r_hat, ess = diagnose(group if watched is None else group[..., watched])
-            lack = MIN_ESS / ess.min() / (1 if watched is None else 4)
-            if not lack <= 1 or (watched is None and r_hat.max() > MAX_R_HAT):
-                wanted = min(int(drawn * np.clip(np.nan_to_num(1.1 * lack), 1.3, 2)), most_draws)
-            if drawn < wanted and watched is None:  # most often, someone is stuck in a rare mode
-                some = (draws_of(name, 1 + drawn // 500) for name in _DRAWN)
-                tuning = tuning | (yield from _jumps(population, tuning, some, modes, seed))
-    effects, spreads, people = map(draws_of, _DRAWN)
-    return Posterior(effects, spreads, people, tuning["curvatures"], tuning["pulls"])
+def refit_jobs(
+    population: Population, posterior: Posterior, person: int, seed: int, draws: int
+) -> list[Callable[[], Arrays]]:
+    """The chains, carried on without one person."""
+
+    def without(arrays: Arrays) -> Arrays:
+        return {n: np.delete(a, person, 0) if n in _EACH_PERSON else a for n, a in arrays.items()}
+
+    run = functools.partial(run_segment, population.without(person), without(posterior.tuning))
+    return [
+        functools.partial(run, without(state), (seed, chain, person, 1), draws)
+        for chain, state in enumerate(posterior.states)
+    ]
 
 
 def _beginning(
     population: Population, modes: Floats3, information: Floats3, seed: int
 ) -> tuple[Arrays, list[Arrays]]:
-    """First stand-ins from the people's own fits, and chains that start far apart."""
+    """First surrogates from the people's separate fits, and chains that start far apart."""
     people, design, prior = len(modes), population.design, population.model._space.prior
-    own: Any = np.zeros((CHAINS, *population.shape))
-    own[:, :, 0] = modes.swapaxes(0, 1)
-    own = own.reshape(CHAINS, people, -1)
-    used = [basis[cells] for basis, cells in zip(design.basis, design.cell_of, strict=True)]
+    slope, parameter = population.coefficients
+    used = [b[cells][:, slope] for b, cells in zip(design.basis, design.cell_of, strict=True)]
     shares = np.array([rows.T @ rows / len(rows) for rows in used])
-    curvatures = np.einsum("irs,ikl->irksl", shares, information).reshape(*own.shape[1:], -1)
-    slopes = np.einsum("ir,ik->irk", shares[:, 0], (modes[:, 0] - prior.mean) / prior.spread**2)
-    scales, states = np.tile(prior.spread, len(design.sources)), []
+    curvatures = shares * information[:, parameter][:, :, parameter]
+    pulls = times(information, modes[:, 0]) + (modes[:, 0] - prior.mean) / prior.spread**2
+    pulls, states = shares[:, 0] * pulls[:, parameter], []
     for chain in range(CHAINS):
         rng = np.random.default_rng([seed, chain])
-        effects = rng.normal(0, prior.spread / 4, (len(design.terms), len(prior.mean)))
-        effects[0] += modes[:, 0].mean(axis=0)
-        states.append(
-            {
-                "effects": effects.ravel(),
-                "spreads": scales * rng.uniform(0.3, 1.2, len(scales)),
-                "people": own[chain],
-                "steps": np.full(people + 1, 0.5),
-                "jump_rates": np.full(people, 0.3),
-            }
-        )
+        mean, scale, _ = population.prior
+        group = population.unpack(mean + (population.draw_position(rng) - mean) / 4)
+        group.effects[0] += np.median(modes[:, 0], axis=0) - prior.mean
+        group.spreads[:] = prior.spread * rng.uniform(0.3, 1.0, group.spreads.shape)
+        group.cluster_spreads[:] = prior.spread / 3
+        position = population.pack(group)
+        at = population.distribution(population.unpack(position), np.ones(people))
+        u = Conditioned(curvatures, pulls, at.centres, at.roots).u_of(np.zeros(pulls.shape))
+        state = position, u, np.ones(people), np.full(people + 1, 0.3)
+        states.append(dict(zip(_STATE, state, strict=True)))
     return {
-        # Each particle is scored under two groups.
-        "particles": WIDTH // 2 if population.member(0).runs_in_lanes(own[0, 0]) else 2,
         "curvatures": curvatures,
-        "pulls": np.einsum("idc,ic->id", curvatures, own[0]) + slopes.reshape(people, -1),
-        "spread_steps": scales / np.sqrt(people),
+        "pulls": pulls,
+        **surrogates.plain(curvatures, pulls),
+        "metric": np.diag(scale) / np.sqrt(4 * people),
+        "leaps": 3 + len(slope) // 10,
+        "rounds": max(3 - len(slope) // 10, 1),  # jumps achieve less among many coefficients
     }, states
 
 
-def _retuned(population: Population, tuning: Arrays, warm: Arrays) -> Arrays:
-    places, gradients = warm["drawn_people"].swapaxes(0, 1), warm["drawn_gradients"].swapaxes(0, 1)
-    variances = (warm["drawn_spreads"] ** 2).mean(axis=0)
-    own = variances[population.spread_of]
-    curvatures, pulls = stand_ins.regress(places, gradients, tuning["curvatures"], np.sqrt(own))
-    # Fisher's information on each variance gives a step for its spread, even near 0.
-    precisions = np.linalg.solve(np.eye(len(own)) + curvatures * own, curvatures)
-    squares = (precisions.diagonal(axis1=1, axis2=2) ** 2).sum(axis=0)
-    error = (np.bincount(population.spread_of, squares) / 2 + 1e-12) ** -0.5
-    scale = np.resize(population.model._space.prior.spread, len(variances))
-    steps = np.minimum(np.sqrt(variances + error) - np.sqrt(variances), scale / 2)
-    return {"curvatures": curvatures, "pulls": pulls, "spread_steps": 2.4 * steps}
+def _quadratics(population: Population, tuning: Arrays, warm: Arrays) -> Arrays:
+    places, slopes = warm["drawn_places"].swapaxes(0, 1), warm["drawn_slopes"].swapaxes(0, 1)
+    least = population.model._space.prior.spread[population.coefficients[1]] / 3
+    sigma = np.maximum(places.std(axis=(0, 1)), least)
+    curvatures, pulls = surrogates.regress(places, slopes, tuning["curvatures"], sigma)
+    return {"curvatures": curvatures, "pulls": pulls, **surrogates.plain(curvatures, pulls)}
 
 
-def _jumps(
-    population: Population, tuning: Arrays, drawn: Iterable[Any], modes: Floats3, seed: int
-) -> Steps[Arrays]:
-    """Finer stand-ins, which cover each person's modes and wherever a chain has strayed.
+def _metric(population: Population, gradients: Floats2) -> Floats2:
+    """The gradients' covariance is the mean curvature, which the group's steps are scaled by."""
+    limits = 5 * np.median(np.abs(gradients), axis=0)  # someone at a cliff is no guide to the rest
+    gradients = gradients.clip(-limits, limits)
+    count, size = gradients.shape
+    curvature = gradients.T @ gradients
+    curvature = (curvature + 2 * size * np.diag(curvature.diagonal()) / count) / (count + 2 * size)
+    curvature += np.diag(population.prior[1] ** -2) / 4
+    return np.linalg.inv(np.linalg.cholesky(curvature)).T
 
-    `drawn` has the effects, the spreads and the people, each as `[chain, draw, ...]`.
-    """
-    effects, spreads, people = drawn
-    variances = (spreads**2).mean(axis=(0, 1))[population.spread_of]
-    pooled, cases = np.concatenate(effects), []
-    for person, own in enumerate(modes):
-        centres, visited = population.centres(pooled, person), people[:, :, person]
-        sigma, middle = np.sqrt(variances + centres.var(axis=0)), visited.mean(axis=(0, 1))
-        others = [np.append(mode, middle[len(mode) :]) for mode in np.unique(own, axis=0)]
-        precision = tuning["curvatures"][person] + np.diag(sigma**-2)
-        farthest = ((visited - middle) @ precision * (visited - middle)).sum(axis=2).argmax(axis=1)
-        strays, covariance = visited[range(CHAINS), farthest], np.linalg.inv(precision)
-        guesses = [(at, covariance) for at in (middle, *others, *strays)]
-        cases.append((population.member(person), centres.mean(axis=0), sigma, guesses, person))
-    batches = in_batches(len(cases))
-    return joined(
-        (yield [functools.partial(_finer, cases[b.start : b.stop], seed) for b in batches])
+
+def _jumps(population: Population, posterior: Posterior, modes: Floats3, seed: int) -> Steps[Arrays]:
+    """Finer surrogates, which cover each person's modes and wherever a chain has strayed."""
+    some = posterior.thinned(100)
+    jobs = [
+        functools.partial(_finer, population, some, people, modes, seed)
+        for people in in_batches(len(modes))
+    ]
+    parts = joined((yield jobs))
+    used = np.isfinite(parts["part_heights"]).any(axis=0)
+    return {name: np.ascontiguousarray(values[:, used]) for name, values in parts.items()}
+
+
+def _finer(
+    population: Population, posterior: Posterior, people: range, modes: Floats3, seed: int
+) -> Arrays:
+    return stacked([_finer_one(population, posterior, i, modes[i], seed) for i in people])
+
+
+def _finer_one(
+    population: Population, posterior: Posterior, person: int, modes: Floats2, seed: int
+) -> Arrays:
+    draws, score = posterior.of_person(population, person), population.member(person).scorer()
+    centre, prior = draws.expected(np.ones(len(draws.u)))
+    visited, middle = draws.w.reshape(CHAINS, -1, len(centre)), draws.w.mean(axis=0)
+    others = [np.append(mode, middle[len(mode) :]) for mode in np.unique(modes, axis=0)]
+    precision = posterior.tuning["curvatures"][person] + np.linalg.inv(prior)
+    farthest = ((visited - middle) @ precision * (visited - middle)).sum(axis=2).argmax(axis=1)
+    strays, covariance = visited[range(CHAINS), farthest], np.linalg.inv(precision)
+    log_odds, who = draws.log_odds.mean(axis=0), slice(person, person + 1)
+    return surrogates.finer(
+        lambda w: population.mixed(score(w).sum(axis=(1, 2)), log_odds, who),
+        centre,
+        np.linalg.cholesky(prior),
+        [(at, covariance) for at in (middle, *others, *strays)],
+        (covariance @ (posterior.tuning["pulls"][person] + np.linalg.solve(prior, centre)), covariance),
+        np.concatenate(visited),
+        np.random.default_rng([seed, CHAINS, person]),
     )
-
-
-def _finer(cases: Sequence[tuple[Member, Any, Any, Any, int]], seed: int) -> Arrays:
-    rows = []
-    for member, centre, sigma, guesses, person in cases:
-        rng = np.random.default_rng([seed, CHAINS, person])
-        rows.append(stand_ins.finer(member.scorer(), centre, sigma, guesses, rng))
-    return stacked(rows)

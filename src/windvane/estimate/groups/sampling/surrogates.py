@@ -1,15 +1,17 @@
-"""Cheap stand-ins for each person's likelihood, which shape the sampler's proposals."""
+"""Cheap surrogates for each person's likelihood, which shape the sampler's proposals."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+from scipy.special import expit, logit, logsumexp
 
 from windvane._jit import Floats, Floats2, Floats3
-from windvane.estimate.search.integral import integrate
+from windvane.estimate.groups.population import Batch
+from windvane.estimate.search.integral import Normal, integrate
 from windvane.estimate.search.person import not_negative
 from windvane.estimate.steps import Arrays
 
+PARTS = ("part_curvatures", "part_pulls", "part_heights")
 _FLATTENING = 0.7
 _EFFORT = range(5, 12)  # rounds of importance sampling
 _SHARP, _BROAD = 4, 8  # the most parts of each kind
@@ -39,23 +41,26 @@ def regress(
 
 
 def finer(
-    score: Callable[[Floats2], Floats3],
+    score: Callable[[Floats2], Floats],
     centre: Floats,
-    sigma: Floats,
-    guesses: list[Any],
+    root: Floats2,
+    guesses: list[Normal],
+    quadratic: Normal,
+    visited: Floats2,
     rng: np.random.Generator,
 ) -> Arrays:
-    """One person's likelihood as a sum of parts exp(height + quadratic), by `Chain`'s names.
+    """One person's likelihood as a sum of parts exp(height + quadratic).
 
-    Mixtures of normals are fitted to their posterior under Normal(centre, sigma^2), and that prior
-    is divided out again. Most parts follow a power of the posterior, since a chain sticks wherever
-    a rare mode or a tail has less than its share.
+    Mixtures of normals are fitted to their posterior under Normal(centre, root root'), and that
+    prior is divided out again. Most parts follow a power of the posterior, since a chain sticks
+    wherever a rare mode or a tail has less than its share. The last part is the posterior under
+    the `quadratic`, with as much mass as suits the places `visited`: most, among many coefficients.
     """
-    size = len(centre)
+    size, whitener = len(centre), np.linalg.inv(root)
     power = max(1 - _FLATTENING / np.sqrt(size), 0.4)
-    prior = centre, np.diag(sigma**2) / power
-    integral = integrate(lambda w: power * score(w).sum(axis=(1, 2)), prior, guesses, rng, _EFFORT)
-    points = (integral.draws - centre) / sigma
+    prior = centre, root @ root.T / power
+    integral = integrate(lambda w: power * score(w), prior, guesses, rng, _EFFORT)
+    points = (integral.draws - centre) @ whitener.T
     posterior = integral.log_likelihoods / power - (points**2).sum(axis=1) / 2
     sharp = integral.weights * np.exp((1 - power) * (posterior - posterior.max()))
     both = _mixture(points, sharp, _SHARP, rng), _mixture(points, integral.weights, _BROAD, rng)
@@ -63,31 +68,32 @@ def finer(
     variances, axes = np.linalg.eigh(covariances)
     least = 1 + np.abs(means[:, None] @ axes)[:, 0] / _REACH
     precisions = axes * np.maximum(1 / variances, least)[:, None] @ axes.mT
+    precisions = np.vstack([precisions, [root.T @ np.linalg.solve(quadratic[1], root)]])
+    means = np.vstack([means, whitener @ (quadratic[0] - centre)])
+    gaps = (visited - centre) @ whitener.T - means[:, None]
+    logs = (np.linalg.slogdet(precisions)[1][:, None] - (gaps @ precisions * gaps).sum(axis=2)) / 2
+    odds, share = logs[-1] - logsumexp(logs[:-1].T, axis=1, b=masses / 2), 0.5
+    for _ in range(_ROUNDS):
+        share = expit(odds + logit(share)).mean().clip(0.01, 0.9)
+    masses = np.append((1 - share) * masses, 2 * share)
     pull = np.einsum("pdc,pc->pd", precisions, means)
     height = np.log(masses) + (np.linalg.slogdet(precisions)[1] - (pull * means).sum(axis=1)) / 2
-    most, used = 1 + _SHARP + _BROAD, slice(1, len(masses) + 1)
-    curvatures, pulls, heights = (
-        np.zeros((most, size, size)),
-        np.zeros((most, size)),
-        np.zeros(most),
-    )
-    curvatures[used] = (precisions - np.eye(size)) / np.outer(sigma, sigma)
-    pulls[used] = pull / sigma + curvatures[used] @ centre
-    heights[used] = height - (pull / sigma + curvatures[used] @ centre / 2) @ centre
-    heights[0] = np.log(_FLAT)
-    return _named(curvatures, pulls, heights, used.stop)
+    most, used = 2 + _SHARP + _BROAD, slice(1, len(masses) + 1)
+    curvatures, pulls = np.zeros((most, size, size)), np.zeros((most, size))
+    heights = np.append(np.log(_FLAT), np.full(most - 1, -np.inf))
+    curvatures[used] = whitener.T @ (precisions - np.eye(size)) @ whitener
+    pulls[used] = pull @ whitener + curvatures[used] @ centre
+    heights[used] = height - (pull @ whitener + curvatures[used] @ centre / 2) @ centre
+    return _named(curvatures, pulls, heights)
 
 
 def plain(curvatures: Floats3, pulls: Floats2) -> Arrays:
     """Everyone's quadratic, as a sum of one part."""
-    ones = np.ones(len(pulls), np.int64)
-    return _named(curvatures[:, None], pulls[:, None], np.zeros((len(pulls), 1)), ones)
+    return _named(curvatures[:, None], pulls[:, None], np.zeros((len(pulls), 1)))
 
 
-def _named(*values: Any) -> Arrays:
-    return dict(
-        zip(("part_curvatures", "part_pulls", "part_heights", "parts"), values, strict=True)
-    )
+def _named(*values: Batch) -> Arrays:
+    return dict(zip(PARTS, values, strict=True))
 
 
 def _mixture(
