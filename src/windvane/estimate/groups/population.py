@@ -136,8 +136,9 @@ class Population:
         return Group(*parts)
 
     def pack(self, group: Sequence[Batch]) -> Floats:
-        """The inverse of `unpack`, for one group."""
-        return np.concatenate([part[mask] for part, mask in zip(group, self.free, strict=True)])
+        """The inverse of `unpack`."""
+        pairs = zip(group, self.free, strict=True)
+        return np.concatenate([part[..., mask] for part, mask in pairs], axis=-1)
 
     @functools.cached_property
     def prior(self) -> tuple[Floats, Floats, Floats]:
@@ -174,6 +175,15 @@ class Population:
         mean, scale, shape = self.prior
         partials = np.arctanh(2 * rng.beta(*[np.where(shape > 0, shape, 1)] * 2) - 1)
         return np.where(shape > 0, partials, rng.normal(mean, scale))
+
+    def signs(self, position: Batch) -> Batch:
+        """The position times these is the same group, with no negative spread."""
+        given, signs = self.unpack(position), self.unpack(np.ones(position.shape))
+        signs.spreads[:] = np.copysign(1, given.spreads)
+        signs.cluster_spreads[:] = np.copysign(1, given.cluster_spreads)
+        signs.effects[:] = self.effect_units(signs)
+        signs.partials[:] = signs.spreads[..., 0, :, None] * signs.spreads[..., 0, None, :]
+        return self.pack(signs)
 
     def draw_tails(self, count: int, rng: np.random.Generator) -> Floats:
         """What multiplies a person's sigma, so that people follow Student's t if they are to."""

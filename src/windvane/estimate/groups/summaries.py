@@ -20,8 +20,8 @@ SECOND = {"effects": "term", "spreads": "source", "correlations": "other"}
 def quantities(population: Population, positions: Floats3) -> dict[str, Quantities]:
     """The draws behind the rows of `effects`, `spreads` and `correlations`."""
     design, names = population.design, population.model._space.names
-    group, free = population.unpack(positions), population.free
-    sizes = np.abs(group.spreads)
+    group, free = population.unpack(positions * population.signs(positions)), population.free
+    sizes = group.spreads
     ratios = group.log_ratios.reshape(*positions.shape[:2], len(design.levels), *sizes.shape[2:])
     in_levels = sizes[:, :, None] * np.exp(np.einsum("lm,cdmsk->cdlsk", design.contrasts, ratios))
     effects, spreads = {}, {}
@@ -33,8 +33,8 @@ def quantities(population: Population, positions: Floats3) -> dict[str, Quantiti
             for n in np.flatnonzero(design.has_level[:, k]):
                 spreads[name, f"{design.sources[s]} in {design.levels[n]}"] = in_levels[..., n, s, k]
         for c in np.flatnonzero(free[3][:, k]):
-            spreads[name, f"1|{design.clusters[c]}"] = np.abs(group.cluster_spreads[..., c, k])
-    factor = factor_of(group.partials) * np.copysign(1, group.spreads[..., 0, :, None])
+            spreads[name, f"1|{design.clusters[c]}"] = group.cluster_spreads[..., c, k]
+    factor = factor_of(group.partials)
     matrix = factor @ factor.mT
     pairs = {(names[j], names[k]): matrix[..., j, k] for j, k in np.argwhere(free[4].T)}
     return {"effects": effects, "spreads": spreads, "correlations": pairs}

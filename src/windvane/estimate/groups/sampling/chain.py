@@ -59,17 +59,43 @@ class _Chain:
         self.at = self.population.distribution(self.group, self.tails)
         self.roots: Floats3 = self.at.roots
 
+    def _particles(self, count: int) -> tuple[Floats3, Floats2, Floats2]:
+        """The u, ln L and log weights of so many new ones, after those of the present place."""
+        at, rng = self.at, self.rng
+        u, w, weights = jumps.particles(self.tuning, at.centres, self.roots, self.u, count, rng)
+        scores = np.vstack([self.scores, self.score(w[1:])])
+        return u, scores, weights + self.population.mixed(scores, self.group.guessing)
+
     def jump(self) -> Floats:
         """Move the people and then the group. Returns the marginals of the group that it left."""
-        at, group, rng = self.at, self.group, self.rng
-        u, w, weights = jumps.particles(self.tuning, at.centres, self.roots, self.u, WIDTH, rng)
-        scores = np.vstack([self.scores, self.score(w[1:])])
-        weights += self.population.mixed(scores, group.guessing)
-        chosen = jumps.leave_first(weights, rng), self.everyone
+        u, scores, weights = self._particles(WIDTH)
+        chosen = jumps.leave_first(weights, self.rng), self.everyone
         self.u, self.scores = u[chosen], scores[chosen]
-        self.centred.redraw(group, at, self.u, self.tails)
-        self._place(self.population.pack(group))
+        self.centred.redraw(self.group, self.at, self.u, self.tails)
+        self._place(self.population.pack(self.group))
         return jumps.log_sum(weights) - np.log(len(weights))
+
+    def cross(self, sides: Floats3, entry: int, divide: float) -> None:
+        """Propose the matching group on the other side of a divide, with everyone drawn afresh.
+
+        `sides[side]` has each entry's mean and standard deviation. This reaches a second mode.
+        """
+        signs = self.population.signs(position := self.position)
+        side = int(position[entry] * signs[entry] > divide)
+        (mean, scale), (far_mean, far_scale) = sides[side], sides[1 - side]
+        far = far_mean + (position * signs - mean) * far_scale / scale
+        if (far[entry] > divide) == side or (self.population.signs(far) < 0).any():
+            return
+        before = jumps.log_sum(self._particles(2 * WIDTH - 1)[2]).sum()
+        self._place(far * signs)
+        u, scores, weights = (each[1:] for each in self._particles(2 * WIDTH))
+        priors = self.population.log_prior(np.array([position, self.position]))[0].sum(axis=1)
+        after = jumps.log_sum(weights).sum() + np.log(far_scale / scale).sum()
+        if before + priors[0] - after - priors[1] < self.rng.exponential():
+            chosen = jumps.pick(weights, self.rng)[0], self.everyone
+            self.u, self.scores = u[chosen], scores[chosen]
+        else:
+            self._place(position)
 
     def _surrogate(self, w: Floats2) -> tuple[Floats2, Floats3]:
         """The ln of each part `[part, person]`, and its gradient `[person, part, d]`."""
@@ -173,6 +199,8 @@ def run_segment(
             row |= {"tails": chain.tails.astype(np.float32), "marginals": chain.jump()}
             for _ in range(int(tuning["rounds"]) - 1):
                 chain.jump()
+            if "sides" in tuning:
+                chain.cross(tuning["sides"], int(tuning["entry"]), float(tuning["divide"]))
             if warming:
                 row |= {"places": people.w, "slopes": people.by_w}
                 gradients += met * (4 * draw >= draws)

@@ -1,6 +1,7 @@
 """Sampling a group model: where to start, warming up, and when to stop."""
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -10,6 +11,7 @@ from windvane._jit.lanes import WIDTH
 from windvane.errors import Error
 from windvane.estimate.contract import Likelihood, Responses
 from windvane.estimate.fitter import check_better_than_guessing
+from windvane.estimate.groups.diagnostics import diagnose
 from windvane.estimate.groups.population import Population, Posterior
 from windvane.estimate.groups.sampling import surrogates
 from windvane.estimate.groups.sampling.chain import run_segment
@@ -23,6 +25,7 @@ FIRST_DRAWS = 200  # of each chain, before convergence is first checked
 MOST_KEPT = 1000  # of each chain: a longer one is thinned
 _WARM_UP = (5, 8, 15, 20, 10)  # draws; all but the last stage end in a new metric
 _JUMPS_AFTER = 2  # until then, each stage also ends in new quadratics
+_STUCK = 1200  # draws: chains that look like needing more than this are tuned again
 _SEGMENT = 250  # draws, so that a kill loses little
 _STATE = ("positions", "deviations", "tails", "steps")
 _EACH_PERSON = ("curvatures", "pulls", *surrogates.PARTS, "deviations", "tails", "steps")
@@ -94,17 +97,30 @@ def sample(
         if stage == _JUMPS_AFTER:
             tuning = tuning | (yield from _jumps(population, drawn([ended]), modes, seed))
     kept: list[list[Arrays]] = []
-    count, wanted, refitted = 0, min(first_draws, most_draws), 0
+    stages, count, wanted, retuned = itertools.count(len(_WARM_UP)), 0, min(first_draws, most_draws), 0
     while True:
         while more := min(wanted - count, _SEGMENT):
-            kept.append((yield from advance(len(_WARM_UP) + len(kept), more, False)))
+            kept.append((yield from advance(next(stages), more, False)))
             count += more
         posterior = drawn(kept).thinned(MOST_KEPT)
         if count == most_draws or (lack := shortfall(posterior.positions)) <= 1:
             return posterior
         wanted = min(int(count * np.clip(lack, 1.2, 2)), most_draws)
-        if lack > 2 and count > 3 * refitted:  # most often, someone is stuck in a rare mode
-            tuning, refitted = tuning | (yield from _jumps(population, posterior, modes, seed)), count
+        if lack * count > _STUCK and count > 3 * retuned:  # a person, or the group, is in a rare mode
+            tuning = tuning | (yield from _jumps(population, posterior, modes, seed))
+            tuning, retuned = tuning | _divide(population, posterior.positions), count
+            if count == first_draws and wanted == 2 * count:
+                kept.clear()  # those draws were still warming up
+
+
+def _divide(population: Population, positions: Floats3) -> Arrays:
+    """The draws on either side of the middle of the entry that mixes worst."""
+    folded = positions * population.signs(positions)
+    entry, pooled = diagnose(folded)[1].argmin(), np.concatenate(folded)
+    divide = np.quantile(pooled[:, entry], [0.05, 0.95]).mean()
+    halves = pooled[pooled[:, entry] <= divide], pooled[pooled[:, entry] > divide]
+    sides = np.array([[half.mean(axis=0), half.std(axis=0)] for half in halves])
+    return {"sides": sides, "entry": entry, "divide": divide}
 
 
 def refit_jobs(
