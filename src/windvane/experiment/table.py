@@ -108,6 +108,8 @@ class Table:
         """The error for a role that the table lacks."""
         name = self.scheme.columns.get(role) or (*self.scheme.roles[role].names, role)[0]
         has = self.has() if len(self.sheets) == 1 else "name it alike in every file"
+        if role == "response" and role not in self.scheme.columns:
+            name, role = "choice", "choice=NAME or, for a number, --column response"
         return Error(
             f"{self.source(at)} has no column {name!r}; {has}. Name the column: --column "
             f"{role}=NAME. If a trial lies on several rows, add --join and the column that tells "
@@ -132,6 +134,7 @@ class Table:
 
     def codes(self, role: str) -> tuple[Code, ...] | None:
         """Those that were declared, or else the layout's or the role's own."""
+        role = self.scheme.roles[role].coded_as or role
         usual = self.layout.codes.get(role, self.scheme.roles[role].codes)
         return self.scheme.codes.get(role, usual)
 
@@ -139,6 +142,14 @@ class Table:
         """The codes that may mark a missed trial in a role's column."""
         given = self.scheme.missing
         return (*given.get(role, ()), *given.get("", ()), *self.layout.missing)
+
+    def missing_in(self, title: str) -> list[float]:
+        """The numbers that stand for no value in a column, whether or not it has a role."""
+        roles = [role for role, titles in self.places.items() if title in titles]
+        names = {folded(title), *map(folded, roles)}
+        names |= {""} if any(self.scheme.roles[role].response for role in roles) else set()
+        given = [c for n, codes in self.scheme.missing.items() if folded(n) in names for c in codes]
+        return [code for code in given if isinstance(code, float)]
 
     def held(self, role: str) -> list[Code]:
         """The codes in a role's column, but for those of missed trials."""
@@ -227,12 +238,11 @@ class Table:
             if not low - margin <= code <= high + margin:  # type: ignore[operator]
                 found.add(code)
             elif not self.scheme.outcome_range:
-                both = (option("missing", r, listed([code])) for r in (responses[0], role))
+                only, also = (option("missing", r, listed([code])) for r in (responses[0], role))
                 raise Error(
                     f"{self.cell(title, here)} is {listed([code])}, beside a response. If that is "
-                    "an amount, give {} in place of --missing; if it marks a missed trial, add {}".format(
-                        *both
-                    )
+                    f"an amount, give {only} in place of --missing; if it marks a missed trial, "
+                    f"add {also}"
                 )
         return found
 
@@ -249,7 +259,7 @@ class Table:
         )
 
     def typed(self, title: str) -> Any:
-        """A column as numbers, with NaN for blanks, if they all are. Otherwise its text as it is."""
+        """A column as numbers, with NaN for blanks, if they all are. Otherwise its text."""
         cells, missing = self.columns[title], self.scheme.missing
         codes = next(
             (c for name, c in self.scheme.codes.items() if folded(name) == folded(title)), None
@@ -257,8 +267,9 @@ class Table:
         gone = {code for name in missing if folded(name) == folded(title) for code in missing[name]}
         if gone:
             cells = each_cell(cells, lambda cell: "" if code_of(cell) in gone else cell)
-        if codes and title in self.unused:
-            places = {**dict.fromkeys(BLANKS, np.nan), **{code: n for n, code in enumerate(codes)}}
+        if codes and not any(title in titles for titles in self.places.values()):
+            places: dict[Code, float] = dict.fromkeys(BLANKS, np.nan)
+            places |= {code: n for n, code in enumerate(codes)}
             if (odd := each_cell(cells, lambda cell: code_of(cell) not in places, bool)).any():
                 raise Error(
                     f"{self.cell(title, odd)}: {shown(cells[odd][0])} is not among the codes "
