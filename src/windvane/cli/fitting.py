@@ -128,7 +128,9 @@ def fit(
     ] = None,
     test: Annotated[
         list[str] | None,
-        typer.Option(metavar="EFFECT", help='Named in advance, such as "rate ~ group". Repeatable.'),
+        typer.Option(
+            metavar="EFFECT", help='Named in advance, such as "rate ~ group". Repeatable.'
+        ),
     ] = None,
     quantity: Annotated[
         list[str] | None,
@@ -146,7 +148,9 @@ def fit(
     ] = False,
     prior: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME=WIDTH", help="Of the group, such as effect=0.5 or rate.spread=1."),
+        typer.Option(
+            metavar="NAME=WIDTH", help="Of the group, such as effect=0.5 or rate.spread=1."
+        ),
     ] = None,
     rope: Annotated[
         float, typer.Option(help="The largest negligible effect, in SDs between people.")
@@ -198,7 +202,9 @@ def fit(
         from windvane.report.groups import effects_shown
 
         asked = fits.effects["term"] != "Intercept"
-        console.print_table(effects_shown(fits.effects[asked] if asked.any() else fits.effects))
+        shown = effects_shown(fits.effects[asked] if asked.any() else fits.effects)
+        brief = shown.drop(columns=["negligible", "BF for none", "prior matters"])
+        console.print_table(brief.loc[:, (brief != "").any()])
         print()
     console.show_results(folder)
     for note in fits.notes:

@@ -126,9 +126,7 @@ def _within(factor: Factor, cells: pd.DataFrame) -> Coded:
     """A quantity is standardised for each person, so that no one's fit depends on another's values."""
     coded = code_factor(factor, cells)
     if factor.cluster or not coded.within:
-        raise Error(
-            f"An effect of {factor.column} between people needs --method hierarchical."
-        )
+        raise Error(f"An effect of {factor.column} between people needs --method hierarchical.")
     if coded.levels:
         return coded
     by_person = cells[factor.column].astype(float).groupby(level=0)

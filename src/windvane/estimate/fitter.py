@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from windvane._jit import Floats3
 from windvane._settings import SEED, Range, Settings, count, one_of, setting
 from windvane._store import Format, Store
 from windvane.errors import Error
@@ -59,6 +60,8 @@ class Found:
         by_condition: Where parameters vary within a person, `x[cell, parameter]` and `cell[trial]`.
         tables: About the group, by name.
         draws, labels: A group model's posterior, and the names along its axes.
+        samples: From it, `x[draw, cell, parameter]` of those who did not just guess.
+        methods: It in words.
     """
 
     estimates: dict[Key, Estimate] = field(default_factory=dict)
@@ -67,6 +70,8 @@ class Found:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     draws: dict[str, dict[str, Any]] = field(default_factory=dict)
     labels: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+    samples: dict[Key, Floats3] = field(default_factory=dict)
+    methods: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
 
@@ -152,22 +157,22 @@ class Fitter:
         """The estimates, and under empirical Bayes each model's prior. `label` must be unique."""
         jobs = {
             key: _Job(
-                model := self.models[key[1]], own, model._space.prior, self.procedure, point_only
+                model := self.models[key[1]], each, model._space.prior, self.procedure, point_only
             )
-            for key, own in trials.items()
+            for key, each in trials.items()
         }
         found, priors = self._run(jobs, label), {}
         for name in self.models if self.procedure.method == "empirical-bayes" else ():
-            own = {key: job for key, job in jobs.items() if key[1] == name and found[key].x}
-            if len(own) < 2:
+            usable = {key: job for key, job in jobs.items() if key[1] == name and found[key].x}
+            if len(usable) < 2:
                 raise Error(f"Empirical Bayes needs at least two participants that {name} can fit.")
             number = list(self.models).index(name) + 1
-            priors[name] = self._share_prior(own, found, f"{label}: the group's prior {number}")
+            priors[name] = self._share_prior(usable, found, f"{label}: the group's prior {number}")
             last = {
                 key: dataclasses.replace(
                     job, prior=priors[name].prior, earlier=found[key], final=True
                 )
-                for key, job in own.items()
+                for key, job in usable.items()
                 if found[key].x and not point_only
             }
             found |= self._run(last, f"{label}: the evidence for model {number}")

@@ -40,8 +40,8 @@ def fits_table(
     """BIC is 2 nll + k ln n, with k parameters and n scored choices."""
     rows = []
     for key, estimate in found.items():
-        names, own = models[key[1]]._space.names, trials[key]
-        choices = 0 if isinstance(own, str) else own.choices
+        names, given = models[key[1]]._space.names, trials[key]
+        choices = 0 if isinstance(given, str) else given.choices
         count = len(names) - int(
             np.isnan(estimate.x).sum()
         )  # a condition may be one that they lack
@@ -88,8 +88,9 @@ def comparison_table(fits: pd.DataFrame, method: str) -> pd.DataFrame:
     if len(table) > 1:
         wide = usable.pivot(index="participant", columns="model", values=["bic", "log_evidence"])
         selection = select(wide["log_evidence"][table.index].to_numpy())
-        best = wide["bic"][table.index].idxmin(axis=1).value_counts()
-        table["best_by_bic"] = best.reindex(table.index, fill_value=0)
+        for name, scores in ("best_for", wide["log_evidence"]), ("best_by_bic", -wide["bic"]):
+            best = scores[table.index].fillna(-np.inf).idxmax(axis=1).value_counts()
+            table[name] = best.reindex(table.index, fill_value=0)
         table["frequency"], table["protected_exceedance"] = selection.frequency, selection.protected
         gap, error = behind(usable.assign(cost=-usable["log_evidence"]), "cost")
         table["evidence_difference"], table["evidence_se"] = 0.0 - gap, error

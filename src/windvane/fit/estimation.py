@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from windvane._files import PathLike
+from windvane._files import PathLike, atomically
 from windvane._results import CHUNKS, Results, claim
 from windvane._running import Workers
 from windvane._sources import fingerprint
@@ -28,10 +28,19 @@ from windvane.experiment.reading import Data
 from windvane.experiment.trials import Trials
 from windvane.fit import checking
 from windvane.fit.analysis import Analysis
+from windvane.fit.predictive import predictive_checks
 from windvane.fit.reading import keep_design
 from windvane.report.notebook.tables import fits_html
 
-_ABOUT_GROUPS = ("group", "effects", "spreads", "correlations", "reliability", "conditions", "checks")
+_ABOUT_GROUPS = (
+    "group",
+    "effects",
+    "spreads",
+    "correlations",
+    "reliability",
+    "conditions",
+    "checks",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,7 +151,9 @@ def estimate(
     def say(note: str) -> None:
         warnings.warn(note, ModelWarning, stacklevel=3)
 
-    options = GroupOptions(shared, heavy_tails, mixture, priors or {}, tests, quantities or {}, rope)
+    options = GroupOptions(
+        shared, heavy_tails, mixture, priors or {}, tests, quantities or {}, rope
+    )
     about = covariates, covariate_id, covariate_ranges
     analysis = Analysis.of(data, models, procedure, formula, *about, times, by, options)
     fits = fit_people(analysis, workers, out, overwrite, say)
@@ -163,7 +174,7 @@ def fit_people(
         say(note)
     files = ["fits.csv", "comparison.csv", "regressors.csv"]
     if procedure.method == "hierarchical":
-        files += ["effects.csv", "spreads.csv", "correlations.csv", "posterior.nc"]
+        files += ["effects.csv", "spreads.csv", "correlations.csv", "posterior.nc", "methods.txt"]
         files += _posterior_files(models).values()
     with kept_in(out, "fit", [analysis], models, overwrite, files, {}) as results:
         if results and results.finished:
@@ -171,7 +182,7 @@ def fit_people(
             return _load(results, models)
         store = Store(workers, results.path / CHUNKS if results else None)
         table, found = fit_all(Fitter(models, procedure, store), analysis.trials, question)
-        checked = checking.check_all(_fitted(analysis, found, bool(results)), workers)
+        checked = checking.check_all(fitted := _fitted(analysis, found, bool(results)), workers)
         for notice in {notice for each in checked.values() for notice in each.notices}:
             warn(notice)
         if all("rt" in model._explains for model in analysis.models.values()):
@@ -182,9 +193,15 @@ def fit_people(
         regressors = pd.concat(
             {key: each.regressors for key, each in checked.items()}, names=["participant", "model"]
         )
+        comparison = tables.comparison_table(table, procedure.method)
+        best = next(iter([*comparison["model"], *models]))
+        keys = [key for key in found.samples if key[1] == best and checked[key].simulated]
+        if keys and (task := fitted[keys[0]].task) and "choice" in models[best]._explains:
+            checks = predictive_checks(task, [(fitted[k], found.samples[k]) for k in keys], workers)
+            found.tables["checks"] = checks.assign(model=best)[["model", *checks]]
         fits = Fits(
             table,
-            tables.comparison_table(table, procedure.method),
+            comparison,
             regressors.reset_index(["participant", "model"]).reset_index(drop=True),
             **{name: found.tables.get(name) for name in _ABOUT_GROUPS},
             draws=found.draws,
@@ -292,6 +309,9 @@ def _save(results: Results, fits: Fits, found: Found, about: list[str]) -> None:
             *_posterior_files(results.settings["models"]).items(),
         ]:
             write_posterior(results.own(file), name, fits.draws[name], found.labels[name])
+        results.save_note("methods", found.methods)
+        with atomically(results.own("methods.txt")) as temporary:
+            temporary.write_text("\n\n".join(found.methods.values()) + "\n", encoding="utf-8")
     results.save_note("data", about)
     results.save_note("notes", fits.notes)
     results.finish()

@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv, ndtr
 
+from windvane._jit import Floats3
 from windvane._settings import Range
 from windvane.errors import Error, match, shown
 from windvane.estimate.fitter import Fitter, Procedure
 from windvane.estimate.formula import Factor
 from windvane.estimate.groups.design import design_of
-from windvane.estimate.groups.hierarchy import USUAL_DRAWS
-from windvane._jit import Floats3
 from windvane.estimate.groups.diagnostics import MIN_ESS, diagnose
+from windvane.estimate.groups.hierarchy import USUAL_DRAWS
 from windvane.estimate.groups.options import GroupOptions
 from windvane.estimate.groups.population import Population
 from windvane.estimate.groups.sampling.sampler import find_modes, sample
@@ -114,7 +114,9 @@ def _study(plan: Plan, model: ChoiceModel, people: Prior, how: Procedure, number
 
     def shortfall(positions: Floats3) -> float:
         """Only the planted effects need converge, and only as far as a test of their sign needs."""
-        return MIN_ESS / 4 / diagnose(population.unpack(positions).effects[:, :, 1, watched])[1].min()
+        return (
+            MIN_ESS / 4 / diagnose(population.unpack(positions).effects[:, :, 1, watched])[1].min()
+        )
 
     posterior = run_alone(sample(population, alone, seed, USUAL_DRAWS, shortfall, 50))
     gaps = population.unpack(posterior.positions).effects[:, :, 1]

@@ -25,21 +25,18 @@ _EVIDENCE = {
     "others', where higher is better. For the NLL, lower is.",
 }
 _HEADINGS = {
-    "n_parameters": "parameters",
+    "n_parameters": "free",
     "nll": "NLL",
     "bic": "BIC",
     "choice_nll": "of choices",
     "time_nll": "of times",
     "evidence_difference": "difference",
-    "evidence_se": "s.e.",
     "held_out_nll": "held-out NLL",
-    "best_by_bic": "best for",
+    "best_for": "best for",
     "held_out_difference": "behind by",
-    "held_out_se": "± s.e.",
     "integrated_bic": "integrated BIC",
     "elpd": "left-out people",
     "elpd_difference": "difference",
-    "elpd_se": "s.e.",
 }
 
 
@@ -55,9 +52,13 @@ def page(results: Results) -> Page:
     if settings["holdout"]:
         caption += f" Held out: fitted without the last {settings['holdout']:.0%} of trials."
     if len(comparison) > 1:
-        caption += " Frequency and protected exceedance are from random-effects selection."
+        caption += (
+            " Differences are from the best, with their standard errors. Frequency and protected "
+            "exceedance are from random-effects selection."
+        )
     blocks: list[Block] = [
         *verdict(results),
+        *(groups.effect_blocks(results) if results.has("effects") else ()),
         Heading("What was fitted"),
         *results.note("data"),
         f"Estimates are by {METHODS[settings['method']]}, from {settings['starts']} starts. They "
@@ -69,20 +70,20 @@ def page(results: Results) -> Page:
         draw = functools.partial(fit_figures.comparison, fits, comparison)
         blocks.append(Plot("comparison", draw, "Each dot is a participant. Bars are medians."))
     if results.has("effects"):
-        blocks += groups.blocks(results)
+        blocks += groups.population_blocks(results)
     blocks += _behaviour(results, next(iter([*comparison["model"], *fits["model"]])))
     blocks += [Heading("Can the estimates be trusted?"), *_troubles(fits), Heading("Parameters")]
     if results.has("group"):
         blocks.append(Table(results.table("group"), "The population, and the range of 95% of it."))
     scales = results.note("scales") if results.has("scales") else {}
     for number, (name, declared) in enumerate(models.items()):
-        own = fits[(fits["model"] == name) & fits["nll"].notna()]
-        if len(own):
-            draw = functools.partial(fit_figures.parameters, own, name, list(declared))
+        rows = fits[(fits["model"] == name) & fits["nll"].notna()]
+        if len(rows):
+            draw = functools.partial(fit_figures.parameters, rows, name, list(declared))
             blocks += [
                 Plot(f"parameters-{number}", draw, "Participants in order, with 95% intervals."),
                 Table(
-                    _parameters(own, declared),
+                    _parameters(rows, declared),
                     f"The parameters of {name}." + f" Here {scales.get(name)}." * (name in scales),
                 ),
             ]
@@ -139,10 +140,10 @@ def _behaviour(results: Results, best: str) -> list[Block]:
 
 def _totals(comparison: pd.DataFrame) -> pd.DataFrame:
     table = comparison.drop(
-        columns=["participants", "n_choices", "held_out_choices"], errors="ignore"
+        columns=["participants", "n_choices", "held_out_choices", "best_by_bic"], errors="ignore"
     )
     if "elpd" in table:  # these would be at shrunken estimates, which maximise nothing
-        table = table.drop(columns=["nll", "bic", "log_evidence", "best_by_bic"], errors="ignore")
+        table = table.drop(columns=["nll", "bic", "log_evidence"], errors="ignore")
         table = table[sorted(table, key=lambda name: name[:4] not in ("mode", "n_pa", "elpd"))]
     table = table[
         sorted(table, key=lambda name: name[:4] not in ("mode", "n_pa", "elpd", "log_", "evid"))
@@ -150,7 +151,12 @@ def _totals(comparison: pd.DataFrame) -> pd.DataFrame:
     table = table[sorted(table, key=lambda name: name[:4] in ("best", "freq", "prot"))]
     for name in table.select_dtypes(float):
         style = "{:.3f}" if name in ("frequency", "protected_exceedance") else "{:,.1f}"
-        table[name] = table[name].map(style.format)
+        table[name] = table[name].map(style.format, "ignore").fillna("")
+    for gap in table.filter(
+        like="_difference"
+    ):  # one column for both, so that the table fits a page
+        error = table.pop(gap.replace("_difference", "_se"))
+        table[gap] = (table[gap] + (" ± " + error).where(error != "", "")).replace("0.0 ± 0.0", "")
     return table.rename(columns=lambda name: _HEADINGS.get(name, name.replace("_", " ")))
 
 

@@ -58,9 +58,9 @@ def recovered(estimates: pd.DataFrame, model: str) -> Figure:
     """A panel for each parameter, with estimates against the truth."""
     by_name = estimates.groupby("parameter", sort=False)
     figure, axes = _grid(len(by_name), model)
-    for panel, (name, own) in zip(axes, by_name, strict=True):
-        panel.plot(own["true"], own["estimated"], ".")
-        panel.axline((own["true"].mean(),) * 2, slope=1, color=GREY, linewidth=0.6)
+    for panel, (name, rows) in zip(axes, by_name, strict=True):
+        panel.plot(rows["true"], rows["estimated"], ".")
+        panel.axline((rows["true"].mean(),) * 2, slope=1, color=GREY, linewidth=0.6)
         panel.set(title=name, xlabel="true", ylabel="estimated")
     return figure
 

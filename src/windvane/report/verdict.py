@@ -2,9 +2,11 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, stdtrit
+from scipy.special import bdtrc, ndtr, stdtrit
 
 from windvane._results import Results
+from windvane.estimate.groups.diagnostics import SENSITIVE
+from windvane.report.groups import effects_of, leading_model
 
 CLEAR = 2.0  # standard errors
 _MOST_NAMED = 8
@@ -21,13 +23,34 @@ _WHY = {
 def verdict(results: Results) -> list[str]:
     """Which model is best, which effects are credible, and what should not be trusted."""
     fits, comparison = results.table("fits"), results.table("comparison")
-    sentences = [best_model(comparison, fits)[1]]
-    if results.has("effects"):
-        best = next(iter([*comparison["model"], *fits["model"]]))
-        sentences.append(_credible(results.table("effects"), best))
+    sentences, together = [best_model(comparison, fits)[1]], results.has("effects")
     notes = results.note("notes") if results.has("notes") else []
-    sentences.append(" ".join([*_doubts(fits, results.has("effects")), *notes]))
-    return [sentence for sentence in sentences if sentence]
+    caveats = [*_caveats(fits, together), *notes]
+    if together:
+        effects, model = effects_of(results), leading_model(results)
+        people = fits[(fits["model"] == model) & (fits["error"] == "")]
+        effects = effects[(effects["model"] == model) & effects["joint_low"].notna()]
+        if formula := results.settings["formula"]:
+            named = results.settings.get("test")
+            sentences.insert(
+                0,
+                f"The question: how do the parameters of {len(people):,} participants depend on {formula}?"
+                + (f" Named in advance: {_listed(named)}." if named else ""),
+            )
+        if people["converged"].all():
+            passed, failed = _checks(results, effects, people, model)
+            sentences.insert(1, _credible(effects, model))
+            sentences.append(" ".join(passed))
+            caveats = [*failed, *caveats]
+        else:
+            sentences.insert(
+                1, f"There is no verdict on {model}, since its chains did not converge."
+            )
+        caveats.append(
+            "People's estimates in fits.csv are shrunk together, so they are not for t-tests or "
+            "for correlating. Put a covariate in --formula, or read correlations.csv."
+        )
+    return [sentence for sentence in (*sentences, " ".join(caveats)) if sentence]
 
 
 def best_model(comparison: pd.DataFrame, fits: pd.DataFrame) -> tuple[str | None, str]:
@@ -85,49 +108,76 @@ def _other_criteria(table: pd.DataFrame, best: str) -> str:
 
 
 def _credible(effects: pd.DataFrame, model: str) -> str:
-    own = effects[(effects["model"] == model) & (effects["term"] != "Intercept")]
-    if own.empty:
+    if effects.empty:
         return ""
-    found = own[own["credible"]]
+    found, count = effects[effects["credible_jointly"]], len(effects)
+    allowing = f", allowing for the {count} that were tested" * (count > 1)
     if found.empty:
         return (
-            f"In {model}, none of the {len(own)} effects has a 95% interval that excludes 0. That "
-            "does not show that there is none: see how wide the intervals are."
+            f"In {model}, no effect is credible{allowing}. That does not show that there is none: "
+            "see how wide the intervals are."
         )
     strongest = found.iloc[np.argsort(-np.abs(found["mean"] / found["sd"]))[:_MOST_NAMED]]
     named = [
-        f"{row.parameter} is {'higher' if row.mean > 0 else 'lower'} with {row.term} "
-        f"({row.mean:.2f} [{row.low:.2f}, {row.high:.2f}]{', not converged' * (not row.converged)})"
+        f"{row.parameter} is {'higher' if row.mean > 0 else 'lower'} with {row.term}, by "
+        f"{abs(row.mean):.2f} (joint 95% interval of the effect: {row.joint_low:.2f} to {row.joint_high:.2f})"
         for row in strongest.itertuples()
     ]
+    some = "one effect is" if len(found) == 1 else f"{len(found)} effects are"
     more = "; and more" * (len(found) > len(named))
-    return (
-        f"In {model}, {len(found)} of {len(own)} effects {'has' if len(found) == 1 else 'have'} a "
-        f"95% interval that excludes 0: {'; '.join(named)}{more}. By"
-        f" chance alone, up to about {len(own) / 20:.1f} would."
-    )
+    return f"In {model}, {some} credible{allowing}: {'; '.join(named)}{more}."
 
 
-def _doubts(fits: pd.DataFrame, shrunken: bool) -> list[str]:
-    doubts, fitted = [], fits[fits["error"] == ""]
+def _checks(
+    results: Results, effects: pd.DataFrame, people: pd.DataFrame, model: str
+) -> tuple[list[str], list[str]]:
+    """What a converged group model passed, and what it did not."""
+    passed, failed = [f"The chains of {model} converged."], []
+    if len(swayed := effects[effects["prior_sensitivity"] > SENSITIVE]):
+        failed.append(
+            f"The priors sway effects on {_listed(list(swayed['parameter'].unique()))}: see whether "
+            "those hold with other widths, such as --prior effect=0.5."
+        )
+    elif effects["prior_sensitivity"].notna().any():
+        passed.append("No tested effect is sensitive to the priors.")
+    if results.has("checks"):
+        checks = results.table("checks")
+        outside = checks[~checks["observed"].between(checks["low"], checks["high"])]
+        if bdtrc(len(outside) - 1, len(checks), 0.05) < 0.05:
+            failed.append(
+                f"{model} does not reproduce all that people did: {len(outside)} of {len(checks)} "
+                f"statistics ({_listed(list(outside['measure'].unique()))}) are outside the 95% "
+                "intervals of its replays."
+            )
+        else:
+            inside = len(checks) - len(outside)
+            passed.append(f"Its replays cover {inside} of {len(checks)} statistics of behaviour.")
+    if "p_guessing" in people:
+        guessing = (people["p_guessing"] > 0.5).sum()
+        passed.append(f"{guessing} of the participants probably responded at random.")
+    return passed, failed
+
+
+def _caveats(fits: pd.DataFrame, shrunken: bool) -> list[str]:
+    caveats, fitted = [], fits[fits["error"] == ""]
     if failed := fits.loc[fits["error"] != "", "participant"].nunique():
-        doubts.append(f"{failed} of the participants could not be fitted by every model.")
+        caveats.append(f"{failed} of the participants could not be fitted by every model.")
         first = fits[fits["error"] != ""].iloc[0]
-        doubts.append(f"For {first['participant']} under {first['model']}: {first['error']}")
+        caveats.append(f"For {first['participant']} under {first['model']}: {first['error']}")
     if not shrunken and (unsettled := (~fitted["converged"]).sum()):
-        doubts.append(f"{unsettled} of the {len(fitted)} fits did not converge.")
+        caveats.append(f"{unsettled} of the {len(fitted)} fits did not converge.")
     loose = []
-    for model, own in fitted.groupby("model", sort=False):
-        flagged = (own["at_bound"] + " " + own["ridge"]).map(lambda names: set(names.split()))
-        shares = flagged.explode().value_counts() / len(own)
+    for model, rows in fitted.groupby("model", sort=False):
+        flagged = (rows["at_bound"] + " " + rows["ridge"]).map(lambda names: set(names.split()))
+        shares = flagged.explode().value_counts() / len(rows)
         if names := sorted(shares.index[shares > 0.25]):
             loose.append(f"{_listed(names)} in {model}")
     if loose:
-        doubts.append(
+        caveats.append(
             f"Do not trust single people's {'; '.join(loose)}: over a quarter of those estimates "
             "are at a bound or on a ridge."
         )
-    return doubts
+    return caveats
 
 
 def _listed(names: list[str]) -> str:

@@ -311,7 +311,10 @@ def formula_matrix(
     # The library sees only names and levels of our making.
     factors, codings = list(coded), list(coded.values())
     table = pd.DataFrame(
-        {f"f{n}": each.values[within if each.within else between] for n, each in enumerate(codings)},
+        {
+            f"f{n}": each.values[within if each.within else between]
+            for n, each in enumerate(codings)
+        },
         index=range(len(between)),
     )
     products = [":".join(f"f{factors.index(factor)}" for factor in term) for term in terms]

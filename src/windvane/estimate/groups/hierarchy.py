@@ -16,10 +16,12 @@ from windvane.estimate.groups.population import Population
 from windvane.estimate.groups.prediction import MAX_K, predict
 from windvane.estimate.groups.sampling.sampler import find_modes, sample
 from windvane.estimate.groups.summaries import SECOND, group_tables, most_shortfall, named_draws
+from windvane.estimate.groups.wording import methods
 from windvane.estimate.search.person import Estimate
 from windvane.estimate.steps import Steps, in_batches, joined, run_shared
 
 USUAL_DRAWS = 10_000
+_REPLAYS = 100
 
 
 def fit_together(
@@ -36,7 +38,9 @@ def fit_together(
         }
         works.append(_fit_model(name, model, people, question, fitter.procedure, found))
     doing = "Sampling the group, until the chains agree"
-    tables = dict(zip(fitter.models, run_shared(works, fitter.store.within("group"), doing), strict=True))
+    tables = dict(
+        zip(fitter.models, run_shared(works, fitter.store.within("group"), doing), strict=True)
+    )
     for kind in dict.fromkeys(kind for each in tables.values() for kind in each):
         by_model = {name: each[kind] for name, each in tables.items() if kind in each}
         stacked = pd.concat(by_model, names=["model"]).reset_index("model")
@@ -115,6 +119,10 @@ def _fit_model(
     if question.options.mixture:
         columns["p_guessing"] = posterior.guessing
     tables["people"], parameters = pd.DataFrame(columns), np.array(model._space.names)
+    found.methods[name] = methods(
+        name, population, question, posterior.positions.shape[1], converged
+    )
+    some = posterior.thinned(_REPLAYS // len(posterior.positions))
     for i, person in enumerate(names):
         found.estimates[person, name] = Estimate(
             **{part: each[part][i].tolist() for part in ("x", "low", "high")},
@@ -126,8 +134,10 @@ def _fit_model(
         )
         if procedure.holdout:
             found.held_out[person, name] = each["held_out_choices"][i], each["held_out_nll"][i]
+        member = population.member(i)
+        if posterior.guessing[i] < 0.5:
+            found.samples[person, name] = member.values(some.of_person(population, i).w)
         if len(design.sources) > 1:
-            member = population.member(i)
             found.by_condition[person, name] = member.values(each["middle"][i]), member.cell_of
     return tables
 

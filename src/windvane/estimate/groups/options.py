@@ -52,7 +52,9 @@ class GroupOptions:
             name, _, kind = str(key).rpartition(".")
             kind = match("prior", kind, _BY_PARAMETER if name else [*_BY_PARAMETER, *_USUAL_PRIORS])
             key = f"{match('parameter', name, parameters)}.{kind}" if name else kind
-            priors[key] = Range(1 if kind == "correlation" else 0.01, 100)(f"The prior {key}", value)
+            priors[key] = Range(1 if kind == "correlation" else 0.01, 100)(
+                f"The prior {key}", value
+            )
         tests = []
         for test in _several("tests", self.tests):
             name, _, term = (part.strip() for part in test.rpartition("~"))
@@ -75,7 +77,9 @@ class GroupOptions:
     def widths(self, kind: str, names: Sequence[str], usual: Floats) -> Floats:
         """Of each parameter's prior on an "effect" or a "spread"."""
         pairs = zip(names, usual, strict=True)
-        return np.array([self.priors.get(f"{n}.{kind}", self.priors.get(kind, s)) for n, s in pairs])
+        return np.array(
+            [self.priors.get(f"{n}.{kind}", self.priors.get(kind, s)) for n, s in pairs]
+        )
 
     def derived(self, parameters: Collection[str]) -> dict[str, Arithmetic]:
         """The quantities that a model with these parameters has."""

@@ -53,7 +53,11 @@ def smoothed(marginals: Floats2) -> tuple[Floats, float]:
 
 
 def _marginals(
-    population: Population, tuning: Arrays, person: int, draws: PersonDraws, rng: np.random.Generator
+    population: Population,
+    tuning: Arrays,
+    person: int,
+    draws: PersonDraws,
+    rng: np.random.Generator,
 ) -> Floats:
     """As the chain estimates them, from more particles. Any draw whose u is NaN has all new ones."""
     found, score, who = [], population.member(person).scorer(), slice(person, person + 1)
@@ -61,7 +65,9 @@ def _marginals(
         centres, roots, log_odds, u = (each[first : first + 100] for each in draws)
         parts = {name: tuning[name][who].repeat(len(u), axis=0) for name in PARTS}
         fresh = int(np.isnan(u).any())
-        _, w, weights = jumps.particles(parts, centres, roots, np.nan_to_num(u), _PARTICLES - 1 + fresh, rng)
+        _, w, weights = jumps.particles(
+            parts, centres, roots, np.nan_to_num(u), _PARTICLES - 1 + fresh, rng
+        )
         scores = score(np.concatenate(w[fresh:])).sum(axis=(1, 2)).reshape(_PARTICLES, -1, 1)
         weights = weights[fresh:] + population.mixed(scores, log_odds, who)[..., 0]
         found.append(jumps.log_sum(weights) - np.log(_PARTICLES))

@@ -31,7 +31,9 @@ def quantities(population: Population, positions: Floats3) -> dict[str, Quantiti
         for s in np.flatnonzero(free[1][:, k]):
             spreads[name, design.sources[s]] = sizes[..., s, k]
             for n in np.flatnonzero(design.has_level[:, k]):
-                spreads[name, f"{design.sources[s]} in {design.levels[n]}"] = in_levels[..., n, s, k]
+                spreads[name, f"{design.sources[s]} in {design.levels[n]}"] = in_levels[
+                    ..., n, s, k
+                ]
         for c in np.flatnonzero(free[3][:, k]):
             spreads[name, f"1|{design.clusters[c]}"] = group.cluster_spreads[..., c, k]
     factor = factor_of(group.partials)
@@ -62,7 +64,10 @@ def group_tables(
     reliability = {}
     for (name, source), slopes in draws["spreads"].items():
         if source in design.categories:
-            stable, others = draws["spreads"][name, INTERCEPT] ** 2, len(design.categories[source]) - 1
+            stable, others = (
+                draws["spreads"][name, INTERCEPT] ** 2,
+                len(design.categories[source]) - 1,
+            )
             reliability[name, source] = (stable - slopes**2) / (stable + others * slopes**2)
     if reliability:
         tables["reliability"] = _summary(reliability, "across", "correlations")
@@ -160,7 +165,9 @@ def _top_prior(population: Population, positions: Floats3) -> Floats2:
     return np.sum([part.reshape(*positions.shape[:2], -1).sum(axis=2) for part in logs], axis=0)
 
 
-def _by_condition(population: Population, posterior: Posterior, people: Sequence[str]) -> pd.DataFrame:
+def _by_condition(
+    population: Population, posterior: Posterior, people: Sequence[str]
+) -> pd.DataFrame:
     design, names, rows = population.design, population.model._space.names, []
     varying = [c for c in design.cells if design.cells[c].groupby(level=0).nunique().max() > 1]
     sloped = np.flatnonzero(design.has_source[1:].any(axis=0))

@@ -8,7 +8,10 @@ from windvane._html import MOST, cut_note, folded, frame_html, paragraph
 
 
 def fits_html(
-    table: pd.DataFrame, comparison: pd.DataFrame, effects: pd.DataFrame | None, notes: Sequence[str]
+    table: pd.DataFrame,
+    comparison: pd.DataFrame,
+    effects: pd.DataFrame | None,
+    notes: Sequence[str],
 ) -> str:
     """What should be known, the comparison, any effects, and each model's estimates."""
     parts = [*map(paragraph, notes), frame_html(comparison, 6, index=False)]

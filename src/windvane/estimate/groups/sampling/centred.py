@@ -25,7 +25,9 @@ class Centred:
         slope, parameter = population.coefficients
         self._varies = population.varies[parameter]
         self._effects = term, of = np.nonzero(population.design.has_term & population.varies)
-        self._loadings = population.design.loadings[:, slope][..., term] * (parameter[:, None] == of)
+        self._loadings = population.design.loadings[:, slope][..., term] * (
+            parameter[:, None] == of
+        )
 
     def redraw(self, group: Group, at: Distribution, u: Floats2, tails: Floats) -> None:
         """All of them."""
@@ -44,10 +46,14 @@ class Centred:
             random = term, of = np.nonzero(population.design.has_term & (cluster_of >= 0)[:, None])
             spreads = group.cluster_spreads, self._scale.cluster_spreads
             squares = group.effects[random] ** 2
-            group.effects[random] /= self._rescale(*spreads, cluster_of[term] * size + of, squares, 1)
+            group.effects[random] /= self._rescale(
+                *spreads, cluster_of[term] * size + of, squares, 1
+            )
         if population.options.heavy_tails:
             squares = TAIL_FREEDOM / tails**2 + (u[:, self._varies] ** 2).sum(axis=1)
-            growth = np.sqrt(squares / self._rng.chisquare(TAIL_FREEDOM + self._varies.sum(), len(u)))
+            growth = np.sqrt(
+                squares / self._rng.chisquare(TAIL_FREEDOM + self._varies.sum(), len(u))
+            )
             u[:, self._varies] /= growth[:, None]
             tails *= growth
 

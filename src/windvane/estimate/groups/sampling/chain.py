@@ -138,7 +138,11 @@ class _Chain:
         """e turns exactly under its standard normal, between kicks from what that leaves out."""
         steps = np.minimum(self.steps[:-1, None] * self.rng.uniform(0.6, 1.3), 2 / leaps)
         now, momenta = start, self.rng.standard_normal(start.e.shape)
-        before, cos, sin = start.densities - (momenta**2).sum(axis=1) / 2, np.cos(steps), np.sin(steps)
+        before, cos, sin = (
+            start.densities - (momenta**2).sum(axis=1) / 2,
+            np.cos(steps),
+            np.sin(steps),
+        )
         for _ in range(leaps):
             momenta += steps / 2 * (now.by_e + now.e)
             e, momenta = cos * now.e + sin * momenta, cos * momenta - sin * now.e
@@ -159,7 +163,10 @@ class _Chain:
         start = self._people(normals, normals.e_of(self.u))
         start = people = self._move_people(normals, start, leaps - 2)
         position, momentum = self.position, self.rng.standard_normal(len(metric))
-        step, (density, gradient) = self.steps[-1] * self.rng.uniform(0.6, 1.3), self._whole(normals, start)
+        step, (density, gradient) = (
+            self.steps[-1] * self.rng.uniform(0.6, 1.3),
+            self._whole(normals, start),
+        )
         before, gradients, log_ratio = density - momentum @ momentum / 2, [gradient], 0.0
         for _ in range(leaps):
             momentum += step / 2 * (gradient @ metric)

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from windvane._jit import Floats2, Floats3
-from windvane._jit.lanes import WIDTH
 from windvane.errors import Error
 from windvane.estimate.contract import Likelihood, Responses
 from windvane.estimate.fitter import check_better_than_guessing
@@ -83,7 +82,9 @@ def sample(
         positions = of("positions")
         guessing = of("guessing").sum(axis=(0, 1)) / (CHAINS * positions.shape[1])
         people = map(of, ("deviations", "tails", "marginals"))
-        return Posterior(positions, next(people), next(people), next(people), guessing, tuning, states)
+        return Posterior(
+            positions, next(people), next(people), next(people), guessing, tuning, states
+        )
 
     for stage, length in enumerate(_WARM_UP):
         ended = yield from advance(stage, length * (int(tuning["leaps"]) - 2), True)
@@ -97,7 +98,12 @@ def sample(
         if stage == _JUMPS_AFTER:
             tuning = tuning | (yield from _jumps(population, drawn([ended]), modes, seed))
     kept: list[list[Arrays]] = []
-    stages, count, wanted, retuned = itertools.count(len(_WARM_UP)), 0, min(first_draws, most_draws), 0
+    stages, count, wanted, retuned = (
+        itertools.count(len(_WARM_UP)),
+        0,
+        min(first_draws, most_draws),
+        0,
+    )
     while True:
         while more := min(wanted - count, _SEGMENT):
             kept.append((yield from advance(next(stages), more, False)))
@@ -106,7 +112,9 @@ def sample(
         if count == most_draws or (lack := shortfall(posterior.positions)) <= 1:
             return posterior
         wanted = min(int(count * np.clip(lack, 1.2, 2)), most_draws)
-        if lack * count > _STUCK and count > 3 * retuned:  # a person, or the group, is in a rare mode
+        if (
+            lack * count > _STUCK and count > 3 * retuned
+        ):  # a person, or the group, is in a rare mode
             tuning = tuning | (yield from _jumps(population, posterior, modes, seed))
             tuning, retuned = tuning | _divide(population, posterior.positions), count
             if count == first_draws and wanted == 2 * count:
@@ -190,7 +198,9 @@ def _metric(population: Population, gradients: Floats2) -> Floats2:
     return np.linalg.inv(np.linalg.cholesky(curvature)).T
 
 
-def _jumps(population: Population, posterior: Posterior, modes: Floats3, seed: int) -> Steps[Arrays]:
+def _jumps(
+    population: Population, posterior: Posterior, modes: Floats3, seed: int
+) -> Steps[Arrays]:
     """Finer surrogates, which cover each person's modes and wherever a chain has strayed."""
     some = posterior.thinned(100)
     jobs = [
@@ -224,7 +234,10 @@ def _finer_one(
         centre,
         np.linalg.cholesky(prior),
         [(at, covariance) for at in (middle, *others, *strays)],
-        (covariance @ (posterior.tuning["pulls"][person] + np.linalg.solve(prior, centre)), covariance),
+        (
+            covariance @ (posterior.tuning["pulls"][person] + np.linalg.solve(prior, centre)),
+            covariance,
+        ),
         np.concatenate(visited),
         np.random.default_rng([seed, CHAINS, person]),
     )
