@@ -1,11 +1,13 @@
-"""The group sampler beside NumPyro, and how its cost grows.
+"""The group sampler beside NumPyro, on real data, and as its cost grows.
 
 python -m benchmarks.groups speed FOLDER_OF_GAMBLING_DATA [DRAWS]
+python -m benchmarks.groups defaults FOLDER_OF_DATA_SETS SET [MODEL ...]
 python -m benchmarks.groups growth [TRIALS [DRAWS]]
 """
 
 import sys
 import time
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +15,38 @@ import numpy as np
 import pandas as pd
 
 import windvane as wv
-from benchmarks.calibration import gambling_controls
 from benchmarks.common import in_new_process
-from windvane.experiment.trials import AMOUNTS
+from windvane.estimate.groups.diagnostics import diagnose
 from windvane.fit.tasks import chosen_models
+
+
+SETS = {  # the path, the task, and where learning restarts
+    "reiter": ("reversal_reiter", "reversal", "never"),
+    "raab": ("gonogo_raab2024/trials.csv", "go-no-go", "block"),
+    "gambling": ("igt_ahn2014/trials.csv", "gambling", "never"),
+    "magic-carpet": ("two_step_feher_da_silva/magic_carpet", "two-step", "never"),
+}
+
+
+def defaults(folder: Path, name: str, models: list[str]) -> None:
+    """A set's group fit with no further option, a model at a time."""
+    path, task, restart = SETS[name]
+    data = wv.fit.read(folder / path, task, restart=restart)
+    for model in chosen_models(models or None, data._task):
+        began = time.process_time()
+        fits = wv.fit.estimate(data, model, method="hierarchical", threads=1)
+        print(
+            f"{name}, {model}: {time.process_time() - began:.0f} s, converged "
+            f"{fits.table['converged'].all()}, {fits.table['refitted'].sum()} refits",
+            flush=True,
+        )
+
+
+def gambling_controls(folder: Path) -> Any:
+    """The healthy controls of Ahn and colleagues (2014), from trials.csv and participants.csv."""
+    people, trials = (pd.read_csv(folder / f"{name}.csv") for name in ("participants", "trials"))
+    controls = people["participant"][people["group"] == "control"]
+    return wv.fit.read(trials[trials["participant"].isin(controls)], "gambling")
 
 
 def agreement(ours: Any, theirs: Any) -> pd.DataFrame:
@@ -43,26 +73,24 @@ def speed(folder: Path, draws: int) -> None:
     drawn = wv.fit.estimate(data, "orl", **options).draws["orl"]
     seconds = time.process_time() - began
     ours = np.concatenate([drawn["effect"][..., 0], drawn["spread"][..., 0]], axis=2)
+    model = chosen_models("orl", data)["orl"]
+    rate = diagnose(ours)[1].min() / seconds
+    print(f"windvane: {rate:.1f} effective draws a second, in {seconds:.0f} s", flush=True)
     choices, amounts = np.full((len(data), 100), -1), np.zeros((len(data), 100))
-    for person, own in enumerate(data.values()):
-        choices[person, : len(own.actions)] = own.actions[:, 0]
-        amounts[person, : len(own.actions)] = np.subtract(*map(own.extras.get, AMOUNTS))
-    space, orl = chosen_models("orl", data)["orl"]._space, numpyro_peer.orl(choices, amounts)
-    weights = np.char.endswith(space.names, "weight")  # the data say most about these
-    for label, centred in ("with the weights centred", weights), ("non-centred", False):
-        found, _, theirs = numpyro_peer.sample(
-            orl, space, np.ones((len(data), 1)), draws, 200, centred=centred
-        )
-        both = np.concatenate([found["effects"][:, :, 0], found["spreads"]], axis=2)
-        table = agreement(ours, both).set_axis(space.names + [f"sd {n}" for n in space.names])
-        own, peer = table[: len(space)][["windvane ESS", "NumPyro ESS"]].min()
-        print(table.round(3).to_string())
-        print(
-            f"Worst group mean: {own:.0f} in {seconds:.1f} s; "
-            f"NumPyro {label}, {peer:.0f} in {theirs:.0f} s without compiling: "
-            f"{own / seconds / (peer / theirs):.0f} times",
-            flush=True,
-        )
+    for person, trials in enumerate(map(model._prepared, data.values())):
+        choices[person, : len(trials)] = trials.actions[:, 0]
+        amounts[person, : len(trials)] = np.nan_to_num(np.subtract(*trials.amounts.T))
+    space, orl = model._space, numpyro_peer.orl(choices, amounts)
+    found, _, seconds = numpyro_peer.sample(orl, space, np.ones((len(data), 1)), draws, 300)
+    theirs = np.concatenate([found["effects"][:, :, 0], found["spreads"]], axis=2)
+    table = agreement(ours, theirs).set_axis(space.names + [f"sd {n}" for n in space.names])
+    r_hat, ess = diagnose(theirs)
+    print(table.round(3).to_string())
+    print(f"NumPyro: {ess.min() / seconds:.2f} a second, in {seconds:.0f} s without compiling")
+    if r_hat.max() <= 1.01 and ess.min() >= 400:
+        print(f"windvane is {rate * seconds / ess.min():.0f} times as fast")
+    else:
+        print(f"NumPyro has not converged (R-hat {r_hat.max():.3f}), so there is no ratio")
 
 
 def fit_simulated(people: int, trials: int, draws: int) -> None:
@@ -87,9 +115,12 @@ def growth(trials: int = 100, draws: int = 2000) -> None:
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")
     match sys.argv[1:]:
+        case ["defaults", folder, name, *models]:
+            defaults(Path(folder), name, models)
         case ["speed", folder, *draws]:
-            speed(Path(folder), int(draws[0]) if draws else 500)
+            speed(Path(folder), int(draws[0]) if draws else 5000)
         case ["growth", *sizes]:
             growth(*map(int, sizes))
         case _:

@@ -50,11 +50,10 @@ def sample(
     draws: int,
     warm_up: int = 500,
     seed: int = 0,
-    centred: Any = False,
 ) -> tuple[dict[str, Any], float, float]:
     """Four chains of NUTS: the draws, and processor seconds with and without compiling.
 
-    `covariates` is `[person, term]`, and `centred` says of each parameter whether to centre it.
+    `covariates` is `[person, term]`.
     """
     (people, terms), prior = covariates.shape, space.prior
     means = np.pad(prior.mean[None], ((0, terms - 1), (0, 0)))
@@ -62,10 +61,9 @@ def sample(
     def model() -> None:
         effects = numpyro.sample("effects", distributions.Normal(means, prior.spread))
         spreads = numpyro.sample("spreads", distributions.HalfNormal(prior.spread))
-        centres = covariates @ effects
-        own = distributions.Normal(jnp.where(centred, centres, 0), jnp.where(centred, spreads, 1))
-        raw = numpyro.sample("people", own.expand((people, len(space))))
-        z = jnp.where(centred, raw, centres + spreads * raw)
+        factor = numpyro.sample("factor", distributions.LKJCholesky(len(space), 2.0))
+        raw = numpyro.sample("people", distributions.Normal().expand((people, len(space))))
+        z = covariates @ effects + spreads * (raw @ factor.T)
         x = space.low + (space.high - space.low) * jax.nn.sigmoid(z)
         numpyro.factor("choices", log_likelihood(x))
 
@@ -81,5 +79,5 @@ def sample(
     ready = time.process_time()
     chains = [jax.block_until_ready(compiled(key)) for key in keys]
     ended = time.process_time()
-    found = {name: np.array([each[name] for each in chains]) for name in ("effects", "spreads")}
+    found = {name: np.array([each[name] for each in chains]) for name in chains[0]}
     return found, ended - began, ended - ready

@@ -80,7 +80,7 @@ def checks(table: pd.DataFrame) -> Figure:
 @styled
 def behaviour(table: pd.DataFrame, members: pd.DataFrame, model: str) -> Figure:
     """A panel for each measure: each group's participants, and one model's simulations of them."""
-    table = table.merge(members, on="participant")
+    table = table.drop(columns="level", errors="ignore").merge(members, on="participant")
     real, played = table[table["model"].isna()], table[table["model"] == model]
     measures = real.dropna(subset="value")["measure"].unique()
     levels = members.sort_values("order")["level"].unique()
