@@ -16,6 +16,7 @@ from windvane.estimate.search.person import Estimate
 LEADING = ("participant", "model", "n_choices", "n_parameters", "nll", "bic", "log_evidence")
 HELD_OUT = ("held_out_choices", "held_out_nll")
 APART = ("choice_nll", "time_nll")  # where a model explains times too
+IN_GROUP = ("pareto_k", "refitted", "p_guessing")
 FLAGS = ("converged", "at_bound", "ridge", "error")
 
 
@@ -23,7 +24,7 @@ def parameter_columns(models: Mapping[str, Likelihood]) -> tuple[list[str], list
     """The columns of the estimates, and those of their intervals."""
     names = list(dict.fromkeys(name for model in models.values() for name in model._space.names))
     ends = [f"{name}_{end}" for name in names for end in ("low", "high")]
-    if taken := set(names) & {*LEADING, *APART, *HELD_OUT, *FLAGS, *ends}:
+    if taken := set(names) & {*LEADING, *APART, *HELD_OUT, *FLAGS, *IN_GROUP, *ends}:
         raise Error(
             f"The table of fits has a column {taken.pop()!r} already. Rename that parameter."
         )
@@ -39,8 +40,8 @@ def fits_table(
     """BIC is 2 nll + k ln n, with k parameters and n scored choices."""
     rows = []
     for key, estimate in found.items():
-        names, own = models[key[1]]._space.names, trials[key]
-        choices = 0 if isinstance(own, str) else own.choices
+        names, given = models[key[1]]._space.names, trials[key]
+        choices = 0 if isinstance(given, str) else given.choices
         count = len(names) - int(
             np.isnan(estimate.x).sum()
         )  # a condition may be one that they lack
@@ -87,8 +88,9 @@ def comparison_table(fits: pd.DataFrame, method: str) -> pd.DataFrame:
     if len(table) > 1:
         wide = usable.pivot(index="participant", columns="model", values=["bic", "log_evidence"])
         selection = select(wide["log_evidence"][table.index].to_numpy())
-        best = wide["bic"][table.index].idxmin(axis=1).value_counts()
-        table["best_by_bic"] = best.reindex(table.index, fill_value=0)
+        for name, scores in ("best_for", wide["log_evidence"]), ("best_by_bic", -wide["bic"]):
+            best = scores[table.index].fillna(-np.inf).idxmax(axis=1).value_counts()
+            table[name] = best.reindex(table.index, fill_value=0)
         table["frequency"], table["protected_exceedance"] = selection.frequency, selection.protected
         gap, error = behind(usable.assign(cost=-usable["log_evidence"]), "cost")
         table["evidence_difference"], table["evidence_se"] = 0.0 - gap, error
