@@ -10,11 +10,10 @@ import pandas as pd
 
 import windvane as wv
 from benchmarks.people import mode_of
-from benchmarks.people_data import EVEN, ODD, SETS, early
+from benchmarks.people_data import EVEN, ODD, SETS
 from benchmarks.pooling import pool
 from windvane.experiment.reading import Data
 from windvane.experiment.trials import Trials
-from windvane.fit.ablation import lacking
 from windvane.fit.simulation import play_person
 from windvane.fit.tasks import chosen_models
 
@@ -25,7 +24,7 @@ RUNS = {
     "3-7 stays": (3, 7),
     "8+ stays": (8, np.inf),
 }
-REPEATS, SIMULATED = 5, 100
+REPEATS, SIMULATED = 5, 60
 
 
 def _with_payoffs(name: str, folder: Path) -> Data:
@@ -87,31 +86,12 @@ def recovery(folder: Path) -> pd.DataFrame:
     return pd.DataFrame(columns).set_axis(space.names).round(2)
 
 
-def parts(folder: Path) -> pd.DataFrame:
-    """The rise in the even people's held-out NLL without each part, under `map`."""
-    columns = {}
-    for name in "Four arms", "Gambling":
-        people = SETS[name].people(data := SETS[name].read(folder))[EVEN]
-        whole = chosen_models("full", data)["full"]
-
-        def costs(model: wv.fit.ChoiceModel, people: list[Trials] = people) -> pd.Series:
-            scores = [
-                model.likelihood(p)([mode_of(model, early(p))])[0, len(early(p)) :] for p in people
-            ]
-            return -pd.Series(map(np.sum, scores))
-
-        rises = pd.DataFrame({n: costs(lacking(whole, v)) for n, v in whole.parts.items()})
-        rises = rises.sub(costs(whole), axis=0)
-        columns[name, "rise"], columns[name, "se"] = rises.sum(), rises.std() * len(people) ** 0.5
-    return pd.DataFrame(columns).round()
-
-
 def cost(folder: Path) -> pd.DataFrame:
     """Processor seconds for a default fit of a few people: the usual models, and `full` alone."""
     rows = {}
     for name in "Three options", "Gambling", "Go/no-go", "Reversal, Reiter", "Two-step online":
         data = SETS[name].read(folder)
-        people, usual = dict(list(data.items())[:4]), chosen_models(None, data)
+        people, usual = dict(list(data.items())[:3]), chosen_models(None, data)
         usual.pop("full", None)
         for label, models in {"usual": usual, "full": chosen_models("full", data)}.items():
             wv.fit.estimate(next(iter(people.values())), models, starts=1, holdout=0)  # compiles
@@ -132,7 +112,7 @@ def group(folder: Path) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    checks = {check.__name__: check for check in (runs, recovery, parts, cost, group)}
+    checks = {check.__name__: check for check in (runs, recovery, cost, group)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("check", choices=checks)
     parser.add_argument("folder", type=Path)

@@ -1,13 +1,14 @@
 """The agent `full`, for each built-in task. docs/people.md has its equations."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from windvane.agent import Agent
 from windvane.estimate.parameters import Parameter
 from windvane.habits import Gate, Practice, Repetition, Staying, Succession
+from windvane.habits.traces import Habit
 from windvane.memory import Decay, Recency, Reference
 from windvane.memory.base import Rule
 from windvane.model import Counts, Model
@@ -49,7 +50,12 @@ _SEQUENCE: Links = {
     "habits.sequence.weight": "sequence",
     "habits.sequence.keep": lambda sequence_forgetting: 1 - sequence_forgetting,
 }
-_HABITS = {"fast": Repetition, "slow": Repetition, "sequence": Succession, "staying": Staying}
+_HABITS: dict[str, Callable[..., Habit]] = {
+    "fast": Repetition,
+    "slow": Repetition,
+    "sequence": Succession,
+    "staying": Staying,
+}
 _LASTING = ("habits.sequence", "habits.staying", "reference")  # over a restart
 
 

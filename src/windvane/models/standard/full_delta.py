@@ -177,9 +177,9 @@ def model(world):
     if not isinstance(world, Bandit | Reversal | TwoStep) or world._interface.actions[0] < 2:
         raise Error("full-delta needs a built-in task with a choice of options. Use fading-trace.")
     (options,), rows = world._interface.actions, getattr(world, "stimuli", 1)
-    function, links, derive = full_delta, {}, None
+    function, derive = two_steps if isinstance(world, TwoStep) else full_delta, None
     if isinstance(world, TwoStep):
-        function, links, rows = two_steps, {"usual": world.common}, 3
+        links, rows = {"usual": world.common}, 3
     else:
         hints = getattr(world, "hints", False)
         absent = ["press_win", "press_avoid"] * (not isinstance(world, GoNoGo))
