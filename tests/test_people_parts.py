@@ -11,7 +11,6 @@ from scipy.special import digamma, expit, softmax
 from studies import written
 
 import windvane as wv
-from windvane.fit.replaying import Replayer
 from windvane.habits import Practice, Repetition, Staying, Succession
 from windvane.memory import Recency, Reference
 from windvane.planning import Backward, Policies, Sophisticated
@@ -149,9 +148,12 @@ def test_a_replay_follows_the_equations_in_lockstep(options, graded, block):
             math.nan if a is None else math.log(c[a]) for c, a in zip(chances, actions, strict=True)
         ]
         assert_allclose(scores, expected, rtol=1e-9)
-    replayer = Replayer(agent, choices._indexed(agent.model), list(values))
-    replayer(np.column_stack(list(values.values()))[:8])
-    assert replayer.rows_in_lanes == 8
+    model = wv.fit.Candidate(
+        agent, {name: wv.fit.Parameter(*ends) for name, ends in RANGES.items()}
+    )
+    score = model._score_people([model._prepared(choices)], [np.zeros(60, np.int64)])
+    score(np.column_stack(list(values.values()))[:8, None, None])
+    assert score.rows_in_lanes == 8
 
 
 @pytest.mark.parametrize(
