@@ -125,10 +125,8 @@ class ByCondition:
 def _within(factor: Factor, cells: pd.DataFrame) -> Coded:
     """A quantity is standardised for each person, so that no one's fit depends on another's values."""
     coded = code_factor(factor, cells)
-    if not coded.within:
-        raise Error(
-            f"{factor.column} differs only between people, so its effect needs --method hierarchical."
-        )
+    if factor.cluster or not coded.within:
+        raise Error(f"An effect of {factor.column} between people needs --method hierarchical.")
     if coded.levels:
         return coded
     by_person = cells[factor.column].astype(float).groupby(level=0)
@@ -165,7 +163,8 @@ def _anchored(
     ]
     chosen: list[int] = []
     for row in range(cells, len(matrix)):
-        chosen += [row] * (np.linalg.matrix_rank(matrix[[*chosen, row]]) > len(chosen))
+        if np.linalg.matrix_rank(matrix[[*chosen, row]]) > len(chosen):
+            chosen.append(row)
     names = [
         ",".join(
             f"{c}={v}" if isinstance(v, str) else f"{c}={label(float(v))}sd"
