@@ -60,7 +60,9 @@ def played(population: Population, w: np.ndarray, seed: int) -> Population:
     """With the trials of people who have the coefficients `w[person, d]`."""
     members = map(population.member, range(len(w)))
     trials = [
-        MODEL.play(TASK.world, m.values(w[n]), len(m.cell_of), seed=seed, episode=n, conditions=m.cell_of)
+        MODEL.play(
+            TASK.world, m.values(w[n]), len(m.cell_of), seed=seed, episode=n, conditions=m.cell_of
+        )
         for n, m in enumerate(members)
     ]
     return replace(population, trials=[MODEL._prepared(each) for each in trials])
@@ -84,10 +86,12 @@ def ranks(formula: str, people: int, trials: int, seed: int, draws: int, **optio
     w = at.centres + (at.roots @ rng.standard_normal((*at.centres.shape, 1)))[..., 0]
     population = played(population, w, seed)
     drawn = summaries.quantities(population, posterior_of(population, seed, draws).positions)
-    return {
-        table: [(drawn[table][key] < value).mean() for key, value in values.items()]
-        for table, values in summaries.quantities(population, truth[None, None]).items()
-    }
+    found = {}
+    for table, values in summaries.quantities(population, truth[None, None]).items():
+        # The levels' spreads go together, so only the last of each kind is ranked.
+        kinds = {(name, second.partition(" in ")[0]): (name, second) for name, second in values}
+        found[table] = [(drawn[table][key] < values[key]).mean() for key in kinds.values()]
+    return found
 
 
 def null(people: int, trials: int, seed: int, draws: int) -> dict:
@@ -143,7 +147,10 @@ def elpd(people: int, trials: int, seed: int, draws: int) -> dict:
     w = MEAN + SPREAD * rng.standard_normal((people, len(MEAN)))
     w[0, 2] = MEAN[2] - 5 * SPREAD[2]
     population = played(population_of("1", people, trials, seed), w, seed)
-    found, errors = run_alone(predict(population, posterior_of(population, seed, 2000), 0, seed)), []
+    found, errors = (
+        run_alone(predict(population, posterior_of(population, seed, 2000), 0, seed)),
+        [],
+    )
     for person in range(people):
         groups = np.concatenate(posterior_of(population.without(person), seed + 1, draws).positions)
         at = population.distribution(population.unpack(groups), np.ones((len(groups), 1)), slice(1))
@@ -167,7 +174,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("check", choices=["person", "ranks", *checks])
     given = {"task": "reversal", "model": "rw-sticky", "formula": "group + age", "method": "ml"}
-    for name, default in (given | {"people": 30, "trials": 200, "runs": 100, "draws": 2000}).items():
+    for name, default in (
+        given | {"people": 30, "trials": 200, "runs": 100, "draws": 2000}
+    ).items():
         parser.add_argument(f"--{name}", type=type(default), default=default)
     asked, found = parser.parse_args(), []
     warnings.simplefilter("ignore")
@@ -181,8 +190,13 @@ def main() -> None:
         for name in found[0]:
             values = np.ravel([each[name] for each in found])
             if asked.check == "ranks":
-                covered, p = np.mean(np.abs(values - 0.5) < 0.475), stats.kstest(values, "uniform")[1]
-                told.append(f"{covered:.1%} of {len(values)} {name} covered, uniform at p = {p:.2f}")
+                covered, p = (
+                    np.mean(np.abs(values - 0.5) < 0.475),
+                    stats.kstest(values, "uniform")[1],
+                )
+                told.append(
+                    f"{covered:.1%} of {len(values)} {name} covered, uniform at p = {p:.2f}"
+                )
             else:
                 told.append(f"{name} {values.mean():.3f}")
         print(f"{seed + 1} runs: {'; '.join(told)}", flush=True)

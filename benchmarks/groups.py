@@ -19,7 +19,6 @@ from benchmarks.common import in_new_process
 from windvane.estimate.groups.diagnostics import diagnose
 from windvane.fit.tasks import chosen_models
 
-
 SETS = {  # the path, the task, and where learning restarts
     "reiter": ("reversal_reiter", "reversal", "never"),
     "raab": ("gonogo_raab2024/trials.csv", "go-no-go", "block"),

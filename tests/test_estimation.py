@@ -4,9 +4,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
 from studies import windvane
-from windvane.fit.group import fitter
 
 import windvane as wv
+from windvane.estimate import fitter
 from windvane.estimate.comparison import select
 from windvane.fit import Candidate, Choices, Parameter, estimate
 
@@ -21,7 +21,7 @@ def picks(ones, zeros):
 
 
 def test_a_coin_has_its_textbook_estimate_interval_bic_and_evidence():
-    (fit,) = estimate(picks(150, 50), BIASED).table.itertuples()
+    (fit,) = estimate(picks(150, 50), BIASED, method="ml").table.itertuples()
     nll = -150 * np.log(0.75) - 50 * np.log(0.25)
     assert (fit.liking, fit.nll) == pytest.approx((np.log(3), nll), abs=1e-4)
     assert fit.bic == pytest.approx(2 * nll + np.log(200))
@@ -42,7 +42,8 @@ def test_a_coin_has_its_textbook_estimate_interval_bic_and_evidence():
 
 def test_held_out_trials_are_scored_by_a_fit_that_never_saw_them():
     actions = [1, 1, 1, 0] * 20 + [0] * 20
-    (fit,) = estimate(Choices([[0, a] for a in actions], actions), BIASED).table.itertuples()
+    person = Choices([[0, a] for a in actions], actions)
+    (fit,) = estimate(person, BIASED, method="ml").table.itertuples()
     assert (fit.held_out_choices, fit.held_out_nll) == (20, pytest.approx(20 * np.log(4), abs=1e-2))
 
 
@@ -50,7 +51,7 @@ def test_bounds_ridges_and_bad_participants_are_flagged_and_stop_nobody():
     both = Candidate(AGENT, {"C.0.1": Parameter(-3, 3), "precision": Parameter(0, 5)})
     people = {"mixed": picks(88, 12), "stuck": picks(0, 40), "absent": Choices([[0]], [None])}
     people["odd"] = Choices([[0, 1]], [7])
-    fits = estimate(people, {"one": BIASED, "both": both})
+    fits = estimate(people, {"one": BIASED, "both": both}, method="ml")
     table = fits.table.set_index(["participant", "model"])
     assert table.ridge["mixed", "both"] == "C.0.1 precision"
     assert table.at_bound["stuck", "one"] == "liking"
@@ -64,7 +65,7 @@ def test_bounds_ridges_and_bad_participants_are_flagged_and_stop_nobody():
 def test_the_evidence_and_intervals_hold_at_a_bound_and_on_a_ridge():
     both = Candidate(AGENT, {"C.0.1": Parameter(-3, 3), "precision": Parameter(0, 5)})
     counts = [(88, 12), (0, 40), (50, 50), (400, 0)]
-    fits = estimate([picks(*own) for own in counts], both, holdout=0).table
+    fits = estimate([picks(*each) for each in counts], both, method="ml", holdout=0).table
     z = stats.norm.ppf((np.arange(1500) + 0.5) / 1500, 0, 1.5)
     logits = np.outer(6 * special.expit(z) - 3, 5 * special.expit(z))
     for (ones, zeros), found in zip(counts, fits.log_evidence, strict=True):
@@ -116,7 +117,7 @@ def test_forgetting_and_habit_strength_recover_from_500_two_step_trials():
 @pytest.mark.parametrize("task", ["two-step", "reversal", wv.worlds.Reversal(hints=True)], ids=str)
 def test_every_built_in_model_plays_its_task_and_is_fitted(task, tmp_path):
     data = wv.fit.simulate(task, participants=2, trials=40)
-    fits = estimate(data, "all", starts=1, holdout=0, out=tmp_path)
+    fits = estimate(data, "all", method="ml", starts=1, holdout=0, out=tmp_path)
     assert not fits.table.error.any()
     chance = np.log(data.world._interface.actions[0]) * fits.table.n_choices
     assert (fits.table.nll <= chance + 1e-6).all()

@@ -8,8 +8,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 import windvane as wv
-from windvane.experiment.covariates import question_of
+from windvane.estimate.formula import by_parameter
+from windvane.estimate.groups.hierarchy import design_for
+from windvane.experiment.covariates import Covariates
 from windvane.experiment.trials import Trials
+from windvane.fit import analysis
 
 TRIALS = Trials(np.zeros((6, 2, 1), int), np.zeros((6, 1), int))
 COLUMNS = {"drug": np.array(["on", "off", "half"] * 2), "load": np.arange(6.0) ** 2}
@@ -24,8 +27,51 @@ TABLE = pd.DataFrame(
 )
 
 
+def question_of(formula, table, people):
+    return analysis.question_of(by_parameter(formula, "ab"), Covariates(table, people))
+
+
 def design(formula, table=TABLE):
-    return question_of(formula, table, PEOPLE).design(PEOPLE)
+    return design_for(question_of(formula, table, PEOPLE), "ab", PEOPLE)
+
+
+def test_each_parameter_has_its_formula_and_the_rest_have_the_general_one():
+    found = design(["a ~ group * drug", "age + (1 | site)"])
+    terms = [np.array(found.terms)[has].tolist() for has in found.has_term.T]
+    assert terms[1] == ["Intercept", "age", "1|site[1]", "1|site[2]", "1|site[3]"]
+    alone = design("group * drug")
+    assert terms[0] == alone.terms
+    assert_allclose(found.loadings[..., found.has_term[:, 0]], alone.loadings, atol=1e-12)
+    assert found.has_source.tolist() == [[True, True], [True, False]]
+    assert not found.loadings[:, 1:, found.has_term[:, 1]].any()
+    assert found.has_level.tolist() == [[True, False]] * 2
+
+
+@pytest.mark.parametrize("method", ["ml", "map", "empirical-bayes"])
+@pytest.mark.filterwarnings("ignore:Never fit groups apart")
+def test_a_parameter_differs_by_condition_in_separate_fits(method):
+    rng, frame = np.random.default_rng(0), np.tile(["gain", "loss"], 150)
+    chances = np.where(frame == "gain", 0.8, 0.3)
+    table = pd.concat(
+        pd.DataFrame({"participant": n, "frame": frame, "choice": 1 * (rng.random(300) < chances)})
+        for n in range(3)
+    )
+    table = table[(table.participant < 2) | (table.frame == "gain")]
+    model = wv.fit.Rival(biased, {"bias": wv.fit.Parameter(-6, 6)})
+    data = wv.fit.read(table, "table")
+    fits = wv.fit.estimate(data, model, formula={"bias": "frame"}, method=method, starts=2)
+    shares = table.groupby(["participant", "frame"]).choice.mean()
+    tolerance = {"ml": 1e-3, "map": 0.02, "empirical-bayes": 0.4}[method]
+    assert_allclose(fits.conditions["median"], np.log(shares / (1 - shares)), atol=tolerance)
+    assert fits.conditions.condition.tolist()[:2] == ["frame=gain", "frame=loss"]
+    assert fits.table.n_parameters.tolist() == [2, 2, 1]
+    assert_allclose(fits.table.bic, 2 * fits.table.nll + [2, 2, 1] * np.log([300, 300, 150]))
+    totals = fits.regressors.groupby("participant").log_probability.sum()
+    assert_allclose(-totals, fits.table.nll)
+
+
+def biased(trial, bias):
+    trial.choose(np.array([0.0, bias]))
 
 
 def test_the_design_is_the_formulas_treatment_coding():
@@ -77,14 +123,20 @@ def test_a_formula_never_runs_code(formula, tmp_path, monkeypatch):
         ("group + ill", TABLE.assign(ill=[1, 0] * 4), r"ill\[1\] .* follows exactly from group"),
         ("age + months", TABLE.assign(months=12 * TABLE.age), "months cannot be estimated"),
         ("group", TABLE.assign(group="a"), "'a' for everyone"),
-        ("C(age)", TABLE, "8 participants cannot estimate"),
+        ("C(age)", TABLE, "No two participants have the same age"),
+        ("group", TABLE.assign(group=[*"aaaabbbc"]), "Only one participant has group 'c'"),
+        ("group * sex", TABLE.assign(sex=[*"ffmmmmmf"]), "rests on a single participant"),
+        ("C(site) + (1 | place)", TABLE.assign(place=TABLE.site), "place follows exactly from"),
+        ("(1 | group)", TABLE, "only two levels"),
+        ("(1 | drug)", TABLE, "changes within people"),
+        (["a ~ age", "a ~ group"], TABLE, "two formulas for a"),
         ("age^2", TABLE, r"I\(age\*\*2\)"),
-        ("alpha ~ age", TABLE, "only what follows"),
+        ("alpha ~ age", TABLE, "left of"),
         ("age + (1 | participant)", TABLE, "needs no"),
         ("age - 1", TABLE, "keep its intercept"),
         ("age +", TABLE, "cannot be read"),
         ("age", None, "give --covariates"),
-        (None, TABLE, "--formula 'group"),
+        (None, TABLE, '--formula "group'),
         (None, TABLE.rename(columns={"age": "BDI score"}), "group . `BDI score`"),
     ],
 )
@@ -95,16 +147,15 @@ def test_what_cannot_be_answered_is_named(formula, table, said):
 
 def test_what_was_assumed_is_said():
     table = pd.concat([TABLE, TABLE[:1].assign(participant=99)], ignore_index=True)
-    table.loc[[1, 2], "group"] = "Control", "anxous"
-    notes = " ".join(question_of("group + site", table, PEOPLE).notes)
-    for said in "'99', missing from the trials", "taken as one", "has 'anxous'", "write C(site)":
-        assert said in notes
+    table.loc[[1, 2], "group"] = "Control", "anxious"
+    notes = " ".join(question_of("group", table, PEOPLE).notes)
+    assert "'99'" in notes
     assert not question_of("age + I(age^2)", TABLE, PEOPLE).notes
+    with pytest.raises(wv.Error, match=r"write C\(site\)"):
+        design("site")
     for code in -99, 999:
-        (note,) = question_of("age", TABLE.replace(25, code), PEOPLE).notes
-        assert f"age is {code} for participant '03'" in note
-    with pytest.raises(wv.Error, match="need --method hierarchical"):
-        wv.fit.estimate(wv.fit.simulate("reversal", "rw-sticky", 3, 5), "rw-sticky", formula="age")
+        with pytest.raises(wv.Error, match=f"{code}"):
+            design("age", TABLE.replace(25, code))
 
 
 def test_a_file_as_people_save_it_gives_the_same_design(tmp_path):

@@ -1,6 +1,8 @@
 """Group models, against quadrature and against simulated truths."""
 
+import shutil
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,10 +10,12 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
 from studies import windvane
-from windvane.fit.group import steps
 
 import windvane as wv
-from windvane._jit import lockstep
+from benchmarks import calibration
+from windvane.estimate import steps
+from windvane.estimate.groups import prediction
+from windvane.estimate.groups.netcdf import read_posterior
 from windvane.fit import Candidate, Choices, Parameter, estimate
 
 MOVES = np.broadcast_to(np.eye(2)[:, None], (2, 2, 2))
@@ -20,21 +24,23 @@ BIASED = Candidate(AGENT, {"liking": Parameter(-3, 3, spread=1)}, {"C.0.1": "lik
 HIERARCHY = {"method": "hierarchical", "starts": 2}
 
 
-@pytest.mark.parametrize("lanes", [True, False])
-def test_the_posterior_and_the_predictions_match_quadrature(lanes, monkeypatch):
-    if not lanes:  # a model that has none gets fewer particles
-        monkeypatch.setattr(lockstep, "MOST_BYTES", 0)
+def test_the_posterior_and_the_predictions_match_quadrature(monkeypatch):
+    monkeypatch.setattr(prediction, "MAX_K", 0.2)  # so that some are refitted
+    monkeypatch.setattr(prediction, "MOST_REFITS", 2)
     ones, late = np.array([0, 3, 5, 6, 9, 10, 8, 10, 7, 10]), [1, 0]
     second = np.arange(10) >= 5
     picks = [[1] * k + [0] * (10 - k) + late for k in ones]
-    people = [Choices([[0, a] for a in own], own) for own in picks]
+    people = [Choices([[0, a] for a in item], item) for item in picks]
     groups = pd.DataFrame({"group": np.where(second, "b", "a")})
-    fits = estimate(people, BIASED, covariates=groups, formula="group", holdout=1 / 6, **HIERARCHY)
+    options = {"covariates": groups, "formula": "group", "priors": {"ratio": 0.01}, **HIERARCHY}
+    with pytest.warns(wv.ModelWarning, match="elpd of model may be too high"):
+        fits = estimate(people, BIASED, holdout=1 / 6, **options)
+    assert fits.table.refitted.sum() == 2
 
     a, b, s = np.meshgrid(*[np.linspace(-3.5, 3.5, 41)] * 2, np.arange(0.04, 3.5, 0.08))
     nodes, weights = np.polynomial.hermite_e.hermegauss(40)
     logits = [6 * special.expit((a + g * b)[..., None] + s[..., None] * nodes) - 3 for g in (0, 1)]
-    logs = [(special.log_expit(own), special.log_expit(-own)) for own in logits]
+    logs = [(special.log_expit(item), special.log_expit(-item)) for item in logits]
 
     def marginal(person, more=(1, 1)):
         (one, other), k = logs[int(second[person])], ones[person]
@@ -43,37 +49,53 @@ def test_the_posterior_and_the_predictions_match_quadrature(lanes, monkeypatch):
     each = [marginal(person) for person in range(10)]
     joint = np.exp(-(a**2 + b**2 + s**2) / 2) * np.prod(each, axis=0)
     joint /= joint.sum()
-    found = pd.concat([fits.effects, fits.spreads])
+    found = pd.concat([fits.effects, fits.spreads[:1]])
     assert found.converged.all()
     for row, grid in zip(found.itertuples(), (a, b, s), strict=True):
         mean = (joint * grid).sum()
         sd = np.sqrt((joint * (grid - mean) ** 2).sum())
         assert row.mean == pytest.approx(mean, abs=4 * sd / np.sqrt(row.ess))
         assert row.high - row.low == pytest.approx(3.92 * sd, rel=0.12)
-    others = [joint / own / (joint / own).sum() for own in each]
-    left_out = [np.log((prior * own).sum()) for prior, own in zip(others, each, strict=True)]
-    assert_allclose(fits.table.log_evidence, left_out, atol=0.5)  # the worst is an outlier in ten
-    assert np.abs(fits.table.log_evidence - left_out).mean() < 0.15
+    effect, posterior = fits.effects.iloc[1], joint.sum(axis=(1, 2))  # b is along the first axis
+    density = posterior[20] / (b[1, 0, 0] - b[0, 0, 0])
+    assert effect.bayes_factor_null == pytest.approx(density / stats.norm.pdf(0), rel=0.35)
+    others = [joint / item / (joint / item).sum() for item in each]
+    left_out = [np.log((prior * item).sum()) for prior, item in zip(others, each, strict=True)]
+    assert_allclose(fits.table.log_evidence, left_out, atol=0.3)
+    assert np.abs(fits.table.log_evidence - left_out).mean() < 0.1
     for person, prior in enumerate(others):
         win = (prior * marginal(person, (1, 0))).sum() / (prior * marginal(person, (0, 0))).sum()
         assert fits.table.held_out_nll[person] == pytest.approx(-np.log(win * (1 - win)), abs=0.15)
 
 
-def test_effect_intervals_are_calibrated():
-    """The quick form of benchmarks/calibration.py."""
-    from benchmarks.calibration import ranks
-
-    found = np.concatenate([ranks("rw-sticky", "group", 12, 40, seed, 40) for seed in range(6)])
-    assert np.mean((found > 0.025) & (found < 0.975)) >= 0.875
+def test_intervals_are_calibrated():
+    """This and the next three are quick forms of benchmarks/calibration.py."""
+    runs = [calibration.ranks("arm", 12, 40, seed, 30) for seed in range(4)]
+    found = np.concatenate([ranks for run in runs for ranks in run.values()])
+    assert np.mean(np.abs(found - 0.5) < 0.475) >= 0.85
+    assert 0.2 < np.std(found) < 0.36  # 0.29 if uniform; intervals that are too wide give less
     assert stats.kstest(found, "uniform").pvalue > 0.005
 
 
-def test_random_halves_seldom_differ():
-    from benchmarks.calibration import halves
+def test_unequal_spreads_are_found_and_make_no_effect():
+    scores = np.random.default_rng(0).standard_normal((36, 3))
+    scores = stats.zscore(scores.reshape(12, 3, 3)) * np.array([3, 1, 1])[:, None]
+    w = calibration.MEAN + calibration.SPREAD * scores.reshape(36, 3) / 1.5
+    population = calibration.played(calibration.population_of("group", 36, 100, 0), w, 0)
+    found = calibration.tables_of(population, 0, 40)
+    assert not found["effects"].credible_jointly.any()
+    spreads = found["spreads"].set_index(["parameter", "source"])["mean"]["stickiness"]
+    assert spreads["Intercept in group[1]"] > 1.7 * spreads["Intercept in group[0]"]
 
-    people = wv.fit.simulate("gambling", "orl", 10, 30)
-    found = np.concatenate([halves(people, "orl", seed, 30) for seed in range(2)])
-    assert np.sum(np.abs(found - 0.5) > 0.475) <= 2  # of 10
+
+def test_a_correlation_is_found():
+    found = calibration.correlation(50, 250, 0, 40)
+    assert found["low"] < -0.7 < found["high"] < 0
+
+
+def test_the_mixture_finds_those_who_guess():
+    found = calibration.mixture(20, 200, 0, 30)
+    assert (found["found"], found["wrongly flagged"]) == (1, 0)
 
 
 @pytest.fixture(scope="module")
@@ -82,8 +104,8 @@ def lab(tmp_path_factory):
     folder, rng, patient = tmp_path_factory.mktemp("lab"), np.random.default_rng(0), [0, 1] * 12
     alpha = special.expit(rng.normal(-1.2 + 2 * np.array(patient), 0.7))
     tables = [
-        wv.fit.simulate("reversal", "rw-sticky", 24, 80, parameters=own, seed=n).table()
-        for n, own in enumerate({"alpha": alpha, "beta": beta} for beta in (2.0, 5.0))
+        wv.fit.simulate("reversal", "rw-sticky", 24, 80, parameters=item, seed=n).table()
+        for n, item in enumerate({"alpha": alpha, "beta": beta} for beta in (2.0, 5.0))
     ]
     trials = pd.concat(tables, keys=[1, 2], names=["session"]).reset_index("session")
     trials.to_csv(folder / "trials.csv", index=False)
@@ -97,45 +119,97 @@ def lab(tmp_path_factory):
 
 def test_a_lab_gets_effects_reliability_a_posterior_and_a_report(lab):
     folder, command = lab
-    more = ["--formula", "group + session + age", "--model", "hmm-sticky", "--draws", 60]
-    result = windvane(*command, *more, "--out", folder / "out")
-    assert "have not converged" in result.stderr
-    assert "NO" in result.stdout
-    effects = pd.read_csv(folder / "out/effects.csv").query("model == 'rw-sticky'")
-    assert not effects.converged.any()
-    effects = effects.set_index(["parameter", "term"])
-    assert effects.low["alpha", "group[<b>Anxious]"] > 0
-    assert effects.low["beta", "session[2]"] > 0
-    assert not effects.credible["alpha", "age"]
-    reliability = pd.read_csv(folder / "out/reliability.csv").set_index(["model", "parameter"])
-    assert (
-        reliability["mean"]["rw-sticky", "alpha"] > reliability["mean"]["rw-sticky", "stickiness"]
-    )
-    each = pd.read_csv(folder / "out/conditions.csv").query("parameter == 'beta'")
-    each = each.query("model == 'rw-sticky'").groupby("condition")["median"].median()
+    more = [
+        "--formula",
+        "alpha ~ group + age",
+        "--formula",
+        "beta ~ session",
+        "--shared",
+        "stickiness",
+    ]
+    more += ["--test", "alpha ~ group", "--test", "session", "--quantity", "gain=alpha * beta"]
+    result = windvane(*command, *more, "--out", out := folder / "out")
+    assert result.exit_code == 0, result.stderr
+    effects = pd.read_csv(out / "effects.csv").set_index(["parameter", "term"])
+    assert effects.converged.all()
+    assert set(effects.index[effects.credible_jointly]) == {
+        ("alpha", "group[<b>Anxious]"),
+        ("beta", "session[2]"),
+        ("gain", "session[2]"),
+    }
+    assert effects.joint_low.notna().sum() == 3
+    assert ("beta", "age") not in effects.index
+    assert effects.bayes_factor_null["alpha", "age"] > 1
+    assert pd.read_csv(out / "fits.csv").stickiness.nunique() == 1
+    assert pd.read_csv(out / "reliability.csv").parameter.tolist() == ["beta"]
+    assert pd.read_csv(out / "correlations.csv").other.tolist() == ["beta"]
+    each = pd.read_csv(out / "conditions.csv").groupby("condition")["median"].median()
     assert each.to_dict() == pytest.approx({"session 1": 2, "session 2": 5}, rel=0.3)
-    best, other = pd.read_csv(folder / "out/comparison.csv").itertuples()
-    assert best.model == "rw-sticky"
-    assert other.elpd_difference == pytest.approx(other.elpd - best.elpd)
-    assert other.elpd_difference < -2 * other.elpd_se < 0
-    report = (folder / "out/report.html").read_text()
-    for said in "rw-sticky predicts left-out people best", "alpha is higher", "not converged":
+    checks = pd.read_csv(out / "checks.csv")
+    assert checks.observed.between(checks.low, checks.high).mean() > 0.8
+    assert "alpha ~ group + age" in (out / "methods.txt").read_text(encoding="utf-8")
+    report = (out / "report.html").read_text(encoding="utf-8")
+    for said in "alpha is higher", "allowing for the 3 that", "rw-sticky converged", "test-retest":
         assert said in report
     assert "<b>Anx" not in report
-    assert {"effects-0", "behaviour-by-group-0"} <= set(wv.report.figures(folder / "out"))
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # its notice of a coming release
+        warnings.simplefilter("ignore")  # its notice of a coming release, among others
         import arviz
-    drawn = arviz.from_netcdf(folder / "out/posterior.nc").posterior
-    assert drawn["person"].shape == (4, 60, 24, 3)
-    effect = drawn["effect"].sel(parameter="beta", term="session[2]")
+
+        opened = arviz.from_netcdf(out / "posterior.nc")
+        left_out, ranked = arviz.loo(opened), arviz.compare({"a": opened, "b": opened})
+        traces = arviz.plot_trace(opened.isel(participant=[0], draw=slice(50)))
+    assert left_out.elpd_loo == pytest.approx(pd.read_csv(out / "comparison.csv").elpd[0], abs=1.5)
+    assert (len(ranked), len(traces)) == (2, 4)
+    effect = opened.posterior["effect"].sel(parameter="beta", term="session[2]")
     assert float(effect.mean()) == pytest.approx(effects["mean"]["beta", "session[2]"])
+
+
+def test_chains_that_have_not_converged_give_no_verdict(lab, tmp_path):
+    more = ["--formula", "group", "--model", "hmm-sticky", "--draws", 20, "--holdout", 0]
+    result = windvane(*lab[1], *more, "--out", tmp_path)
+    assert "have not converged" in result.stderr
+    assert "unconverged" in result.stdout
+    best, other = pd.read_csv(tmp_path / "comparison.csv").itertuples()
+    assert other.elpd_difference == pytest.approx(other.elpd - best.elpd)
+    assert other.elpd_difference < 0 < other.elpd_se
+    report = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "no verdict" in report
+    assert "No model is named" in report
+    assert "alpha is higher" not in report
+
+
+@pytest.mark.parametrize(
+    ("more", "said"),
+    [
+        (["--test", "alpha ~ age"], "alpha ~ group"),
+        (["--shared", "alfa"], "Did you mean 'alpha'"),
+        (["--prior", "efect=1"], "Did you mean 'effect'"),
+        (["--prior", "effect=wide"], "a name and a number"),
+        (["--quantity", "gain=alpha * gamma"], "rw-sticky has alpha, beta"),
+        (["--quantity", "beta=2 * alpha"], "a parameter already"),
+        (["--method", "map", "--heavy-tails"], "--heavy-tails needs --method hierarchical"),
+    ],
+)
+def test_options_that_cannot_be_met_are_refused_before_sampling(lab, tmp_path, more, said):
+    command = lab[1][:-2] if "map" in more else [*lab[1], "--formula", "group"]
+    assert said in windvane(*command, *more, "--out", tmp_path / "out").stderr
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_stored_group_fit_is_drawn_again(tmp_path):
+    folder = shutil.copytree(Path(__file__).parent / "stored/results-1/group-fit", tmp_path / "fit")
+    assert windvane("report", folder).exit_code == 0
+    report = (folder / "report.html").read_text(encoding="utf-8")
+    assert "group[b]" in report
+    assert "took parameters as uncorrelated" in report
+    assert read_posterior(folder / "posterior.nc")["person"].shape == (4, 20, 6, 3)
 
 
 def test_threads_a_kill_and_a_cluster_change_nothing(lab, tmp_path, monkeypatch):
     from distributed import LocalCluster
 
-    command = [*lab[1], "--formula", "group", "--draws", 20, "--out"]
+    command = [*lab[1], "--formula", "group", "--draws", 20, "--holdout", 0, "--out"]
     assert windvane(*command, tmp_path / "one", "--threads", 1).exit_code == 0
     do, calls = steps._do, []
 
@@ -186,8 +260,8 @@ def test_the_posterior_agrees_with_numpyros():
 
     rng, names = np.random.default_rng(0), ["beta", "bias"]
     people = wv.fit.simulate("reversal", "rw-sticky", 16, 40)
-    chose = np.array([own.actions[:, 0] for own in people.values()])
-    won = np.array([own.success for own in people.values()])
+    table = people.table()
+    chose, won = (table[name].to_numpy(float).reshape(16, 40) for name in ("choice", "outcome"))
     cue = np.pad(((2 * chose - 1) * (2 * won - 1))[:, :-1], ((0, 0), (1, 0)))
     age = stats.zscore(rng.normal(size=16), ddof=1)
     model = wv.fit.Rival(win_stay, dict.fromkeys(names, Parameter(-4, 4, spread=1)), {"cue": 0})

@@ -203,7 +203,7 @@ def fit(
 
         asked = fits.effects["term"] != "Intercept"
         shown = effects_shown(fits.effects[asked] if asked.any() else fits.effects)
-        brief = shown.drop(columns=["negligible", "BF for none", "prior matters"])
+        brief = shown.drop(columns=["negligible", "BF for none"])
         console.print_table(brief.loc[:, (brief != "").any()])
         print()
     console.show_results(folder)

@@ -87,6 +87,8 @@ def page(results: Results) -> Page:
                     f"The parameters of {name}." + f" Here {scales.get(name)}." * (name in scales),
                 ),
             ]
+    if results.has("methods"):
+        blocks += [Heading("Methods"), results.note("methods")[groups.leading_model(results)]]
     return Page("Models of participants' choices", blocks, totals)
 
 
@@ -157,6 +159,7 @@ def _totals(comparison: pd.DataFrame) -> pd.DataFrame:
     ):  # one column for both, so that the table fits a page
         error = table.pop(gap.replace("_difference", "_se"))
         table[gap] = (table[gap] + (" ± " + error).where(error != "", "")).replace("0.0 ± 0.0", "")
+    table = table.loc[:, (table != "").any() | table.empty]
     return table.rename(columns=lambda name: _HEADINGS.get(name, name.replace("_", " ")))
 
 

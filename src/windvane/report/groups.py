@@ -48,7 +48,7 @@ def effect_blocks(results: Results) -> list[Block]:
         "only they make an effect credible. Negligible is the probability that an effect is within "
         f"{results.settings.get('rope', 0.1):g} standard deviations between people of 0. A Bayes "
         "factor for no effect that is above 3 is some evidence of none, but it grows with the "
-        "width of the effect's prior.",
+        "width of the effect's prior. The caveat 'prior' marks an effect that the priors sway.",
     ]
     if any(":" in term for term in terms["term"]):
         found.append(
@@ -80,7 +80,7 @@ def effect_blocks(results: Results) -> list[Block]:
 
 
 def population_blocks(results: Results) -> list[Block]:
-    """The leading model's means, spreads and correlations, its checks, and the methods."""
+    """The leading model's means, spreads and correlations, and its checks."""
     best = leading_model(results)
 
     def of_best(name: str) -> pd.DataFrame:
@@ -129,12 +129,9 @@ def population_blocks(results: Results) -> list[Block]:
         )
         draw = functools.partial(group_figures.checks, checks)
         found += [Heading("Posterior predictive checks"), Plot("checks", draw, caption)]
-    if results.has("methods"):
-        return [*found, Heading("Methods"), results.note("methods")[best]]
-    return [
-        *found,
-        "This fit took people's parameters as uncorrelated, with one spread for all groups.",
-    ]
+    if not results.has("correlations"):
+        found.append("This fit took parameters as uncorrelated, with one spread for all groups.")
+    return found
 
 
 def effects_shown(effects: pd.DataFrame) -> pd.DataFrame:
@@ -151,8 +148,11 @@ def effects_shown(effects: pd.DataFrame) -> pd.DataFrame:
         "in its own units": _intervals(effects, "natural", "natural_low", "natural_high", 3),
         "negligible": number("p_negligible"),
         "BF for none": number("bayes_factor_null"),
-        "prior matters": np.where(effects["prior_sensitivity"] > SENSITIVE, "yes", ""),
-        "converged": np.where(effects["converged"], "yes", "NO"),
+        "caveat": np.select(
+            [~effects["converged"], effects["prior_sensitivity"] > SENSITIVE],
+            ["unconverged", "prior"],
+            "",
+        ),
     }
     return effects[["model", "parameter", "term"]].assign(**columns)
 
