@@ -142,7 +142,7 @@ def mixture(people: int, trials: int, seed: int, draws: int) -> dict:
 
 
 def elpd(people: int, trials: int, seed: int, draws: int) -> dict:
-    """The reference is a fresh fit without each person, and plain averaging over its predictions."""
+    """The reference is a fresh fit without each person, with its predictions averaged."""
     rng = np.random.default_rng([seed, 19])
     w = MEAN + SPREAD * rng.standard_normal((people, len(MEAN)))
     w[0, 2] = MEAN[2] - 5 * SPREAD[2]

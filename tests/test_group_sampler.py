@@ -1,4 +1,4 @@
-"""The group sampler's parts, on a likelihood that is normal, so that people can be integrated out."""
+"""The group sampler's parts, on a normal likelihood, so that people can be integrated out."""
 
 import numpy as np
 import pytest
@@ -22,7 +22,7 @@ GROUP, SITE = np.arange(PEOPLE) % 2, np.arange(PEOPLE) // 2
 
 
 class Measured:
-    """A person's data are their parameters' logits, measured with noise, once in each of two cells."""
+    """A person's data are their parameters' logits, measured with noise in each of two cells."""
 
     def __init__(self, names):
         self._space = Space({n: Parameter(0, 1, spread=1, shared=n == "shared") for n in names})

@@ -21,7 +21,8 @@ Models = Annotated[
     list[str] | None,
     typer.Option(
         metavar="NAME|FILE.py",
-        help="One of ours, or a file of yours; repeat for several, or 'all'. [default: the task's usual ones]",
+        help="One of ours, or a file of yours; repeat for several, or 'all'. "
+        "[default: the task's usual ones]",
     ),
 ]
 Method = Annotated[

@@ -1,9 +1,9 @@
 """Parameters that differ by condition, for people who are fitted one at a time.
 
-Each term within people adds a parameter to each person. The parameters are a person's values in some
-anchor conditions, each with the usual bounds and prior. For categories those are the levels, as far
-as the formula leaves them free. For a quantity they are the person's own mean, less and plus one
-standard deviation. In any other condition, the unbounded value z follows from the anchors' linearly.
+Each term within people adds a parameter to each person. The parameters are a person's values in
+some anchor conditions, each with the usual bounds and prior. For categories those are the levels,
+as far as the formula leaves them free. For a quantity they are the person's mean, less and plus one
+standard deviation. In any other condition, the unbounded z follows from the anchors' linearly.
 """
 
 import itertools
@@ -113,7 +113,7 @@ class ByCondition:
         return replace(estimate, **parts, **flags)
 
     def rows(self, estimate: Estimate) -> list[tuple[str, str, float, float, float]]:
-        """For each anchor of a parameter that has several: its condition, name, estimate and interval."""
+        """The condition, name, estimate and interval of each anchor that is one of several."""
         ends = zip(self.anchors, estimate.x, estimate.low, estimate.high, strict=True)
         return [
             (anchor, name, *values)
@@ -123,7 +123,7 @@ class ByCondition:
 
 
 def _within(factor: Factor, cells: pd.DataFrame) -> Coded:
-    """A quantity is standardised for each person, so that no one's fit depends on another's values."""
+    """A quantity is standardised for each person, so that no fit depends on another's values."""
     coded = code_factor(factor, cells)
     if factor.cluster or not coded.within:
         raise Error(f"An effect of {factor.column} between people needs --method hierarchical.")

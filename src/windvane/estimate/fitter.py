@@ -131,8 +131,9 @@ def check_better_than_guessing(model: Likelihood, trials: Responses, nll: float)
     if (guessing := model._guessing(trials)) is not None and nll > 5 - 1.05 * guessing.sum():
         raise Error(
             f"At best the model predicts worse than guessing: its NLL is {nll:,.0f}, against "
-            f"{-guessing.sum():,.0f}. It is too sure of choices that were not made. Free a precision "
-            "or a lapse (in an SPM struct, alpha, which is 512 unless you set it), or check the codes."
+            f"{-guessing.sum():,.0f}. It is too sure of choices that were not made. Free a "
+            "precision or a lapse (in an SPM struct, alpha, which is 512 unless you set it), or "
+            "check the codes."
         )
 
 

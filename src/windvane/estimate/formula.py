@@ -67,7 +67,7 @@ class Question:
 
 
 def by_parameter(given: Any, parameters: Collection[str]) -> dict[str, str]:
-    """Right sides by parameter, from a mapping, a text such as "rate ~ frame", or a list of those."""
+    """Right sides by parameter, from a mapping, a text such as "rate ~ frame", or several."""
     if isinstance(given, Mapping):
         pairs = [(str(left), right) for left, right in given.items()]
     else:

@@ -21,7 +21,7 @@ APART = (
 
 
 def as_fitted(models: Mapping[str, Likelihood], method: str, question: Question) -> dict[str, Any]:
-    """The models with the parameters that each person will have, once the question has an answer."""
+    """The models with the parameters that each person has, once the question has an answer."""
     if method == "hierarchical":
         check_question(models, question)
         return dict(models)

@@ -1,4 +1,4 @@
-"""What is to be fitted: models, people's trials in each one's terms, and the formulas, all checked."""
+"""What is to be fitted: models, people's trials in their terms, and formulas, all checked."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -102,7 +102,7 @@ class Analysis:
 
     @property
     def scales(self) -> dict[str, str]:
-        """By model, what its values run over, where that is what a precision must be read against."""
+        """By model, what its values run over, where a precision must be read against that."""
         return {name: model._scale for name, model in self.models.items() if model._scale}
 
     def described(self) -> str:
@@ -128,8 +128,8 @@ def timed_models(
             for kind, name in kinds.items()
         ]
         raise Error(
-            f"{', but '.join(told)}, so their likelihoods cannot be compared. Fit them apart or, to "
-            "give times to the models of choices, add --times diffusion"
+            f"{', but '.join(told)}, so their likelihoods cannot be compared. Fit them apart "
+            "or, to give times to the models of choices, add --times diffusion"
         )
     return found
 
@@ -187,7 +187,7 @@ def question_of(formulas: Mapping[str, str], covariates: Covariates) -> Question
 
 
 def _declared(factor: Factor, covariates: Covariates) -> Factor:
-    """A column that was stored as a category is one. If its levels were put in order, the first leads."""
+    """A column stored as a category is one. If its levels have an order, the first leads."""
     if factor.category is False or not (levels := covariates.levels(factor.column)):
         return factor
     held = {str(v) for each in covariates.values(factor.column, True).values() for v in each}

@@ -50,9 +50,9 @@ class Fits:
     Attributes:
         table: A row per participant and model: `n_choices`, `nll`, `bic`, `log_evidence`, the
             parameters with their 95% intervals, held-out scores, and the flags `converged`,
-            `at_bound`, `ridge` and `error`. Under "empirical-bayes" and "hierarchical" the estimates
-            are shrunk together, so they are not for t-tests or for correlating: put the covariate in
-            `formula` and read `effects`, or read `correlations`.
+            `at_bound`, `ridge` and `error`. Under "empirical-bayes" and "hierarchical" the
+            estimates are shrunk together, so they are not for t-tests or for correlating: put the
+            covariate in `formula` and read `effects`, or read `correlations`.
         comparison: A row per model: totals, and random-effects selection on the evidence.
         regressors: A row per model and choice, with the hidden variables at that moment.
         group: Under empirical Bayes, each parameter's distribution in the population.
@@ -62,7 +62,8 @@ class Fits:
         checks: The best model's posterior predictive checks, if there is a folder `out`.
         reliability: With sessions or conditions, how far people's parameters correlate across them.
         conditions: Where a formula has terms within people, each person's parameters in each.
-        draws: By model: `effect`, `spread`, `correlation`, `person` and `log_likelihood`, as in `posterior.nc`.
+        draws: By model: `effect`, `spread`, `correlation`, `person` and `log_likelihood`, as in
+            `posterior.nc`.
         notes: What should be known before these results are used.
     """
 

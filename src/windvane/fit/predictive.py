@@ -1,4 +1,4 @@
-"""Posterior predictive checks: a task's statistics in studies that are replayed from the posterior."""
+"""Posterior predictive checks: a task's statistics in studies replayed from the posterior."""
 
 import functools
 from collections.abc import Sequence

@@ -15,7 +15,9 @@ METHODS = {
     "empirical-bayes": "the posterior's mode under a prior that is fitted to the group",
     "hierarchical": "the posterior's median in one model of the whole group",
 }
-_INTEGRATED = "Higher is better for the log evidence, which is by importance sampling, and lower for the rest."
+_INTEGRATED = (
+    "Higher is better for the log evidence, by importance sampling, and lower for the rest."
+)
 _EVIDENCE = {
     "laplace": "Lower is better, but for the log evidence, which is Laplace's.",
     "ml": _INTEGRATED,
@@ -113,8 +115,8 @@ def _behaviour(results: Results, best: str) -> list[Block]:
         add(
             "predictions",
             table[(table["by"] == "") & (table["measure"] != "reward")],
-            "Means over participants, with one standard error. Each prediction is of one trial, from "
-            "all that the person had met before it. Curves start again wherever learning does.",
+            "Means over participants, with one standard error. Each prediction is of one trial, "
+            "from all that the person had met before it. Curves start again wherever learning does.",
         )
         for number, (by, split) in enumerate(table[table["by"] != ""].groupby("by", sort=False)):
             draw = functools.partial(

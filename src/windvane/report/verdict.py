@@ -31,12 +31,10 @@ def verdict(results: Results) -> list[str]:
         people = fits[(fits["model"] == model) & (fits["error"] == "")]
         effects = effects[(effects["model"] == model) & effects["joint_low"].notna()]
         if formula := results.settings["formula"]:
-            named = results.settings.get("test")
-            sentences.insert(
-                0,
-                f"The question: how do the parameters of {len(people):,} participants depend on {formula}?"
-                + (f" Named in advance: {_listed(named)}." if named else ""),
-            )
+            question = f"The question is how parameters vary among {len(people):,} participants"
+            named = _listed(results.settings.get("test", []))
+            advance = f" Named in advance: {named}." * bool(named)
+            sentences.insert(0, f'{question}, by the formula "{formula}".{advance}')
         if people["converged"].all():
             passed, failed = _checks(results, effects, people, model)
             sentences.insert(1, _credible(effects, model))
@@ -119,8 +117,8 @@ def _credible(effects: pd.DataFrame, model: str) -> str:
         )
     strongest = found.iloc[np.argsort(-np.abs(found["mean"] / found["sd"]))[:_MOST_NAMED]]
     named = [
-        f"{row.parameter} is {'higher' if row.mean > 0 else 'lower'} with {row.term}, by "
-        f"{abs(row.mean):.2f} (joint 95% interval of the effect: {row.joint_low:.2f} to {row.joint_high:.2f})"
+        f"{row.parameter} is {'higher' if row.mean > 0 else 'lower'} with {row.term} "
+        f"({row.mean:.2f}; joint 95% interval {row.joint_low:.2f} to {row.joint_high:.2f})"
         for row in strongest.itertuples()
     ]
     some = "one effect is" if len(found) == 1 else f"{len(found)} effects are"
@@ -135,8 +133,8 @@ def _checks(
     passed, failed = [f"The chains of {model} converged."], []
     if len(swayed := effects[effects["prior_sensitivity"] > SENSITIVE]):
         failed.append(
-            f"The priors sway effects on {_listed(list(swayed['parameter'].unique()))}: see whether "
-            "those hold with other widths, such as --prior effect=0.5."
+            f"The priors sway effects on {_listed(list(swayed['parameter'].unique()))}: see "
+            "whether those hold with other widths, such as --prior effect=0.5."
         )
     elif effects["prior_sensitivity"].notna().any():
         passed.append("No tested effect is sensitive to the priors.")

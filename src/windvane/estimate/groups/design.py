@@ -227,8 +227,8 @@ def _check_levels(factor: Factor, coded: Coded, person: Ints) -> None:
         )
     if sizes.min() == 1 and not factor.cluster:
         raise Error(
-            f"Only one participant has {name} {shown(coded.levels[sizes.idxmin()])}, and a group of "
-            "one cannot be told from how people differ. Join it to another, or leave that person out."
+            f"Only one participant has {name} {shown(coded.levels[sizes.idxmin()])}, and a group "
+            "of one cannot be told from how people differ. Join it to another, or leave them out."
         )
 
 

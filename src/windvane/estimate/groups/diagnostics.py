@@ -32,7 +32,7 @@ def shortfall(r_hat: Floats, ess: Floats, table: str = "") -> Floats:
 
 
 def sensitivity(draws: Floats3, log_prior: Floats2) -> Floats:
-    """How far each quantity's posterior moves as the prior's power changes (Kallioinen et al. 2023)."""
+    """How far each posterior moves as the prior's power changes (Kallioinen et al. 2023)."""
     from arviz_stats.base import array_stats
 
     by_quantity, powers = np.moveaxis(draws, 2, 0), (1 / _POWER, _POWER)

@@ -47,7 +47,7 @@ def fit_together(
         found.tables[kind] = stacked.reset_index(drop=True)
     found.notes = _caveats(found)
     if any(question.terms.values()):
-        found.tables["members"] = _members(question, fitter.models.values())
+        found.tables["members"] = _members(question)
     return found
 
 
@@ -161,10 +161,9 @@ def _caveats(found: Found) -> list[str]:
     return notes
 
 
-def _members(question: Question, models: Iterable[Likelihood]) -> pd.DataFrame:
+def _members(question: Question) -> pd.DataFrame:
     """For figures: who is in which level of each covariate, or which side of its median."""
-    names = dict.fromkeys(name for model in models for name in model._space.names)
-    design, tables = design_for(question, names, question.values), []
+    design, tables = design_for(question, question.terms, question.values), []
     for column, cells in design.cells.items():
         if column in design.clusters or cells.groupby(level=0).nunique().max() > 1:
             continue

@@ -59,7 +59,7 @@ def _marginals(
     draws: PersonDraws,
     rng: np.random.Generator,
 ) -> Floats:
-    """As the chain estimates them, from more particles. Any draw whose u is NaN has all new ones."""
+    """As the chain estimates them, from more particles. Where u is NaN, all are new."""
     found, score, who = [], population.member(person).scorer(), slice(person, person + 1)
     for first in range(0, len(draws.u), 100):
         centres, roots, log_odds, u = (each[first : first + 100] for each in draws)

@@ -37,8 +37,8 @@ def methods(
         "bounds l and h, was modelled as logit((x − l) / (h − l)) = X b + u, where X holds the "
         "terms of its formula, b the effects and u a participant's deviation.",
         f"The formulas, bounds and priors were: {'; '.join(each)}.",
-        f"Deviations were multivariate {family}, with an LKJ({options.prior('correlation'):g}) prior "
-        "on their correlations (Lewandowski, Kurowicka and Joe, 2009).",
+        f"Deviations were multivariate {family}, with an LKJ({options.prior('correlation'):g}) "
+        "prior on their correlations (Lewandowski, Kurowicka and Joe, 2009).",
         "Categories were treatment-coded, and quantities standardised." * (len(design.terms) > 1),
         f"Participants also had independent slopes for {', '.join(design.sources[1:])}."
         * (len(design.sources) > 1),
@@ -50,8 +50,8 @@ def methods(
         "odds of that.".format(*GUESSING_PRIOR)
         * options.mixture,
         f"We kept {draws:,} draws from each of {CHAINS} Markov chains, which "
-        f"{'met' if converged else 'did NOT meet'} our criteria: R-hat at most {MAX_R_HAT} and bulk "
-        f"and tail effective sizes of at least {MIN_ESS} for every effect and SD, and {r_hat} and "
+        f"{'met' if converged else 'did NOT meet'} our criteria: R-hat at most {MAX_R_HAT} and "
+        f"bulk and tail effective sizes of at least {MIN_ESS} for every effect and SD, and {r_hat} and "
         f"{ess} for correlations (Vehtari et al., 2021).",
         "An effect was called credible if its 95% interval excluded 0 once widened to hold "
         f"simultaneously over {', '.join(options.tests) or 'all the effects'}. Sensitivity to the "

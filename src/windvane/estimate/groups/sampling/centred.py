@@ -95,7 +95,7 @@ class Centred:
     def _rescale(
         self, spreads: Floats2, scales: Floats2, spread_of: Ints, squares: Floats, each: int
     ) -> Floats:
-        """Redraw lone spreads, from sums of `each` squared standard scores. Returns their growth."""
+        """Redraw lone spreads, from sums of `each` squared standard scores. Gives their growth."""
         used, place = np.unique(spread_of, return_inverse=True)
         growth = np.bincount(place, squares) / self._rng.chisquare(each * np.bincount(place) - 1)
         cost = (growth - 1) * (spreads.flat[used] / scales.flat[used]) ** 2 / 2

@@ -1,11 +1,12 @@
 """People's normal distributions, multiplied by quadratic surrogates for their log-likelihoods.
 
-With the surrogate `pull . w - w . curvature . w / 2` and w = centre + root @ u, u is normal:
+With the surrogate `pull . w - w . curvature . w / 2` and w = centre + root @ u, u is normal, with
+the standard score e:
 
-    u = whitener' (offset + e),    e ~ Normal(0, I),    whitener' whitener = (I + root' curvature root)^-1
+    u = whitener' (offset + e),   whitener' whitener = inverse(I + root' curvature root)
 
-If the surrogates were exact, e would be independent of the group. So the group is moved with e held,
-which is a non-centred move for what the data say little about and a centred one for the rest
+If the surrogates were exact, e would be independent of the group. So the group is moved with e
+held, which is a non-centred move for what the data say little about and a centred one for the rest
 (Papaspiliopoulos, Roberts and Skold, 2007). A poor surrogate costs speed, and never correctness.
 """
 
