@@ -14,7 +14,7 @@ from studies import windvane
 import windvane as wv
 from benchmarks import calibration
 from windvane.estimate import steps
-from windvane.estimate.groups import prediction
+from windvane.estimate.groups import diagnostics, prediction
 from windvane.estimate.groups.netcdf import read_posterior
 from windvane.fit import Candidate, Choices, Parameter, estimate
 
@@ -117,7 +117,9 @@ def lab(tmp_path_factory):
     return folder, [*command, "--covariates", folder / "people.csv"]
 
 
-def test_a_lab_gets_effects_reliability_a_posterior_and_a_report(lab):
+def test_a_lab_gets_effects_reliability_a_posterior_and_a_report(lab, monkeypatch):
+    monkeypatch.setattr(diagnostics, "MAX_R_HAT", 1.1)  # for speed
+    monkeypatch.setattr(diagnostics, "MIN_ESS", 30)
     folder, command = lab
     more = [
         "--formula",
@@ -128,6 +130,7 @@ def test_a_lab_gets_effects_reliability_a_posterior_and_a_report(lab):
         "stickiness",
     ]
     more += ["--test", "alpha ~ group", "--test", "session", "--quantity", "gain=alpha * beta"]
+    more += ["--draws", 100]
     result = windvane(*command, *more, "--out", out := folder / "out")
     assert result.exit_code == 0, result.stderr
     effects = pd.read_csv(out / "effects.csv").set_index(["parameter", "term"])

@@ -116,7 +116,7 @@ def _behaviour(results: Results, best: str) -> list[Block]:
             "predictions",
             table[(table["by"] == "") & (table["measure"] != "reward")],
             "Means over participants, with one standard error. Each prediction is of one trial, "
-            "from all that the person had met before it. Curves start again wherever learning does.",
+            "from all that the person had met before it. Curves start again where learning does.",
         )
         for number, (by, split) in enumerate(table[table["by"] != ""].groupby("by", sort=False)):
             draw = functools.partial(

@@ -51,8 +51,8 @@ def methods(
         * options.mixture,
         f"We kept {draws:,} draws from each of {CHAINS} Markov chains, which "
         f"{'met' if converged else 'did NOT meet'} our criteria: R-hat at most {MAX_R_HAT} and "
-        f"bulk and tail effective sizes of at least {MIN_ESS} for every effect and SD, and {r_hat} and "
-        f"{ess} for correlations (Vehtari et al., 2021).",
+        f"bulk and tail effective sizes of at least {MIN_ESS} for every effect and SD, and "
+        f"{r_hat} and {ess} for correlations (Vehtari et al., 2021).",
         "An effect was called credible if its 95% interval excluded 0 once widened to hold "
         f"simultaneously over {', '.join(options.tests) or 'all the effects'}. Sensitivity to the "
         "priors was assessed by power scaling (Kallioinen et al., 2023)." * (len(design.terms) > 1),

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from windvane._jit import Floats2, Floats3
+from windvane._jit import Floats, Floats2, Floats3
 from windvane.errors import Error
 from windvane.estimate.contract import Likelihood, Responses
 from windvane.estimate.fitter import check_better_than_guessing
@@ -179,10 +179,17 @@ def _beginning(
     }, states
 
 
+def _narrowest(population: Population) -> Floats:
+    """`[d]`: surrogates are fitted over at least this width, even where people hardly differ.
+
+    Narrower ones would be mostly noise, and everyone's noise together would hold the group still.
+    """
+    return population.model._space.prior.spread[population.coefficients[1]] / 3
+
+
 def _quadratics(population: Population, tuning: Arrays, warm: Arrays) -> Arrays:
     places, slopes = warm["drawn_places"].swapaxes(0, 1), warm["drawn_slopes"].swapaxes(0, 1)
-    least = population.model._space.prior.spread[population.coefficients[1]] / 3
-    sigma = np.maximum(places.std(axis=(0, 1)), least)
+    sigma = np.maximum(places.std(axis=(0, 1)), _narrowest(population))
     curvatures, pulls = surrogates.regress(places, slopes, tuning["curvatures"], sigma)
     return {"curvatures": curvatures, "pulls": pulls, **surrogates.plain(curvatures, pulls)}
 
@@ -223,6 +230,7 @@ def _finer_one(
 ) -> Arrays:
     draws, score = posterior.of_person(population, person), population.member(person).scorer()
     centre, prior = draws.expected(np.ones(len(draws.u)))
+    prior += np.diag(np.maximum(_narrowest(population) ** 2 - prior.diagonal(), 0))
     visited, middle = draws.w.reshape(CHAINS, -1, len(centre)), draws.w.mean(axis=0)
     others = [np.append(mode, middle[len(mode) :]) for mode in np.unique(modes, axis=0)]
     precision = posterior.tuning["curvatures"][person] + np.linalg.inv(prior)
