@@ -95,7 +95,7 @@ def speed(folder: Path, draws: int) -> None:
 def fit_simulated(people: int, trials: int, draws: int) -> None:
     """Two groups who do not differ."""
     data = wv.fit.simulate("reversal", "rw-sticky", people, trials)
-    groups = pd.DataFrame({"group": np.arange(people) % 2})
+    groups = pd.DataFrame({"participant": list(data), "group": np.arange(people) % 2})
     options = {"method": "hierarchical", "covariates": groups, "formula": "group", "threads": 1}
     began = time.process_time()
     fits = wv.fit.estimate(data, "rw-sticky", draws=draws, starts=2, holdout=0, **options)

@@ -31,7 +31,7 @@ def test_the_posterior_and_the_predictions_match_quadrature(monkeypatch):
     second = np.arange(10) >= 5
     picks = [[1] * k + [0] * (10 - k) + late for k in ones]
     people = [Choices([[0, a] for a in item], item) for item in picks]
-    groups = pd.DataFrame({"group": np.where(second, "b", "a")})
+    groups = pd.DataFrame({"participant": range(10), "group": np.where(second, "b", "a")})
     options = {"covariates": groups, "formula": "group", "priors": {"ratio": 0.01}, **HIERARCHY}
     with pytest.warns(wv.ModelWarning, match="elpd of model may be too high"):
         fits = estimate(people, BIASED, holdout=1 / 6, **options)
@@ -268,7 +268,7 @@ def test_the_posterior_agrees_with_numpyros():
     cue = np.pad(((2 * chose - 1) * (2 * won - 1))[:, :-1], ((0, 0), (1, 0)))
     age = stats.zscore(rng.normal(size=16), ddof=1)
     model = wv.fit.Rival(win_stay, dict.fromkeys(names, Parameter(-4, 4, spread=1)), {"cue": 0})
-    ages = pd.DataFrame({"age": age})
+    ages = pd.DataFrame({"participant": list(people), "age": age})
     fits = estimate(people, model, covariates=ages, formula="age", holdout=0, **HIERARCHY)
 
     def log_likelihood(x):

@@ -23,6 +23,7 @@ from windvane.estimate.parameters import Parameter, Space
 from windvane.estimate.search.person import Estimate
 
 _MOST_CONDITIONS = 4096
+_SCORES = (-1, 1, 0, -2, 2)  # where a quantity's anchors may be, in standard deviations
 _FAR = 30.0  # in z
 
 
@@ -103,23 +104,21 @@ class ByCondition:
         """With NaN for the anchors that none of a person's trials depends on."""
         unmet = ~(np.abs(trials.weights) > 1e-9).any(axis=0)
         names = set(np.array(self._space.names)[unmet])
-        parts = {
-            n: np.where(unmet, np.nan, getattr(estimate, n)).tolist() for n in ("x", "low", "high")
-        }
-        flags = {
-            n: [each for each in getattr(estimate, n) if each not in names]
-            for n in ("at_bound", "ridge")
-        }
-        return replace(estimate, **parts, **flags)
+        x, low, high = np.where(unmet, np.nan, [estimate.x, estimate.low, estimate.high]).tolist()
+        at_bound, ridge = (
+            [name for name in flagged if name not in names]
+            for flagged in (estimate.at_bound, estimate.ridge)
+        )
+        return replace(estimate, x=x, low=low, high=high, at_bound=at_bound, ridge=ridge)
 
     def rows(self, estimate: Estimate) -> list[tuple[str, str, float, float, float]]:
         """The condition, name, estimate and interval of each anchor that is one of several."""
         ends = zip(self.anchors, estimate.x, estimate.low, estimate.high, strict=True)
         return [
-            (anchor, name, *values)
-            for (name, anchor), *values in ends
-            if anchor and not np.isnan(values[0])
-        ]  # type: ignore[misc]
+            (anchor, name, x, low, high)
+            for (name, anchor), x, low, high in ends
+            if anchor and not np.isnan(x)
+        ]
 
 
 def _within(factor: Factor, cells: pd.DataFrame) -> Coded:
@@ -144,7 +143,9 @@ def _anchored(
         used := {factor: each for factor, each in coded.items() if any(factor in t for t in terms)}
     ):
         return [""], np.ones((cells, 1))
-    levels = {f.column: each.levels or [-1, 1, 0, -2, 2] for f, each in used.items()}
+    levels: dict[str, Sequence[str | int]] = {
+        f.column: each.levels or _SCORES for f, each in used.items()
+    }
     if np.prod([*map(len, levels.values())], dtype=float) > _MOST_CONDITIONS:
         raise Error(
             f"{', '.join(levels)} have too many combinations; the limit is {_MOST_CONDITIONS:,}."

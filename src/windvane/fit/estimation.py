@@ -196,9 +196,11 @@ def fit_people(
         )
         comparison = tables.comparison_table(table, procedure.method)
         best = next(iter([*comparison["model"], *models]))
-        keys = [key for key in found.samples if key[1] == best and checked[key].simulated]
-        if keys and (task := fitted[keys[0]].task) and "choice" in models[best]._explains:
-            checks = predictive_checks(task, [(fitted[k], found.samples[k]) for k in keys], workers)
+        played = [key for key in found.samples if key[1] == best and checked[key].simulated]
+        if played and (task := fitted[played[0]].task) and "choice" in models[best]._explains:
+            checks = predictive_checks(
+                task, [(fitted[k], found.samples[k]) for k in played], workers
+            )
             found.tables["checks"] = checks.assign(model=best)[["model", *checks]]
         fits = Fits(
             table,

@@ -62,7 +62,11 @@ def population_like(values: Mapping[str, Any], model: ChoiceModel) -> Prior:
 
 def power_table(plan: Plan, fitter: Fitter, populations: Mapping[str, Prior]) -> pd.DataFrame:
     """A row for each parameter of each model that has an effect planted in it."""
-    models = {n: m for n, m in fitter.models.items() if plan.effect.keys() & m.parameters.keys()}
+    models = {
+        name: model
+        for name, model in fitter.models.items()
+        if isinstance(model, ChoiceModel) and plan.effect.keys() & model.parameters.keys()
+    }
 
     def studies(name: str) -> Steps[list[Arrays]]:
         one = functools.partial(_study, plan, models[name], populations[name], fitter.procedure)

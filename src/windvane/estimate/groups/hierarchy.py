@@ -59,7 +59,7 @@ def design_for(question: Question, parameters: Iterable[str], people: Iterable[s
 
 def check_question(models: Mapping[str, Likelihood], question: Question) -> None:
     """Refuse what the data or the models cannot answer."""
-    options, effects, derived = question.options, [], set()
+    options, effects, derived = question.options, [], set[str]()
     for model in models.values():
         design = design_for(question, names := model._space.names, question.values)
         uses = {name: each.names for name, each in options.derived(names).items()}

@@ -15,7 +15,8 @@ from scipy.special import expit
 
 from windvane._jit import Floats, Floats2, Floats3
 from windvane._jit.lanes import WIDTH
-from windvane.estimate.groups.population import Batch, Population
+from windvane.estimate.groups.design import Mask
+from windvane.estimate.groups.population import Population
 from windvane.estimate.groups.sampling import jumps
 from windvane.estimate.groups.sampling.centred import Centred
 from windvane.estimate.groups.sampling.conditioning import Conditioned, times
@@ -127,7 +128,7 @@ class _Chain:
         gradient += self.population.pull_back(self.group, self.at, *by_shape, by_odds)
         return prior.sum() + people.densities.sum() + normals.log_volumes.sum(), gradient
 
-    def _accepts(self, who: slice, log_ratios: Batch) -> Batch:
+    def _accepts(self, who: slice, log_ratios: Floats) -> Mask:
         """Metropolis's test, to which the steps adapt. NaN is refused."""
         chances = np.fmax(np.exp(np.minimum(log_ratios, 0)), 0)
         growth = np.exp(self.gain * (chances - _ACCEPTED))
@@ -178,7 +179,7 @@ class _Chain:
             density, gradient = self._whole(normals, people := self._people(normals, start.e))
             momentum += step / 2 * (gradient @ metric)
             gradients.append(gradient)
-            if not (log_ratio := density - momentum @ momentum / 2 - before) > -_DIVERGED:
+            if not (log_ratio := float(density - momentum @ momentum / 2 - before)) > -_DIVERGED:
                 break
         if not self._accepts(slice(-1, None), np.array([log_ratio]))[0]:
             people, gradients = start, gradients[:1]

@@ -26,7 +26,7 @@ def log_sum(logs: Batch) -> Batch:
     return top + np.log(np.exp(logs - top).sum(axis=0))
 
 
-def pick(logs: Batch, rng: np.random.Generator, count: int = 1) -> Batch:
+def pick(logs: Batch, rng: np.random.Generator, count: int = 1) -> Ints:
     """`[count, ...]`: places along the first axis, in proportion to exp(logs)."""
     sums = np.exp(logs - logs.max(axis=0)).cumsum(axis=0)
     return (sums[:-1, None] < sums[-1] * rng.random((count, *logs.shape[1:]))).sum(axis=0)
@@ -44,7 +44,7 @@ def particles(
     normals = Conditioned(parts["part_curvatures"], pulls, centres[:, None], roots[:, None])
     masses = (centres[:, None] * (pulls + normals.slopes) + normals.offsets**2).sum(axis=2) / 2
     masses = (masses + parts["part_heights"] + normals.log_volumes).T
-    chosen: tuple[Ints, Batch] = np.arange(people), pick(masses, rng, count)
+    chosen = np.arange(people), pick(masses, rng, count)
     e = rng.standard_normal((count, people, size))
     e *= np.sqrt(_FREEDOM / rng.chisquare(_FREEDOM, (count, people, 1)))
     u = np.vstack([u[None], times(normals.whiteners[chosen].mT, normals.offsets[chosen] + e)])

@@ -240,7 +240,7 @@ def _finer_one(
     return surrogates.finer(
         lambda w: population.mixed(score(w).sum(axis=(1, 2)), log_odds, who),
         centre,
-        np.linalg.cholesky(prior),
+        np.linalg.cholesky(prior).astype(float),
         [(at, covariance) for at in (middle, *others, *strays)],
         (
             covariance @ (posterior.tuning["pulls"][person] + np.linalg.solve(prior, centre)),
