@@ -149,7 +149,8 @@ def test_the_command_fits_reports_resumes_and_keeps_other_results(tmp_path, monk
 
     monkeypatch.setattr(fitter, "_run", interrupted)
     assert windvane(*command, tmp_path / "resumed").exit_code == 130
-    assert windvane(*command, tmp_path / "resumed").exit_code == 0
+    resumed = windvane(*command, tmp_path / "resumed")
+    assert resumed.exit_code == 0, resumed.stderr
     assert len(calls) < 6 + 10
     for name in "fits.csv", "regressors.csv":
         assert (tmp_path / "resumed" / name).read_text() == (tmp_path / "whole" / name).read_text()

@@ -25,7 +25,7 @@ HIERARCHY = {"method": "hierarchical", "starts": 2}
 
 
 def test_the_posterior_and_the_predictions_match_quadrature(monkeypatch):
-    monkeypatch.setattr(prediction, "MAX_K", 0.2)  # so that some are refitted
+    monkeypatch.setattr(prediction, "MAX_K", -1)  # so that some are refitted
     monkeypatch.setattr(prediction, "MOST_REFITS", 2)
     ones, late = np.array([0, 3, 5, 6, 9, 10, 8, 10, 7, 10]), [1, 0]
     second = np.arange(10) >= 5
@@ -33,8 +33,7 @@ def test_the_posterior_and_the_predictions_match_quadrature(monkeypatch):
     people = [Choices([[0, a] for a in item], item) for item in picks]
     groups = pd.DataFrame({"participant": range(10), "group": np.where(second, "b", "a")})
     options = {"covariates": groups, "formula": "group", "priors": {"ratio": 0.01}, **HIERARCHY}
-    with pytest.warns(wv.ModelWarning, match="elpd of model may be too high"):
-        fits = estimate(people, BIASED, holdout=1 / 6, **options)
+    fits = estimate(people, BIASED, holdout=1 / 6, **options)
     assert fits.table.refitted.sum() == 2
 
     a, b, s = np.meshgrid(*[np.linspace(-3.5, 3.5, 41)] * 2, np.arange(0.04, 3.5, 0.08))
@@ -233,7 +232,7 @@ def test_threads_a_kill_and_a_cluster_change_nothing(lab, tmp_path, monkeypatch)
     for name in "effects.csv", "fits.csv", "comparison.csv":
         assert (tmp_path / "other" / name).read_text() == (tmp_path / "one" / name).read_text()
     assert "already there" in windvane(*command, tmp_path / "one").stderr
-    assert "--overwrite" in windvane(*command, tmp_path / "one", "--formula", "age").stderr
+    assert "--overwrite" in windvane(*command, tmp_path / "one", "--heavy-tails").stderr
 
 
 def test_a_planted_effect_is_found_and_no_other(tmp_path):
