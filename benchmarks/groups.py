@@ -19,7 +19,6 @@ from benchmarks.common import in_new_process
 from windvane.estimate.groups.diagnostics import diagnose
 from windvane.fit.tasks import chosen_models
 
-
 SETS = {  # the path, the task, and where learning restarts
     "reiter": ("reversal_reiter", "reversal", "never"),
     "raab": ("gonogo_raab2024/trials.csv", "go-no-go", "block"),
@@ -96,7 +95,7 @@ def speed(folder: Path, draws: int) -> None:
 def fit_simulated(people: int, trials: int, draws: int) -> None:
     """Two groups who do not differ."""
     data = wv.fit.simulate("reversal", "rw-sticky", people, trials)
-    groups = pd.DataFrame({"group": np.arange(people) % 2})
+    groups = pd.DataFrame({"participant": list(data), "group": np.arange(people) % 2})
     options = {"method": "hierarchical", "covariates": groups, "formula": "group", "threads": 1}
     began = time.process_time()
     fits = wv.fit.estimate(data, "rw-sticky", draws=draws, starts=2, holdout=0, **options)

@@ -21,7 +21,8 @@ Models = Annotated[
     list[str] | None,
     typer.Option(
         metavar="NAME|FILE.py",
-        help="One of ours, or a file of yours; repeat for several, or 'all'. [default: the task's usual ones]",
+        help="One of ours, or a file of yours; repeat for several, or 'all'. "
+        "[default: the task's usual ones]",
     ),
 ]
 Method = Annotated[
@@ -203,7 +204,7 @@ def fit(
 
         asked = fits.effects["term"] != "Intercept"
         shown = effects_shown(fits.effects[asked] if asked.any() else fits.effects)
-        brief = shown.drop(columns=["negligible", "BF for none", "prior matters"])
+        brief = shown.drop(columns=["negligible", "BF for none"])
         console.print_table(brief.loc[:, (brief != "").any()])
         print()
     console.show_results(folder)

@@ -50,9 +50,9 @@ class Fits:
     Attributes:
         table: A row per participant and model: `n_choices`, `nll`, `bic`, `log_evidence`, the
             parameters with their 95% intervals, held-out scores, and the flags `converged`,
-            `at_bound`, `ridge` and `error`. Under "empirical-bayes" and "hierarchical" the estimates
-            are shrunk together, so they are not for t-tests or for correlating: put the covariate in
-            `formula` and read `effects`, or read `correlations`.
+            `at_bound`, `ridge` and `error`. Under "empirical-bayes" and "hierarchical" the
+            estimates are shrunk together, so they are not for t-tests or for correlating: put the
+            covariate in `formula` and read `effects`, or read `correlations`.
         comparison: A row per model: totals, and random-effects selection on the evidence.
         regressors: A row per model and choice, with the hidden variables at that moment.
         group: Under empirical Bayes, each parameter's distribution in the population.
@@ -62,7 +62,8 @@ class Fits:
         checks: The best model's posterior predictive checks, if there is a folder `out`.
         reliability: With sessions or conditions, how far people's parameters correlate across them.
         conditions: Where a formula has terms within people, each person's parameters in each.
-        draws: By model: `effect`, `spread`, `correlation`, `person` and `log_likelihood`, as in `posterior.nc`.
+        draws: By model: `effect`, `spread`, `correlation`, `person` and `log_likelihood`, as in
+            `posterior.nc`.
         notes: What should be known before these results are used.
     """
 
@@ -195,9 +196,11 @@ def fit_people(
         )
         comparison = tables.comparison_table(table, procedure.method)
         best = next(iter([*comparison["model"], *models]))
-        keys = [key for key in found.samples if key[1] == best and checked[key].simulated]
-        if keys and (task := fitted[keys[0]].task) and "choice" in models[best]._explains:
-            checks = predictive_checks(task, [(fitted[k], found.samples[k]) for k in keys], workers)
+        played = [key for key in found.samples if key[1] == best and checked[key].simulated]
+        if played and (task := fitted[played[0]].task) and "choice" in models[best]._explains:
+            checks = predictive_checks(
+                task, [(fitted[k], found.samples[k]) for k in played], workers
+            )
             found.tables["checks"] = checks.assign(model=best)[["model", *checks]]
         fits = Fits(
             table,

@@ -15,7 +15,9 @@ METHODS = {
     "empirical-bayes": "the posterior's mode under a prior that is fitted to the group",
     "hierarchical": "the posterior's median in one model of the whole group",
 }
-_INTEGRATED = "Higher is better for the log evidence, which is by importance sampling, and lower for the rest."
+_INTEGRATED = (
+    "Higher is better for the log evidence, by importance sampling, and lower for the rest."
+)
 _EVIDENCE = {
     "laplace": "Lower is better, but for the log evidence, which is Laplace's.",
     "ml": _INTEGRATED,
@@ -87,6 +89,8 @@ def page(results: Results) -> Page:
                     f"The parameters of {name}." + f" Here {scales.get(name)}." * (name in scales),
                 ),
             ]
+    if results.has("methods"):
+        blocks += [Heading("Methods"), results.note("methods")[groups.leading_model(results)]]
     return Page("Models of participants' choices", blocks, totals)
 
 
@@ -111,8 +115,8 @@ def _behaviour(results: Results, best: str) -> list[Block]:
         add(
             "predictions",
             table[(table["by"] == "") & (table["measure"] != "reward")],
-            "Means over participants, with one standard error. Each prediction is of one trial, from "
-            "all that the person had met before it. Curves start again wherever learning does.",
+            "Means over participants, with one standard error. Each prediction is of one trial, "
+            "from all that the person had met before it. Curves start again where learning does.",
         )
         for number, (by, split) in enumerate(table[table["by"] != ""].groupby("by", sort=False)):
             draw = functools.partial(
@@ -157,6 +161,7 @@ def _totals(comparison: pd.DataFrame) -> pd.DataFrame:
     ):  # one column for both, so that the table fits a page
         error = table.pop(gap.replace("_difference", "_se"))
         table[gap] = (table[gap] + (" ± " + error).where(error != "", "")).replace("0.0 ± 0.0", "")
+    table = table.loc[:, (table != "").any() | table.empty]
     return table.rename(columns=lambda name: _HEADINGS.get(name, name.replace("_", " ")))
 
 
