@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from windvane.agent import Agent
+from windvane._agent import KINDS, Agent
 from windvane.core.builder import State
 from windvane.engine import changes
 from windvane.engine.config import Config
@@ -181,6 +181,9 @@ class Hierarchy(Agent):
         return own | old.named(map(changes.carried_over, old.levels, runtime.levels, replaced))
 
 
+KINDS[LevelsConfig] = Hierarchy
+
+
 def _as_levels(config: Config | LevelsConfig, side: str) -> LevelsConfig:
     if isinstance(config, Config):
         return LevelsConfig((config,), (), (side,))
@@ -223,7 +226,7 @@ class _Level(Agent):
     def _set(self, parameters: Mapping[str, Any], tables: Mapping[str, Any], beliefs: Any) -> None:
         named = {f"{self._name}.{key}": value for key, value in parameters.items()}
         self._whole._set(named, tables, beliefs, self._number)
-        self._whole._decided = False
+        self._whole._note_change()
 
     def _run(self, commands: int, action: int = -1) -> int:
         return self._whole._run(commands, action)
@@ -240,7 +243,7 @@ class _Level(Agent):
         if name[0] != "_" and (name in vars(self) or name == "seed"):
             raise FrozenError(f"A level has no {name} to set. Set that on the whole hierarchy.")
 
-    observe = plan = act = end_trial = sleep = _refuse
+    observe = plan = explain = act = end_trial = sleep = _refuse
 
 
 class _Branch(_Level):

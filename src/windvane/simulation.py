@@ -1,30 +1,41 @@
-"""Running many episodes of an agent in a world."""
+"""Running many episodes of one or more players in a world."""
 
+import functools
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from windvane._jit import Floats, Floats2
 from windvane._running import thread_count
 from windvane._settings import REQUIRED, SEED, Settings, count, flag, setting
-from windvane.agent import Agent
+from windvane.agent import Agent, restored
 from windvane.core.builder import afford
-from windvane.engine import notices
+from windvane.engine import notices, step
 from windvane.engine.config import Config
 from windvane.engine.drivers.episodes import Episode, run_episodes
+from windvane.engine.drivers.stepping import NO_SEED, command
+from windvane.engine.drivers.watching import next_action, run_until
 from windvane.engine.forgetting import read_forgotten
-from windvane.engine.phases import EpisodeBuilder, PhaseConfig
+from windvane.engine.guests import Guest, PartnerGuest
+from windvane.engine.phases import INDICES, EpisodeBuilder, PhaseConfig, naming
 from windvane.engine.record import Record, parts_to_record
 from windvane.errors import Error, shown
 from windvane.model import Model
-from windvane.worlds.base import World
+from windvane.worlds.base import SharedWorld
+from windvane.worlds.partners import Partner
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from windvane.engine.explanation import Explanation
+
+Player = Agent | Partner | Guest
+_OF_A_PLAYER = re.compile(r"players\.(\d{1,9})\.(.+)", re.IGNORECASE)
 MAX_TRIALS = 10_000_000  # in one episode
 
 
@@ -38,8 +49,10 @@ class Phase(Settings):
         name: For the column `phase`. By default its number.
         learn: False freezes all learning, for a test.
         sleep: Whether the agent sleeps when the phase ends.
-        model: In place of the agent's own, or its lowest level's, with the same tables learned.
-        parameters: Values by dotted name that hold in this phase.
+        model: In place of the agent's own, or its lowest level's, with the same tables learned. For
+            several players, a list with a model or None for each.
+        parameters: Values by dotted name that hold in this phase, for every agent. A name such as
+            "players.1.lapse" is for one of them.
         forget: Learned tables that go back to their priors as the phase starts, such as
             `["B.place", "upper.E"]`. `{table: ties}` forgets only the columns with those numbers in
             the `tie` of its `Counts`.
@@ -47,21 +60,44 @@ class Phase(Settings):
             keeps, as at a new block of a replay.
     """
 
-    world: World
+    world: SharedWorld
     trials: int = setting(REQUIRED, count(1, MAX_TRIALS))
     _: KW_ONLY
     name: str | None = None
     learn: bool = setting(True, flag, kw_only=True)
     sleep: bool = setting(False, flag, kw_only=True)
-    model: Model | None = None
+    model: Model | Sequence[Model | None] | None = None
     parameters: Mapping[str, float] | None = None
     forget: Any = setting(None, read_forgotten, kw_only=True)
     restart: bool = setting(False, flag, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not isinstance(self.world, World):
+        if not isinstance(self.world, SharedWorld):
             raise Error(f"Expected a world from windvane.worlds, not {shown(self.world)}.")
+
+    def _changes(self, players: Sequence[Player]) -> list[tuple[Model | None, dict[str, float]]]:
+        """Each player's model and parameters."""
+        agents = [isinstance(player, Agent) for player in players]
+        models: Any = self.model if isinstance(self.model, list | tuple) else [self.model]
+        models = [None] * len(players) if self.model is None else models
+        if len(models) != len(players):
+            raise Error(
+                f"A phase's model must be a list of one for each of {len(players)} players."
+            )
+        shared, single = {}, [dict[str, float]() for _ in players]
+        for name, value in (self.parameters or {}).items():
+            if found := _OF_A_PLAYER.fullmatch(str(name)):
+                number = count(0, len(players) - 1)(f"The player in {name}", int(found[1]))
+                single[number][found[2]] = value
+            else:
+                shared[name] = value
+        for number, is_agent in enumerate(agents):
+            if not is_agent and (models[number] or single[number]):
+                raise Error(f"A phase cannot change player {number}, which is not an agent.")
+        if not any(agents) and (shared or self.sleep or self.forget):
+            raise Error("A phase's parameters, sleep and forget are for agents, and none plays.")
+        return [(model, shared | each) for model, each in zip(models, single, strict=True)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,14 +105,49 @@ class Run:
     """What `simulate` returns.
 
     Attributes:
-        trials: A row per trial: `episode` and `trial`, from 0; with phases, `phase` and `repeat`
-            (how often that phase has come before); the world's measures; `surprise`; the steps
-            that were `ruled_out`, `unsettled` or `cut_short`; and the agent's diagnostics.
-        record: Every step, if that was asked for.
+        trials: A row per trial, and with several players per `player` too: `episode` and `trial`,
+            from 0; with phases, `phase` and `repeat` (how often that phase has come before); the
+            world's measures; `surprise`; the steps that were `ruled_out`, `unsettled` or
+            `cut_short`; and the agent's diagnostics.
+        record: Every step, if that was asked for. With several players, a list of their records.
     """
 
     trials: "pd.DataFrame"
-    record: Record | None = None
+    record: Record | list[Record] | None = None
+    _rerun: "_Rerun | None" = field(default=None, repr=False)
+
+    def agent(self, episode: int | None = None, player: int | None = None) -> Agent:
+        """The agent as an episode left it, to inspect, save or carry on with.
+
+        It has the settings of the last phase. The episode is run again to get it.
+
+        Args:
+            episode: By default the first.
+            player: Which, if several are agents.
+        """
+        return self._again().agent(episode, player)
+
+    def explain(
+        self, trial: int, move: int = 0, *, episode: int | None = None, player: int | None = None
+    ) -> "Explanation":
+        """One decision, as `Agent.explain` gives it. The episode is run again to get it.
+
+        Args:
+            trial: As in `trials`.
+            move: How many moves the player had made in that trial.
+            episode, player: As in `agent`.
+        """
+        return self._again().explain(episode, player, trial, move)
+
+    def _again(self) -> "_Rerun":
+        if self._rerun is None:
+            raise Error(
+                "A run that was copied or pickled keeps only its tables. Simulate it again."
+            )
+        return self._rerun
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Run, (self.trials, self.record)  # a world or rule of the user's may not pickle
 
     def __repr__(self) -> str:
         means = ", ".join(f"{name} {mean:.4g}" for name, mean in self._means().items())
@@ -88,16 +159,17 @@ class Run:
 
     def _size(self) -> str:
         episodes = self.trials["episode"].nunique()
-        return f"{episodes:,} episodes of {len(self.trials) // episodes:,} trials"
+        players = self.trials["player"].nunique() if "player" in self.trials else 1
+        size = f"{episodes:,} episodes of {len(self.trials) // episodes // players:,} trials"
+        return size + f" for {players:,} players" * (players > 1)
 
     def _means(self) -> "pd.Series[float]":
-        indices = ["episode", "trial", "phase", "repeat"]
-        return self.trials.drop(columns=indices, errors="ignore").astype(float).mean()
+        return self.trials.drop(columns=list(INDICES), errors="ignore").astype(float).mean()
 
 
 def simulate(
-    agent: Agent,
-    world: World | Sequence[Phase],
+    agent: Player | Sequence[Player],
+    world: SharedWorld | Sequence[Phase],
     trials: int | None = None,
     episodes: int = 1,
     *,
@@ -112,7 +184,8 @@ def simulate(
     the same for any number of threads, and adding episodes leaves the earlier ones as they were.
 
     Args:
-        agent: The agent.
+        agent: The agent, or a list with one for each of the world's players. A partner, such as
+            `worlds.TitForTat()`, or a rival, as a `fit.Player`, can take an agent's place.
         world: A world, or a list of `Phase`s.
         trials: Trials in an episode, unless phases say so.
         episodes: How many episodes.
@@ -138,10 +211,14 @@ def notices_of(trials: "pd.DataFrame") -> list[str]:
 class Simulation:
     """The arguments of `simulate`, checked without compiling, and ready to run any episodes."""
 
-    def __init__(self, agent: Agent, world: Any, trials: int | None, seed: int) -> None:
-        if not isinstance(agent, Agent):
-            raise Error(f"Expected a windvane.Agent, not {shown(agent)}.")
-        self.agent, self.seed = agent, SEED("seed", seed)
+    def __init__(self, agent: Any, world: Any, trials: int | None, seed: int) -> None:
+        self.players: list[Player] = list(agent) if isinstance(agent, list | tuple) else [agent]
+        for player in self.players:
+            if not isinstance(player, Player):
+                rival = hasattr(player, "likelihood")
+                remedy = " A rival plays as windvane.fit.Player(rival, parameters)." * rival
+                raise Error(f"Expected a windvane.Agent, not {shown(player)}.{remedy}")
+        self.seed = SEED("seed", seed)
         self._arguments = (agent, world, trials, seed)
         self._has_phases = isinstance(world, list | tuple)
         if self._has_phases != (trials is None):
@@ -152,25 +229,45 @@ class Simulation:
             raise Error(f"Expected a list of windvane.Phase, not {shown(world)}.")
         self.phases: list[Phase] = list(world)
         self.trials = count(1, MAX_TRIALS)("An episode's trials", sum(p.trials for p in world))
-        configs: dict[Any, Config] = {(None, ()): agent._config}
-        configured: dict[Phase, PhaseConfig] = {}
-        for phase in dict.fromkeys(self.phases):
-            changes = dict(phase.parameters or {})
-            if (key := (phase.model, tuple(changes.items()))) not in configs:
-                configs[key] = agent._config.in_phase(phase.model, changes)
-            configured[phase] = PhaseConfig(
-                configs[key],
-                phase.world,
-                phase.trials,
-                phase.learn,
-                phase.sleep,
-                phase.forget or {},
-                phase.restart,
-            )
-        self._builder = EpisodeBuilder(
-            [configured[phase] for phase in self.phases], agent._learned()
-        )
+        self._configs: dict[Any, Config] = {}
+        configured = {phase: self._configured(phase) for phase in dict.fromkeys(self.phases)}
+        self._phase_configs = [configured[phase] for phase in self.phases]
+        states = [each._learned() if isinstance(each, Agent) else None for each in self.players]
+        self._builder = EpisodeBuilder(self._phase_configs, states)
         self.columns = self._builder.columns
+
+    @property
+    def agents(self) -> dict[int, Agent]:
+        """The players that are agents, by number."""
+        return {n: each for n, each in enumerate(self.players) if isinstance(each, Agent)}
+
+    @property
+    def agent(self) -> Agent:
+        """The first of them."""
+        return next(iter(self.agents.values()))
+
+    def _configured(self, phase: Phase) -> PhaseConfig:
+        if (seats := len(phase.world._interfaces)) != len(self.players):
+            raise Error(
+                f"{type(phase.world).__name__} is for {seats:,} player{'s' * (seats > 1)}, but "
+                f"{len(self.players):,} would play. Give "
+                + (f"a list of {seats:,} agents or partners." if seats > 1 else "one agent.")
+            )
+        players: list[Config | Guest] = []
+        for number, (model, changes) in enumerate(phase._changes(self.players)):
+            if not isinstance(player := self.players[number], Agent):
+                players.append(PartnerGuest(player) if isinstance(player, Partner) else player)
+            elif model is None and not changes:
+                players.append(player._config)
+            else:
+                if (key := (number, model, tuple(changes.items()))) not in self._configs:
+                    with naming(number, seats):
+                        self._configs[key] = player._config.in_phase(model, changes)
+                players.append(self._configs[key])
+        return PhaseConfig(
+            players, phase.world, phase.trials, phase.learn, phase.sleep, phase.forget or {},
+            phase.restart,
+        )  # fmt: skip
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Simulation, self._arguments
@@ -187,33 +284,55 @@ class Simulation:
         """Run some episodes. `progress` hears now and then how many more trials are done."""
         episodes, first = count()("episodes", episodes), count(0)("first_episode", first)
         threads = min(thread_count(threads), episodes)
-        builder, rows = self._builder, episodes * self.trials
+        rows = episodes * self.trials * len(self.players)
         afford(
-            8.0 * rows * (len(builder.columns) + 2),
+            8.0 * rows * (len(self.columns) + 2),
             f"A table of {rows:,} trials",
             "Run it as a study, which streams to disk, or in parts with first_episode.",
         )
         parts = parts_to_record(record)
-        buffer = builder.buffer(parts, episodes) if parts else None
-        shared = {
+        buffers = self._builder.buffers(parts, episodes) if parts else []
+        shared = self._shared(first, episodes)
+        loops = [self._builder.episode_loop(buffers, shared)[0] for _ in range(threads)]
+        _share_out(loops, range(first, first + episodes), progress)
+        records = [buffer.record(first) for buffer in buffers]
+        return Run(
+            self._table(shared["results"], first, episodes),
+            records[0] if len(records) == 1 else records or None,
+            _Rerun(self, first, self._checksums(shared["results"], episodes)),
+        )
+
+    def empty_table(self) -> "pd.DataFrame":
+        """The table of no episodes, which has the columns and their types."""
+        return self._table(self._builder.blank_results(0), 0, 0)
+
+    def _shared(self, first: int, episodes: int) -> dict[str, Any]:
+        """The fields of `Episode` that all threads share."""
+        return {
             "seed": self.seed,
             "first_episode": first,
             "trials": self.trials,
-            "results": np.full((len(builder.columns), rows), np.nan),
+            "results": self._builder.blank_results(episodes * self.trials),
             "stop": np.zeros(1, np.int64),
         }
-        loops = [builder.episode_loop(buffer, shared) for _ in range(threads)]
-        _share_out(loops, range(first, first + episodes), progress)
-        table = self._table(shared["results"], first, episodes)
-        return Run(table, buffer.record() if buffer else None)
+
+    def _checksums(self, results: Floats2, episodes: int) -> Floats:
+        """`[episode]`: the first agent's surprise, by which an episode can be known again."""
+        if not self.agents:
+            return np.zeros(episodes)
+        surprise = results[list(self.columns).index("surprise")]
+        return surprise[min(self.agents) :: len(self.players)].reshape(episodes, -1).sum(axis=1)
 
     def _table(self, results: Any, first: int, episodes: int) -> "pd.DataFrame":
         import pandas as pd
 
+        players = len(self.players)
         columns: dict[str, Any] = {
-            "episode": np.repeat(np.arange(first, first + episodes), self.trials),
-            "trial": np.tile(np.arange(self.trials), episodes),
+            "episode": np.repeat(np.arange(first, first + episodes), self.trials * players),
+            "trial": np.tile(np.arange(self.trials).repeat(players), episodes),
         }
+        if players > 1:
+            columns["player"] = np.tile(np.arange(players), episodes * self.trials)
         if self._has_phases:
             distinct = list(dict.fromkeys(self.phases))
             names = [str(distinct.index(p) if p.name is None else p.name) for p in self.phases]
@@ -222,12 +341,81 @@ class Simulation:
             for name in names:
                 repeats.append(seen[name])
                 seen[name] += 1
-            phase = np.tile(np.repeat(range(len(names)), [p.trials for p in self.phases]), episodes)
+            rows = [p.trials * players for p in self.phases]
+            phase = np.tile(np.repeat(range(len(names)), rows), episodes)
             columns["phase"] = pd.Categorical(names, list(seen))[phase]
             columns["repeat"] = np.array(repeats)[phase]
         for (name, kind), values in zip(self._builder.columns.items(), results, strict=True):
             columns[name] = values.astype(kind, copy=False)
         return pd.DataFrame(columns, copy=False)
+
+
+@dataclass(frozen=True)
+class _Rerun:
+    """Episodes depend only on their numbers, so a run keeps no agents: it makes them again."""
+
+    simulation: Simulation
+    first: int
+    checksums: Floats
+
+    def agent(self, episode: int | None, player: int | None) -> Agent:
+        episode, player = self._checked(episode, player)
+        runtime = self._run(episode)[player][self.simulation._phase_configs[-1]]
+        command(runtime.handle, step.BEGIN, -1, NO_SEED)
+        state = {"seed": np.array([self.simulation.seed]), **runtime.state(passing=True)}
+        agent = restored(runtime.config, state | {"stream": runtime.handle.stream.view("position")})
+        agent._recall = functools.partial(self._explain_last, episode, player)
+        return agent
+
+    def explain(
+        self, episode: int | None, player: int | None, trial: int, move: int
+    ) -> "Explanation":
+        episode, player = self._checked(episode, player)
+        trial = count(0, self.simulation.trials - 1)("trial", trial)
+        self._run(episode)
+        if found := self._stopped_at(episode, player, trial, count(0)("move", move)):
+            return found
+        raise Error(f"In trial {trial} the agent made no move {move}. Moves count from 0.")
+
+    def _explain_last(self, episode: int, player: int) -> "Explanation":
+        records: Any = self.simulation.run(episode, 1, record=["steps"]).record
+        record = records[player] if isinstance(records, list) else records
+        trial, move = [(0, 0), *np.argwhere(record.joint_actions[0] >= 0).tolist()][-1]
+        return self.explain(episode, player, trial, move)
+
+    def _checked(self, episode: int | None, player: int | None) -> tuple[int, int]:
+        episodes = count(self.first, self.first + len(self.checksums) - 1)
+        agents = list(self.simulation.agents)
+        if player is None and len(agents) == 1:
+            player = agents[0]
+        if player is None or count(0)("player", player) not in agents:
+            raise Error(f"player must be one of the agents, {shown(agents)}, not {shown(player)}.")
+        return episodes("episode", self.first if episode is None else episode), player
+
+    def _run(self, episode: int) -> list[dict[PhaseConfig, Any]]:
+        simulation = self.simulation
+        loop, seated = simulation._builder.episode_loop([], simulation._shared(episode, 1))
+        _share_out([loop], range(episode, episode + 1), None)
+        if not np.allclose(
+            simulation._checksums(loop.results, 1), self.checksums[episode - self.first], 1e-12
+        ):
+            raise Error(
+                f"Episode {episode} came out differently when it was run again. Has something "
+                "changed that a world, rule or planner of yours reads? Simulate again."
+            )
+        return seated
+
+    def _stopped_at(self, episode: int, player: int, trial: int, move: int) -> "Explanation | None":
+        from windvane.engine.explanation import read_explanation
+
+        simulation = self.simulation
+        loop, seated = simulation._builder.episode_loop([], simulation._shared(episode, 1))
+        ends = np.cumsum([phase.trials for phase in simulation.phases])
+        runtime: Any = seated[player][simulation._phase_configs[int(np.sum(ends <= trial))]]
+        drive = functools.partial(run_episodes, loop, episode, episode + 1)
+        if not run_until(drive, runtime.handle, loop.view("done"), trial, move):
+            return None
+        return read_explanation(runtime, next_action(runtime.handle))
 
 
 def _share_out(

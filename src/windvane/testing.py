@@ -1,17 +1,18 @@
 """Checkers for a memory rule or a world of your own. Each raises `Error` at the first fault."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from windvane.agent import Agent
+from windvane.engine.record import Record
 from windvane.errors import Error, match, shown
 from windvane.model import Counts, Model
 from windvane.simulation import Simulation, simulate
 from windvane.worlds import ArrayWorld
-from windvane.worlds.base import World
+from windvane.worlds.base import Interface, SharedWorld
 
 __all__ = ["check_rule", "check_world"]
 _TRIALS = 24
@@ -37,7 +38,7 @@ def check_rule(rule: Any, table: str = "A") -> None:
     world = ArrayWorld([truth], success={0: 2})
     agent = Agent(truth.learning(table, 4), memory={table: rule}, action_precision=1)
     run = simulate(agent, world, _TRIALS, record=["counts"])
-    assert run.record is not None
+    assert isinstance(run.record, Record)
     assert run.record.counts is not None
     prior, counts = _only(agent.counts), _only(run.record.counts)[0, :, -1]
     if np.all(counts == prior):
@@ -61,31 +62,45 @@ def check_rule(rule: Any, table: str = "A") -> None:
         raise Error(f"Within {_LONG_RUN:,} trials the rule's counts stopped being probabilities.")
 
 
-def check_world(world: World, model: Model | None = None) -> None:
-    """Run a world with an agent that acts at random, and check that
+def check_world(world: SharedWorld, model: Model | Sequence[Model] | None = None) -> None:
+    """Run a world with players who act at random, and check that
 
     * its outcomes are within their sizes, and its measures are not infinite;
+    * every player gets to move;
     * an episode depends on its seed and number alone, and not on the episodes or threads before it;
-    * `model`, if one is given, fits the world and rules out nothing that happens in it.
+    * `model`, if one is given, fits the world and rules out nothing that happens in it. For several
+      players it is one model for all, or a list with one for each.
     """
-    if not isinstance(world, World):
+    if not isinstance(world, SharedWorld):
         raise Error(f"Expected a world from windvane.worlds, not {shown(world)}.")
-    sizes = world._interface
-    blank = Model(
+    seats = world._interfaces
+    blanks = [Agent(_blank_model(interface), lapse=1) for interface in seats]
+    run = simulate(blanks, world, 8 * _TRIALS, record=["steps"] * seats[0].waits)
+    measures = run.trials[list(seats[0].measures)].astype(float)
+    for name in measures.columns[np.isinf(measures).any()]:
+        raise Error(f"The world's measure {name!r} became infinite. Use NaN where there is none.")
+    for player, record in enumerate(run.record if isinstance(run.record, list) else []):
+        if (record.joint_actions < 0).all():
+            raise Error(f"Player {player} never got to move. Leave its `waiting` at 0 in its turn.")
+    _check_repeatable(blanks, world, "world")
+    if model is not None:
+        models = model if isinstance(model, Sequence) else [model] * len(seats)
+        agents = [Agent(each, lapse=1) for each in models]
+        trials = Simulation(agents, world, 8 * _TRIALS, 0).run(0, 1).trials
+        for trial, player in np.argwhere(trials["ruled_out"].to_numpy().reshape(-1, len(seats))):
+            whom = f" player {player}" * (len(seats) > 1)
+            raise Error(
+                f"In trial {trial} the world showed{whom} an outcome that the model rules out."
+            )
+
+
+def _blank_model(sizes: Interface) -> Model:
+    return Model(
         A=[Counts(np.ones((size, 1))) for size in sizes.outcomes],
         B=[np.ones((1, 1, size)) for size in sizes.actions or (1,)],
         A_dependencies=[[0]] * len(sizes.outcomes),
         controlled=range(len(sizes.actions)),
     )
-    agent = Agent(blank, lapse=1)
-    measures = simulate(agent, world, 8 * _TRIALS).trials[list(sizes.measures)].astype(float)
-    for name in measures.columns[np.isinf(measures).any()]:
-        raise Error(f"The world's measure {name!r} became infinite. Use NaN where there is none.")
-    _check_repeatable(agent, world, "world")
-    if model is not None:
-        trials = Simulation(Agent(model, lapse=1), world, 8 * _TRIALS, 0).run(0, 1).trials
-        for trial in trials["trial"][trials["ruled_out"] > 0]:
-            raise Error(f"In trial {trial} the world showed an outcome that the model rules out.")
 
 
 def _only(counts: Mapping[str, Any]) -> Any:
@@ -93,11 +108,11 @@ def _only(counts: Mapping[str, Any]) -> Any:
     return table[0] if isinstance(table, list) else table
 
 
-def _check_repeatable(agent: Agent, world: World, what: str) -> None:
+def _check_repeatable(agent: Agent | list[Agent], world: SharedWorld, what: str) -> None:
     in_turn = simulate(agent, world, _TRIALS, 4, threads=1).trials
     shared = simulate(agent, world, _TRIALS, 4, threads=2).trials
     alone = simulate(agent, world, _TRIALS, first_episode=3).trials
-    if not (shared.equals(in_turn) and alone.equals(in_turn[-_TRIALS:].reset_index(drop=True))):
+    if not (shared.equals(in_turn) and alone.equals(in_turn[-len(alone) :].reset_index(drop=True))):
         raise Error(
             f"The same episode came out differently when run again. Keep all that the {what} "
             "remembers in `state`, and draw random numbers only from a world's `rng`."

@@ -27,6 +27,7 @@ from windvane.memory.base import Rule
 from windvane.model import Model
 from windvane.planning import Policies
 from windvane.planning.base import Planner
+from windvane.planning.function import FunctionPlanner
 
 EXACT_UP_TO = 1_000_000  # joint transitions and outcomes
 
@@ -57,7 +58,7 @@ class Config(Settings):
         _expect(self.model, Model, "model", "windvane.Model(...) or world.model()")
         affordable = joint_entries(self.model) <= EXACT_UP_TO or len(self.model._tables) == 4
         self.__dict__.update(
-            planner=Policies() if self.planner is None else self.planner,
+            planner=_planner(self.planner),
             inference=self.inference or (Exact() if affordable else MeanField()),
             memory=rules_by_tables(self.memory),
             parameters=dict(_expect(self.parameters or {}, Mapping, "parameters", "{name: value}")),
@@ -103,6 +104,12 @@ class Config(Settings):
     def build(self, moves: int | None = None, state: Any = None) -> Runtime:
         """The agent in compiled form. `Runtime` documents the arguments."""
         return Runtime(self, moves, state)
+
+
+def _planner(given: Any) -> Any:
+    if inspect.isfunction(given):
+        return FunctionPlanner(given)
+    return Policies() if given is None else given
 
 
 def _expect(value: Any, kind: type, name: str, example: str) -> Any:

@@ -1,6 +1,7 @@
-"""Matching agents with worlds, and building the phases that a thread runs."""
+"""Matching players with worlds, and building the phases that a thread runs."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,24 +12,27 @@ from windvane._jit.compiler import rehearsal
 from windvane.core.builder import State
 from windvane.engine.build import Runtime
 from windvane.engine.config import Config
-from windvane.engine.drivers.episodes import CompiledPhase, Episode
+from windvane.engine.drivers.episodes import CompiledPhase, Episode, Seat
 from windvane.engine.drivers.recording import Recording
 from windvane.engine.forgetting import Forgotten, forgetting
+from windvane.engine.guests import ChoiceBuffer, Guest, SeatedGuest
 from windvane.engine.memories import slots_of
 from windvane.engine.notices import TROUBLES
 from windvane.engine.record import RecordBuffer
+from windvane.engine.snapshot import Snapshot
 from windvane.errors import Error
-from windvane.worlds.base import World
+from windvane.worlds.base import Port, SharedWorld
 
-_INDICES = ("episode", "trial", "phase", "repeat")
+INDICES = ("episode", "trial", "player", "phase", "repeat")
+Buffer = RecordBuffer | ChoiceBuffer
 
 
 @dataclass(frozen=True, eq=False)
 class PhaseConfig:
-    """One agent in one world for some trials."""
+    """Some players in one world for some trials."""
 
-    config: Config
-    world: World
+    players: Sequence[Config | Guest]
+    world: SharedWorld
     trials: int
     learn: bool
     sleep: bool
@@ -36,100 +40,188 @@ class PhaseConfig:
     restart: bool
 
 
-class EpisodeBuilder:
-    """The phases of an episode, checked. `state` is what the agent had learned before them."""
+@contextlib.contextmanager
+def naming(player: object, players: int) -> Iterator[None]:
+    """Say which of several players an error is about."""
+    try:
+        yield
+    except Error as error:
+        if players == 1:
+            raise
+        raise Error(f"Player {player}: {error}") from None
 
-    def __init__(self, phases: list[PhaseConfig], state: State | None) -> None:
-        self._phases = phases
-        self._state = state and {name: view.copy() for name, view in state.items()}
+
+class EpisodeBuilder:
+    """The phases of an episode, checked. `states` are what each player had learned before them."""
+
+    def __init__(self, phases: list[PhaseConfig], states: Sequence[State | None]) -> None:
+        self._phases, self.players = phases, len(states)
         self._worlds = list({id(phase.world): phase.world for phase in phases}.values())
         self._moves = max(world.moves for world in self._worlds)
-        with rehearsal():
-            self._outlines = self._build_runtimes()
-        first = self._outlines[phases[0].config]
-        for phase in dict.fromkeys(phases):
-            _check(phase, self._outlines[phase.config])
-        for outline in self._outlines.values():
-            outline.restore(first.state())
+        self._seating: list[_AgentSeats | _GuestSeats] = []
+        for player, state in enumerate(states):
+            with naming(player, self.players), rehearsal():
+                distinct = list(dict.fromkeys(phases))
+                is_guest = isinstance(phases[0].players[player], Guest)
+                self._seating.append(
+                    _GuestSeats(distinct, player)
+                    if is_guest
+                    else _AgentSeats(distinct, player, state)
+                )
+        measures = [each.measures for world in self._worlds for each in world._interfaces]
         self.columns: dict[str, type] = {}
-        for world in self._worlds:
-            for name, kind in world._interface.measures.items():
-                everywhere = all(name in other._interface.measures for other in self._worlds)
-                self.columns[name] = kind if everywhere else float
-        own = {name: int if name in TROUBLES else float for name in first.columns()}
-        if taken := self.columns.keys() & {*own, *_INDICES}:
+        for name, kind in {n: kind for each in measures for n, kind in each.items()}.items():
+            self.columns[name] = kind if all(name in each for each in measures) else float
+        reported = {n: int if n in TROUBLES else float for s in self._seating for n in s.columns}
+        indices = {name for name in INDICES if name != "player" or self.players > 1}
+        if taken := self.columns.keys() & {*reported, *indices}:
             raise Error(
                 f"A world's measure cannot be called {taken.pop()!r}: that column is taken."
             )
-        self.columns |= own
+        self.columns |= reported
 
-    def _build_runtimes(self) -> dict[Config, Runtime]:
-        moves: dict[Config, int] = {}
-        for phase in self._phases:
-            moves[phase.config] = max(moves.get(phase.config, 0), phase.world.moves)
-        return {config: config.build(most, self._state) for config, most in moves.items()}
+    def blank_results(self, trials: int) -> Any:
+        """`[column, trial * player]`: NaN, but for counts of troubles, which a player may lack."""
+        results = np.full((len(self.columns), trials * self.players), np.nan)
+        results[[name in TROUBLES for name in self.columns]] = 0
+        return results
 
-    def buffer(self, parts: tuple[str, ...], episodes: int) -> RecordBuffer:
-        """Room to record some episodes."""
-        first, *others = self._outlines.values()
-        if any(_form(other) != _form(first) for other in others):
-            raise Error("To be recorded, the phases' models need the same states and actions.")
+    def buffers(self, parts: tuple[str, ...], episodes: int) -> list[Buffer]:
+        """Room to record some episodes, for each player."""
         shape = (episodes, sum(phase.trials for phase in self._phases), self._moves + 1)
-        return RecordBuffer(
-            first, parts, shape, max(world._interface.states for world in self._worlds)
-        )
+        buffers: list[Buffer] = []
+        for seating in self._seating:
+            buffers.append(seating.buffer(parts, shape, sum(each.size for each in buffers)))
+        return buffers
 
-    def episode_loop(self, buffer: RecordBuffer | None, shared: Mapping[str, Any]) -> Episode:
-        """The episode in compiled form, for one thread. `shared` holds fields for all threads."""
-        runtimes = self._build_runtimes()
-        snapshots = {config: runtime.snapshot() for config, runtime in runtimes.items()}
-        assert len({tuple(len(r.live) for r in s.regions) for s in snapshots.values()}) == 1
-        ports = [world._interface.open_port() for world in self._worlds]
-        parts = [world._build(port) for world, port in zip(self._worlds, ports, strict=True)]
+    def episode_loop(
+        self, buffers: Sequence[Buffer], shared: Mapping[str, Any]
+    ) -> tuple[Episode, list[dict[PhaseConfig, Runtime | SeatedGuest]]]:
+        """The episode in compiled form, for one thread, and who sits in each player's seats.
+
+        `shared` holds fields for all threads.
+        """
+        opened = {id(world): world._open() for world in self._worlds}
+        seats: dict[PhaseConfig, list[Seat]] = {phase: [] for phase in self._phases}
+        seated = []
+        for player, seating in enumerate(self._seating):
+            ports = {phase: opened[id(phase.world)][0][player] for phase in seats}
+            seated.append(occupants := seating.occupants(ports))
+            snapshots = {each: each.snapshot() for each in dict.fromkeys(occupants.values())}
+            assert len({tuple(len(r.live) for r in s.regions) for s in snapshots.values()}) == 1
+            for phase, occupant in occupants.items():
+                port, seat = ports[phase], seating.seat(phase, occupant)
+                names = phase.world._interfaces[player].measures
+                cells = {name: port.measures[i : i + 1] for i, name in enumerate(names)}
+                cells |= occupant.columns()
+                seat.agent, seat.port, seat.snapshot = occupant.handle, port, snapshots[occupant]
+                seat.agent_number = list(snapshots).index(occupant)
+                seat.cells = [Cell(values=view) for view in cells.values()]
+                seat.columns = as_indices([list(self.columns).index(name) for name in cells])
+                seat.recording = (
+                    buffers[player].recording(occupant, port.states) if buffers else Recording()
+                )
+                seats[phase].append(seat)
         built = {}
-        for phase in dict.fromkeys(self._phases):
-            number = [world is phase.world for world in self._worlds].index(True)
-            runtime, port, world = runtimes[phase.config], ports[number], phase.world
-            measures = {
-                n: port.measures[i : i + 1] for i, n in enumerate(world._interface.measures)
-            }
-            cells = measures | runtime.columns()
-            model = runtime.builder.model
-            slots, sources = _truth(world, runtime)
+        for phase in seats:
+            (port, *_), begin, move = opened[id(phase.world)]
             built[phase] = CompiledPhase(
-                agent=runtime.handle,
-                snapshot=snapshots[phase.config],
-                agent_number=list(runtimes).index(phase.config),
+                seats=seats[phase],
                 port=port,
-                world_number=number,
-                begin=parts[number][0],
-                move=parts[number][1],
-                controls=as_indices(model._joint_actions[:, list(model.controlled)]),
-                moves=world.moves,
+                world_number=list(opened).index(id(phase.world)),
+                begin=begin,
+                move=move,
+                moves=phase.world.moves,
                 trials=phase.trials,
                 learning=phase.learn,
                 sleep=phase.sleep,
-                forgetting=forgetting(runtime, phase.forget),
                 restarts=phase.restart,
-                graded=_graded(world, runtime),
-                shown=runtime.handle.evidence.shown[: len(model._seen)],
-                counts=runtime.builder.packed.counts,
-                told_slots=as_indices(slots),
-                told_sources=as_indices(sources),
-                cells=[Cell(values=view) for view in cells.values()],
-                columns=as_indices([list(self.columns).index(name) for name in cells]),
-                recording=buffer.recording(runtime, port.states) if buffer else Recording(),
             )
-        return Episode(
-            phases=[built[phase] for phase in self._phases],
-            steps=self._moves + 1,
-            **shared,
+        phases = [built[phase] for phase in self._phases]
+        return Episode(phases=phases, steps=self._moves + 1, **shared), seated
+
+
+class _AgentSeats:
+    """One agent's seats, through the phases. It has a runtime for each of its configs."""
+
+    def __init__(self, phases: list[PhaseConfig], player: int, state: State | None) -> None:
+        self._phases, self._player = phases, player
+        self._state = state and {name: view.copy() for name, view in state.items()}
+        self._moves: dict[Any, int] = {}
+        for phase in phases:
+            config: Any = phase.players[player]
+            moves = phase.world.moves
+            if phase.world._interfaces[player].waits:
+                moves = min(moves, config.build().longest_trial or moves)
+            self._moves[config] = max(self._moves.get(config, 0), moves)
+        self._outlines = self.occupants(dict.fromkeys(phases))
+        first = self._outlines[phases[0]]
+        for phase, outline in self._outlines.items():
+            _check(phase, player, outline)
+        for outline in dict.fromkeys(self._outlines.values()):
+            outline.restore(first.state())
+        self.columns = list(first.columns())
+
+    def occupants(self, ports: Mapping[PhaseConfig, Port | None]) -> dict[PhaseConfig, Any]:
+        built = {config: config.build(most, self._state) for config, most in self._moves.items()}
+        return {phase: built[phase.players[self._player]] for phase in ports}
+
+    def buffer(self, parts: tuple[str, ...], shape: tuple[int, int, int], held: float) -> Buffer:
+        first, *others = self._outlines.values()
+        if any(_form(other) != _form(first) for other in others):
+            raise Error("To be recorded, the phases' models need the same states and actions.")
+        states = max(phase.world._interfaces[self._player].states for phase in self._phases)
+        return RecordBuffer(first, parts, shape, states, held)
+
+    def seat(self, phase: PhaseConfig, runtime: Any) -> Seat:
+        model, (slots, sources) = runtime.builder.model, _truth(phase.world, runtime)
+        return Seat(
+            controls=as_indices(model._joint_actions[:, list(model.controlled)]),
+            moves=self._moves[runtime.config],
+            forgetting=forgetting(runtime, phase.forget),
+            graded=_graded(phase.world._interfaces[self._player].graded, runtime),
+            shown=runtime.handle.evidence.shown[: len(model._seen)],
+            counts=runtime.builder.packed.counts,
+            told_slots=as_indices(slots),
+            told_sources=as_indices(sources),
         )
 
 
-def _graded(world: World, runtime: Runtime) -> Indices:
-    """As in `CompiledPhase`. Only a reference point needs more than a win with that chance."""
-    modality, builder = world._interface.graded, runtime.builder
+class _GuestSeats:
+    """One guest's seats, through the phases. It sits down afresh in each world."""
+
+    columns: Sequence[str] = ()
+
+    def __init__(self, phases: list[PhaseConfig], player: int) -> None:
+        self._phases, self._player = phases, player
+        interfaces = {phase: phase.world._interfaces[player] for phase in phases}
+        if len({(each.actions, each.outcomes) for each in interfaces.values()}) > 1:
+            raise Error("A partner or rival needs the same actions and outcomes in every phase.")
+        self.occupants({phase: each.open_port() for phase, each in interfaces.items()})
+
+    def occupants(self, ports: Mapping[PhaseConfig, Any]) -> dict[PhaseConfig, Any]:
+        guest, player = self._phases[0].players[self._player], self._player
+        assert isinstance(guest, Guest)
+        worlds = {id(phase.world): (phase.world, port) for phase, port in ports.items()}
+        built = {key: guest._sit(world, player, port) for key, (world, port) in worlds.items()}
+        return {phase: built[id(phase.world)] for phase in ports}
+
+    def buffer(self, parts: tuple[str, ...], shape: tuple[int, int, int], held: float) -> Buffer:
+        return ChoiceBuffer(self._phases[0].world, self._player, shape, held)
+
+    def seat(self, phase: PhaseConfig, guest: Any) -> Seat:
+        sizes = phase.world._interfaces[self._player].actions
+        return Seat(
+            controls=as_indices(list(np.ndindex(sizes))),
+            moves=phase.world.moves,
+            forgetting=Snapshot(),
+            shown=guest.handle.evidence.shown,
+        )
+
+
+def _graded(modality: int, runtime: Runtime) -> Indices:
+    """As in `Seat`. Only a reference point needs more than a win with that chance."""
+    builder = runtime.builder
     name = f"reference.{builder.model.modalities[modality].name}"
     if modality < 0 or name not in builder.carriable:
         return as_indices([])
@@ -142,19 +234,19 @@ def _form(runtime: Runtime) -> tuple[Any, ...]:
     return *map(len, arrays), len(builder.decision.cost)
 
 
-def _truth(world: World, runtime: Runtime) -> tuple[Ints, Ints]:
+def _truth(world: SharedWorld, runtime: Runtime) -> tuple[Ints, Ints]:
     """The slots that the world is to set, and where in its truth it finds them."""
     builder, none = runtime.builder, np.zeros(0, np.int64)
     slots = [np.r_[slots_of(builder, table)] for table in runtime.told]
     sources = [world._truth_of(builder.tables[table]) for table in runtime.told]
-    if any(len(own) != len(source) for own, source in zip(slots, sources, strict=True)):
+    if any(len(told) != len(source) for told, source in zip(slots, sources, strict=True)):
         raise Error("The world's truth does not fit the model's counts. Use the world's own model.")
     return np.concatenate([none, *slots]), np.concatenate([none, *sources])
 
 
-def _check(phase: PhaseConfig, runtime: Runtime) -> None:
-    interface = phase.world._interface
-    phase.world._check(phase.config.model)
+def _check(phase: PhaseConfig, player: int, runtime: Runtime) -> None:
+    interface = phase.world._interfaces[player]
+    phase.world._check(runtime.config.model, player)
     _truth(phase.world, runtime)
     forgetting(runtime, phase.forget)
     if phase.learn and runtime.needs_success and not interface.has_success:

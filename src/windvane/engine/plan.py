@@ -1,5 +1,6 @@
 """What an agent weighed at one step, as its user sees it."""
 
+import itertools
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
@@ -11,8 +12,14 @@ from windvane.engine.build import Runtime
 from windvane.engine.record import named_terms
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
 
+MAX_MOVES = 8  # that a policy's name spells out in a notebook
+_COLUMNS = (
+    "expected_free_energy", "utility", "information_gain", "novelty", "risk", "ambiguity",
+    "free_energy",
+)  # fmt: skip
 Labels = dict[int, tuple[str, ...]]  # of the actions, by controlled factor
 
 
@@ -46,16 +53,46 @@ class Plan:
     free_energy: NDArray[np.float64] | None = None
     _labels: ClassVar[Labels | None] = None  # an instance's own, but no field
 
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each policy, the most probable first, named by the labels of its moves.
+
+        The index is the policy's place in the arrays.
+        """
+        return self._table(len(self.policies), self.policies.shape[1])
+
     def plot(self, most: int = 12) -> "Figure":
         """The terms and the probabilities of the `most` probable policies."""
         from windvane.engine.figures import plan_figure
 
-        return plan_figure(self, count(1, 200)("most", most))
+        return plan_figure(self._table(count(1, 200)("most", most), MAX_MOVES), len(self.policies))
 
     def _repr_html_(self) -> str:
+        import pandas as pd
+
+        from windvane._html import MOST
         from windvane.engine.display import plan_html
 
-        return plan_html(self)
+        labels = self._labels and list(map("+".join, itertools.product(*self._labels.values())))
+        chances = pd.Series(self.action_probabilities, labels or None, name="probability")
+        return plan_html(self._table(MOST, MAX_MOVES), len(self.policies), chances)
+
+    def _table(self, most: int, moves: int) -> "pd.DataFrame":
+        import pandas as pd
+
+        best = np.lexsort((self.expected_free_energy, -self.probabilities))[:most]
+
+        def named(move: NDArray[np.int64]) -> str:
+            if self._labels is None:
+                return "+".join(map(str, move))
+            return "+".join(labels[move[f]] for f, labels in self._labels.items()) or "0"
+
+        cut = ", …" * (self.policies.shape[1] > moves)
+        names = [", ".join(map(named, policy[:moves])) + cut for policy in self.policies[best]]
+        table = pd.DataFrame({"policy": names, "probability": self.probabilities[best]}, best)
+        for name in _COLUMNS:
+            if getattr(self, name) is not None:
+                table[name] = getattr(self, name)[best].round(12) + 0.0  # no rounding error, no -0
+        return table
 
 
 def read_plan(runtime: Runtime) -> Plan:

@@ -1,9 +1,9 @@
 """Keeping what an agent saw, believed, planned and knew at every step."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,20 @@ from windvane.engine.build import Runtime
 from windvane.engine.drivers.recording import Recording
 from windvane.engine.step import SUMMARISE, Core
 from windvane.errors import Error, match, shown
+from windvane.model import Axis
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 PARTS = ("steps", "beliefs", "plans", "counts")
+
+
+class Axes(NamedTuple):
+    """The labels of a record."""
+
+    modalities: Sequence[Axis]
+    actions: Axis  # the joint ones
+    factors: Sequence[Axis] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +71,47 @@ class Record:
     counts: Mapping[str, Any] | None = None
     upper: "Record | None" = None
     level_step: Any = None
+    _axes: Axes | None = None
+    _first_episode: int = 0
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each step, by `episode`, `trial` and `step`, in the model's labels.
+
+        The columns are `action`, `surprise`, `outcome.MODALITY`, `probability.ACTION`, and as far
+        as they were recorded `belief.FACTOR.STATE`, `TERM.ACTION` and the diagnostics. The frame's
+        own `to_xarray()` gives a data set.
+        """
+        import pandas as pd
+
+        assert self._axes is not None
+        (modalities, actions, factors), shape = self._axes, self.surprise.shape
+
+        def by_step(by_move: Any, blank: float) -> Any:
+            return np.concatenate([by_move, np.full_like(by_move[:, :, :1], blank)], axis=2)
+
+        def labelled(codes: Any, axis: Axis) -> Any:
+            return pd.Categorical.from_codes(codes.ravel(), pd.Index(axis.labels))
+
+        taken = by_step(self.joint_actions, -1)
+        columns = {"action": labelled(taken, actions), "surprise": self.surprise.ravel()}
+        for m, modality in enumerate(modalities):
+            columns[f"outcome.{modality.name}"] = labelled(self.outcomes[..., m], modality)
+        by_action = {"probability": self.action_probabilities, **(self.action_terms or {})}
+        spreads = [(name, actions, by_step(each, np.nan)) for name, each in by_action.items()]
+        for factor, beliefs in zip(factors, self.beliefs or (), strict=False):
+            spreads.append((f"belief.{factor.name}", factor, beliefs))
+        for name, axis, values in spreads:
+            columns |= {f"{name}.{s}": values[..., i].ravel() for i, s in enumerate(axis.labels)}
+        columns |= {name: values.ravel() for name, values in self.diagnostics.items()}
+        episodes = range(self._first_episode, self._first_episode + shape[0])
+        index = pd.MultiIndex.from_product(
+            [episodes, *map(range, shape[1:])], names=["episode", "trial", "step"]
+        )
+        reached = np.arange(shape[2]) <= (taken >= 0).sum(axis=2, keepdims=True)
+        return pd.DataFrame(columns, index)[reached.ravel() | ~np.isnan(columns["surprise"])]
 
     def __repr__(self) -> str:
-        kept = [name for name, value in vars(self).items() if value is not None]
+        kept = [name for name, value in vars(self).items() if value is not None and name[0] != "_"]
         return f"Record(shape {self.surprise.shape}: {', '.join(kept)})"
 
 
@@ -109,15 +159,21 @@ class Recorder(Struct):
 
 
 class RecordBuffer:
-    """The arrays of a record, which several threads fill at once, each in its own episodes."""
+    """The arrays of a record, which several threads fill at once, each in its own episodes.
+
+    `held` is how many bytes other players' records take already, and `size` how many this does.
+    """
 
     def __init__(
-        self, runtime: Any, parts: tuple[str, ...], shape: tuple[int, int, int], states: int
-    ) -> None:
+        self, runtime: Any, parts: tuple[str, ...], shape: tuple[int, int, int], states: int,
+        held: float = 0.0,
+    ) -> None:  # fmt: skip
         self._parts, lowest = parts, runtime.levels[-1]
         self._levels = [
-            _Arrays(own, parts, shape, states * (own is lowest)) for own in runtime.levels
+            _Arrays(level, parts, shape, states * (level is lowest), held)
+            for level in runtime.levels
         ]
+        self.size = sum(level.size for level in self._levels)
 
     def recording(self, runtime: Any, states: Ints) -> Recording:
         """A recording of one runtime, which from now on explains its plans if they are wanted."""
@@ -136,11 +192,11 @@ class RecordBuffer:
             writers.append(_write.bind(own))
         return Recording(active=True, looks=SUMMARISE * ("beliefs" in self._parts), writers=writers)
 
-    def record(self) -> Record:
+    def record(self, first_episode: int = 0) -> Record:
         """The finished record."""
         record = None
         for level in self._levels:
-            record = level.record(record, nested=len(self._levels) > 1)
+            record = level.record(record, first_episode, nested=len(self._levels) > 1)
         assert record is not None
         return record
 
@@ -149,8 +205,9 @@ class _Arrays:
     """Those of one level."""
 
     def __init__(
-        self, runtime: Runtime, parts: tuple[str, ...], shape: tuple[int, int, int], states: int
-    ) -> None:
+        self, runtime: Runtime, parts: tuple[str, ...], shape: tuple[int, int, int], states: int,
+        held: float,
+    ) -> None:  # fmt: skip
         builder, self._runtime, self._parts, self.shape = runtime.builder, runtime, parts, shape
         actions = len(builder.decision.available)
         policies = len(runtime.policies.actions) if runtime.policies else actions
@@ -171,16 +228,15 @@ class _Arrays:
         }
         shown_counts = sum(_laid_out_size(table) for table in runtime.builder.tables)
         size = sum(map(math.prod, widths.values())) + shown_counts * ("counts" in parts)
-        afford(
-            8.0 * math.prod(shape) * size, "The record", "Record fewer things, or fewer episodes."
-        )
+        self.size = 8.0 * math.prod(shape) * size
+        afford(held + self.size, "The record", "Record fewer things, or fewer episodes.")
         whole = ("outcomes", "true_states", "actions", "steps")
         self.by_name = {
             name: np.full((math.prod(shape), *width), -1 if name in whole else np.nan)
             for name, width in widths.items()
         }
 
-    def record(self, upper: Record | None, *, nested: bool) -> Record:
+    def record(self, upper: Record | None, first_episode: int, *, nested: bool) -> Record:
         runtime, model = self._runtime, self._runtime.config.model
         kept = {name: a.reshape(*self.shape, *a.shape[1:]) for name, a in self.by_name.items()}
         joint = kept["actions"][:, :, :-1]
@@ -208,7 +264,9 @@ class _Arrays:
             ruled_out=kept["surprise"][..., 1] == 1,
             diagnostics={n: kept["diagnostics"][..., i] for i, n in enumerate(runtime.diagnostics)},
             upper=upper,
+            _first_episode=first_episode,
             level_step=kept["steps"] if nested else None,
+            _axes=Axes(model.modalities, model._joint_action_axis(), model.factors),
             **asked,
         )
 

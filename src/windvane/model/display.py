@@ -1,7 +1,7 @@
 """A model's tables as HTML, with their labels."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,16 +11,12 @@ from windvane._jit import Floats
 from windvane.model.axis import Axis
 from windvane.model.table import Table
 
-if TYPE_CHECKING:
-    from windvane.model.model import Model
-
 MOST_TABLES = 40
 OPEN_UP_TO = 400  # numbers in a model whose tables start unfolded
 
 
-def model_html(model: "Model") -> str:
+def model_html(title: str, tables: Sequence[Table]) -> str:
     """A row for each table, and then each table with its labels."""
-    tables = model._tables
     rows = [
         {
             "table": table.name,
@@ -31,7 +27,7 @@ def model_html(model: "Model") -> str:
         for table in tables[:MOST_TABLES]
     ]
     small = sum(table.shape[0] * table.columns for table in tables) <= OPEN_UP_TO
-    parts = [paragraph(repr(model)), frame_html(pd.DataFrame(rows), index=False)]
+    parts = [paragraph(title), frame_html(pd.DataFrame(rows), index=False)]
     parts.append(cut_note(len(rows), len(tables), "tables"))
     for table in tables[:MOST_TABLES]:
         parts.append(folded(title_of(table), grid_html(table, values_of(table)), small))

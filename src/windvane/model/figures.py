@@ -2,20 +2,16 @@
 
 import io
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from windvane._jit import Floats, Floats2
 from windvane._style import GREY, styled
-from windvane.errors import Error
 from windvane.model.axis import Axis
 from windvane.model.display import column_labels, values_of
 from windvane.model.table import Table
-
-if TYPE_CHECKING:
-    from windvane.model.model import Model
 
 MAX_PANELS = 36
 MAX_LABELS = 24
@@ -33,12 +29,8 @@ class ShownFigure(Figure):
 
 
 @styled
-def model_figure(model: "Model", names: Sequence[str]) -> Figure:
-    """A panel for each table that is named, or for all, and for each action of B."""
-    positions = [t for name in names for t in model._find(name) if t < len(model._tables)]
-    if names and not positions:
-        raise Error("The model has no table of habits to plot. Name A, B, C or D.")
-    tables = [model._tables[t] for t in positions] or model._tables
+def model_figure(tables: Sequence[Table]) -> Figure:
+    """A panel for each table, and for each action of B."""
     wanted = [(t, u) for t in tables for u in range(t.shape[-1] if t.kind == "B" else 1)]
     rows, columns = -(-min(len(wanted), MAX_PANELS) // 3), min(len(wanted), 3)
     figure = ShownFigure(figsize=(3.8 * columns, 2.9 * rows), layout="constrained")

@@ -264,12 +264,15 @@ class Model:
         """Its tables before any learning: all, or those named, such as "A" or "B.place"."""
         from windvane.model.figures import model_figure
 
-        return model_figure(self, tables)
+        positions = [t for name in tables for t in self._find(name) if t < len(self._tables)]
+        if tables and not positions:
+            raise Error("The model has no table of habits to plot. Name A, B, C or D.")
+        return model_figure([self._tables[t] for t in positions] or self._tables)
 
     def _repr_html_(self) -> str:
         from windvane.model.display import model_html
 
-        return model_html(self)
+        return model_html(repr(self), self._tables)
 
     @property
     def _seen(self) -> tuple[Axis, ...]:

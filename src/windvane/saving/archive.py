@@ -6,7 +6,7 @@ JSON lacks are objects with one key that names their type, and arrays are furthe
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from windvane.memory import Custom
 from windvane.memory.base import Rule
 from windvane.model import Counts, Model
 from windvane.model.entries import is_sparse
+from windvane.planning.function import FunctionPlanner
 from windvane.saving.schema import FORMAT, VERSION
 from windvane.saving.upgrades import upgrade
 
@@ -39,7 +40,9 @@ def save_agent(config: Any, state: State, path: PathLike, *, overwrite: bool) ->
         np.savez_compressed(file, **arrays)
 
 
-def load_agent(path: PathLike, memory: Mapping[Any, Any] | None) -> tuple[Any, State]:
+def load_agent(
+    path: PathLike, memory: Mapping[Any, Any] | None, planner: Callable[..., Any] | None = None
+) -> tuple[Any, State]:
     """Read them again. Any rules in `memory` replace those that were saved under the same key."""
     arrays = read_arrays(path, MAX_BYTES)
     try:
@@ -59,6 +62,7 @@ def load_agent(path: PathLike, memory: Mapping[Any, Any] | None) -> tuple[Any, S
     decoded = {name: _decoded(value, arrays) for name, value in body.items()}
     document = upgrade(decoded, int(about["version"]))
     options, rules = document["config"], rules_by_tables(memory)
+    _give_planner(options.get("levels", [options]), planner, path)
     if "levels" not in options:
         return _config(options, rules, path, ""), document["state"]
     names, joins = tuple(options["names"]), tuple(Join(**join) for join in options["joins"])
@@ -73,6 +77,22 @@ def _options(config: Config | LevelsConfig) -> dict[str, Any]:
         return config._options()
     levels, joins = ([each._options() for each in own] for own in (config.levels, config.joins))
     return {"levels": levels, "joins": joins, "names": config.names}
+
+
+def _give_planner(levels: list[dict[str, Any]], function: Any, path: PathLike) -> None:
+    """Put a user's function back, at each level that was saved with only its name."""
+    lacking = [level for level in levels if isinstance(level["planner"], dict)]
+    if lacking and function is None:
+        raise Error(
+            f"The agent in {path} has a planner of your own, and a file holds no code. Give it "
+            f"again: Agent.load(path, planner={lacking[0]['planner']['name']})."
+        )
+    if function is not None and not lacking:
+        raise Error(f"The agent in {path} has a built-in planner. Leave out planner.")
+    if len({level["planner"]["name"] for level in lacking}) > 1:
+        raise Error("Levels with different planners of your own cannot be loaded. Save each level.")
+    for level in lacking:
+        level["planner"] = FunctionPlanner(function, level["planner"]["parameters"])
 
 
 def _config(options: dict[str, Any], given: Any, path: PathLike, level: str) -> Config:
@@ -117,6 +137,8 @@ def _encoded(value: Any, arrays: dict[str, Any]) -> Any:
         return value
     if isinstance(value, Custom):
         return tagged("custom", {n: v for n, v in value._options().items() if not callable(v)})
+    if isinstance(value, FunctionPlanner):
+        return tagged("custom", {"name": value.function.__name__, "parameters": value.parameters})
     if isinstance(value, Model):
         return tagged("model", value._arguments)
     if isinstance(value, Counts):

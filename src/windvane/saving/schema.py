@@ -35,7 +35,8 @@ The state of an agent that has never been stepped is only its `seed`. Otherwise 
     practice.trials                   those that count towards the precision
     planner.NAME, inference.NAME      what those name in `Builder.passing` and `Builder.by_row`
 
-A rule of the user's is stored as its settings and parameters, without its functions.
+A rule of the user's is stored as its settings and parameters, without its functions. A planner
+of the user's is stored as its function's `name` and its `parameters`.
 
 A hierarchy's `config` has its `levels` from the top down, their `names`, and the `joins` between
 them. Its state has each level's under that level's name, the whole's `trial.step`, `.observed` and

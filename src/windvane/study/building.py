@@ -11,6 +11,7 @@ from typing import Any
 from windvane._kinds import S, class_of, from_data, split_kind
 from windvane._settings import call_with_options, count
 from windvane.agent import Agent
+from windvane.engine.phases import naming
 from windvane.errors import Error, match
 from windvane.habits import Habit, Practice
 from windvane.hierarchy import Hierarchy
@@ -19,12 +20,15 @@ from windvane.memory import Reference
 from windvane.memory.base import Rule
 from windvane.model import Model
 from windvane.planning.base import Planner
-from windvane.simulation import Phase
+from windvane.planning.function import FunctionPlanner
+from windvane.simulation import Phase, Player
 from windvane.structure import blank
 from windvane.study.design import JOIN_OPTIONS, Design, assign, flattened, spelt, table
 from windvane.study.sources import Sources
 from windvane.worlds import ArrayWorld
-from windvane.worlds.base import World
+from windvane.worlds.base import SharedWorld, World
+from windvane.worlds.games import RepeatedGame
+from windvane.worlds.partners import Against, read_partner
 
 MAX_PHASES = 100_000
 _PHASE_KEYS = (
@@ -70,26 +74,56 @@ class Builder:
         self._sources = sources
         self._built: dict[str, Any] = {}
 
-    def build(self, design: Design) -> tuple[Agent, World | list[Phase], int | None]:
+    def build(self, design: Design) -> tuple[list[Player], SharedWorld | list[Phase], int | None]:
         """The first three arguments of `simulate`."""
         world = self._world(design)
-        agent = self._levels(design, design)
+        seats, players = self._seats(design, world), list[Player]()
+        for number, seat in enumerate(seats):
+            with naming(number, len(seats)):
+                players.append(self._player(seat, design, number))
         if design.get("phases") is None:
-            return agent, world, design["trials"]
-        return agent, self._phases(design, design["phases"], agent.model), None
+            return players, world, design["trials"]
+        models = [player.model if isinstance(player, Agent) else None for player in players]
+        return players, self._phases(design, design["phases"], models), None
+
+    def _seats(self, design: Design, world: SharedWorld) -> list[Design]:
+        """Where no players are listed, the study's agent takes every seat."""
+        seats = len(world._interfaces)
+        if len(listed := design.get("players") or [design] * seats) != seats:
+            raise Error(f"The world is for {seats:,} players, but [[players]] has {len(listed):,}.")
+        return listed
+
+    def _player(self, seat: Design, design: Design, number: int) -> Player:
+        if "partner" in seat:
+            return read_partner(seat["partner"])
+        if "rival" not in seat:
+            return self._levels(seat, design, number)
+        from windvane.models import players
+
+        rival = seat["rival"]
+        rival = self._sources.named(rival) if ".py" in str(rival).lower() else rival
+        return players.Player(rival, table(seat.get("parameters", {}), "parameters"))
 
     def _once(self, key: Any, build: Callable[[], Any]) -> Any:
         if (text := json.dumps(key, sort_keys=True, default=str)) not in self._built:
             self._built[text] = build()
         return self._built[text]
 
-    def _world(self, design: Design) -> World:
+    def _world(self, design: Design) -> Any:
         kind, options = split_kind(design["world"], "world")
+        if (partner := _take(options, "partner")) is not None:
+            player = _take(options, "player", 0)
+            game = self._world({**design, "world": {"kind": kind, **options}})
+            if not isinstance(game, RepeatedGame):
+                raise Error("Only a game takes a partner in [world]. Seat it in [[players]].")
+            return self._once(design["world"], lambda: Against(game, read_partner(partner), player))
         if factory := _take(options, "factory"):
             if kind is not None:
                 raise Error("Give the world a kind or a factory, not both.")
-            return self._once(design["world"], lambda: self._sources.make(factory, options, World))
-        if class_of(World, kind, "world") is ArrayWorld:
+            return self._once(
+                design["world"], lambda: self._sources.make(factory, options, SharedWorld)
+            )
+        if class_of(SharedWorld, kind, "world") is ArrayWorld:
             return self._once(
                 [design["world"], design["model"]], lambda: self._follow(design, options)
             )
@@ -97,7 +131,7 @@ class Builder:
             if key.lower() == "map" and isinstance(value, str) and value.lower().endswith(".txt"):
                 options[key] = self._sources.text(value)
         data = {"kind": kind, **options}
-        return self._once(data, lambda: from_data(World, data, "world"))
+        return self._once(data, lambda: from_data(SharedWorld, data, "world"))
 
     def _follow(self, design: Design, options: dict[str, Any]) -> World:
         """A world whose regimes are the study's own model, each with some changes."""
@@ -135,11 +169,12 @@ class Builder:
             return call_with_options(Model.from_labels, options, "model")
         return None
 
-    def _model(self, described: Any, world: World) -> Model:
+    def _model(self, described: Any, world: SharedWorld, player: int = 0) -> Model:
         def build() -> Model:
             options = table(described, "[model]")
             learned, blanked = _take(options, "learn", {}), _take(options, "blank")
-            model = self._own_model(options) or call_with_options(world.model, options, "model")
+            usual = partial(world.model, *[player] * (len(world._interfaces) > 1))
+            model = self._own_model(options) or call_with_options(usual, options, "model")
             if blanked is not None:
                 kind, room = split_kind(blanked, "blank model")
                 model = call_with_options(partial(blank, model, kind or "map"), room, "blank model")
@@ -148,34 +183,27 @@ class Builder:
                 model = call_with_options(model.learning, {"table": name, **settings}, "learning")
             return model
 
-        return self._once(["model", id(world), described], build)
+        return self._once(["model", id(world), player, described], build)
 
-    def _levels(self, level: Design, design: Design) -> Agent:
+    def _levels(self, level: Design, design: Design, player: int = 0) -> Agent:
         """A level, joined to any above it."""
         world = self._world(design)
-        agent = self._agent(level["agent"], self._model(level["model"], world), world)
+        agent = self._agent(level["agent"], self._model(level["model"], world, player), world)
         if (upper := level["upper"]) is None:
             return agent
         join = {name: value for name, value in upper.items() if name in JOIN_OPTIONS}
-        return Hierarchy(self._levels(upper, design), agent, **join)
+        return Hierarchy(self._levels(upper, design, player), agent, **join)
 
     def _agent(
         self,
         given: Mapping[str, Any],
         model: Model,
-        world: World,
+        world: SharedWorld,
         make: Callable[..., Agent] = Agent,
     ) -> Agent:
         options = dict(given)
         if "planner" in options:
-            kind, planner = split_kind(options["planner"], "planner")
-            for key, value in planner.items():
-                if key.lower() == "policies" and isinstance(value, str):
-                    match("list of policies", value, ["world"] * hasattr(world, "policies"))
-                    planner[key] = world.policies  # type: ignore[attr-defined]
-            options["planner"] = from_data(
-                Planner, {"kind": kind or "policies", **planner}, "planner"
-            )
+            options["planner"] = self._planner(options["planner"], world)
         if "inference" in options:
             options["inference"] = from_data(Inference, options["inference"], "inference scheme")
         options["memory"] = {
@@ -191,13 +219,25 @@ class Builder:
             options["practice"] = _only_kind(Practice, options["practice"])
         return make(model=model, **options)
 
+    def _planner(self, data: Any, world: SharedWorld) -> Planner:
+        kind, options = split_kind(data, "planner")
+        if function := _take(options, "function"):
+            if kind is not None:
+                raise Error("Give the planner a kind or a function, not both.")
+            return FunctionPlanner(self._sources.function(function), options)
+        for key, value in options.items():
+            if key.lower() == "policies" and isinstance(value, str):
+                match("list of policies", value, ["world"] * hasattr(world, "policies"))
+                options[key] = world.policies  # type: ignore[attr-defined]
+        return from_data(Planner, {"kind": kind or "policies", **options}, "planner")
+
     def _rule(self, data: Any) -> Rule:
         kind, options = split_kind(data, "memory rule")
         if kind is None and (factory := _take(options, "factory")):
             return self._sources.make(factory, options, Rule)
         return from_data(Rule, data, "memory rule")
 
-    def _phases(self, design: Design, listed: Any, first_model: Model) -> list[Phase]:
+    def _phases(self, design: Design, listed: Any, first: list[Model | None]) -> list[Phase]:
         if not isinstance(listed, list) or not listed:
             raise Error("Write each phase under its own [[phases]].")
         phases: list[Phase] = []
@@ -207,15 +247,15 @@ class Builder:
             if "phases" in options and len(options) > 1:
                 raise Error("A group of phases takes only repeat. Put other keys in its phases.")
             if "phases" in options:
-                group = self._phases(design, options["phases"], first_model)
+                group = self._phases(design, options["phases"], first)
             else:
-                group = [self._phase(design, options, first_model)]
+                group = [self._phase(design, options, first)]
             if len(phases) + repeat * len(group) > MAX_PHASES:
                 raise Error(f"An episode may have at most {MAX_PHASES:,} phases.")
             phases += repeat * group
         return phases
 
-    def _phase(self, design: Design, options: dict[str, Any], first_model: Model) -> Phase:
+    def _phase(self, design: Design, options: dict[str, Any], first: list[Model | None]) -> Phase:
         """A phase's world is the study's with some changes. Its model changes only if told to."""
         changed = copy.deepcopy(design)
         changes: dict[str, Any] = {
@@ -227,6 +267,12 @@ class Builder:
         if isinstance(options.get("forget"), Mapping):
             options["forget"] = dict(flattened(options["forget"]))
         world = self._world(changed)
-        model = self._model(changed["model"], world) if "model" in changes else first_model
-        options |= {"world": world, "model": None if model is first_model else model}
+        models = [
+            self._model(seat["model"], world, player) if was and "model" in changes else was
+            for player, (seat, was) in enumerate(
+                zip(self._seats(changed, world), first, strict=False)
+            )
+        ]
+        others = [None if now is was else now for now, was in zip(models, first, strict=False)]
+        options |= {"world": world, "model": others if any(others) else None}
         return call_with_options(Phase, options, "phase")

@@ -6,18 +6,21 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from windvane._kinds import class_of, split_kind
+from windvane._settings import count
 from windvane.agent import Agent
 from windvane.engine.levels.config import Join
 from windvane.errors import Error, match, shown, unknown
 from windvane.memory.base import Rule
 from windvane.planning.base import Planner
+from windvane.worlds.base import MAX_PLAYERS
 
 AGENT_OPTIONS = [
     name for name in inspect.signature(Agent).parameters if name not in ("model", "seed")
 ]
 JOIN_OPTIONS = list(Join()._options())
 SECTIONS = ("world", "model", "trials", "phases")
-Design = dict[str, Any]  # the SECTIONS, `agent` and `upper`
+_GUESTS = (("partner",), ("rival", "parameters"))  # the keys of a player that is not an agent
+Design = dict[str, Any]  # the SECTIONS, `agent`, `upper` and perhaps `players`
 
 
 class NotApplicable(Error):
@@ -52,11 +55,11 @@ def upper_level(given: Any, name: str) -> Design | None:
 
 def _is_whole(value: Mapping[str, Any]) -> bool:
     kind = split_kind(value, "value")[0]
-    return isinstance(kind, str) or any(key.lower() == "factory" for key in value)
+    return isinstance(kind, str) or any(key.lower() in ("factory", "function") for key in value)
 
 
 def flattened(changes: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Nested tables as dotted names. A table with a kind or a factory is one value."""
+    """Nested tables as dotted names. A table with a kind, factory or function is one value."""
     for key, value in changes.items():
         if isinstance(value, Mapping) and value and not _is_whole(value):
             yield from flattened(value, f"{prefix}{key}.")
@@ -82,6 +85,11 @@ def assign(design: Design, name: str, value: Any) -> None:
     """Set what a dotted name stands for, in place. An agent's settings take no prefix."""
     head, *rest = (part.strip() for part in name.split("."))
     agent = design["agent"]
+    if head.lower() == "players" or (
+        design.get("players") and head.lower() not in ("world", "trials", "phases")
+    ):
+        _assign_players(design.get("players"), name, value)
+        return
     if head.lower() in ("upper", "lower") and rest:
         _assign_level(design, head.lower(), rest, value)
         return
@@ -109,8 +117,62 @@ def assign(design: Design, name: str, value: Any) -> None:
     else:
         if head == "planner" and rest and rest[0].lower() != "kind":
             agent.setdefault("planner", "policies")
-            _require_option(Planner, agent["planner"], rest[0], "planner")
+            if "function" not in map(str.lower, split_kind(agent["planner"], "planner")[1]):
+                _require_option(Planner, agent["planner"], rest[0], "planner")
         _set(design if head in SECTIONS else agent, [head, *rest], value)
+
+
+def read_players(given: Any, design: Design) -> list[Design]:
+    """For each seat: its `partner`, its `rival`, or the study's agent with the entry's changes."""
+    if not isinstance(given, list) or not given:
+        raise Error("Write each player under its own [[players]].")
+    players: list[Design] = []
+    for entry in given:
+        options = table(entry, "[[players]]")
+        times = count(1, MAX_PLAYERS - len(players))(
+            "count", options.pop(_key(options, "count"), 1)
+        )
+        if keys := next((k for k in _GUESTS if _key(options, k[0]) in options), None):
+            player = spelt(options, keys, f"[[players]] with a {keys[0]}")
+        else:
+            player = copy.deepcopy({key: design[key] for key in ("model", "agent", "upper")})
+            for name, value in flattened(options):
+                _assign_player(player, name, value)
+        players += [copy.deepcopy(player) for _ in range(times)]
+    return players
+
+
+def _assign_players(players: list[Design] | None, name: str, value: Any) -> None:
+    """`players.1.lapse` is for one player, and `lapse` for each agent that has it."""
+    head, _, rest = name.partition(".")
+    if not players:
+        raise Error(f"{name} names a player, but the study lists none. Add [[players]].")
+    if head.strip().lower() == "players":
+        number, _, rest = rest.partition(".")
+        number = match("player", number, map(str, range(len(players))))
+        if not rest:
+            raise Error(f"{name} must go on to one of that player's settings, such as {name}.lapse")
+        _assign_player(players[int(number)], rest, value)
+        return
+    agents, refusals = [player for player in players if "agent" in player], []
+    for player in agents:
+        try:
+            assign(player, name, value)
+        except NotApplicable as refusal:
+            refusals.append(refusal)
+    if len(refusals) == len(agents):
+        raise next(iter(refusals), NotApplicable("No player is an agent."))
+
+
+def _assign_player(player: Design, name: str, value: Any) -> None:
+    head, *rest = (part.strip() for part in name.split("."))
+    if "agent" not in player:
+        (keys,) = (keys for keys in _GUESTS if keys[0] in player)
+        _set(player, [match(f"setting of a {keys[0]}:", head, keys), *rest], value)
+    elif head.lower() in ("world", "trials", "phases"):
+        raise Error(f"All players share the {head}. Set it at the top of the study.")
+    else:
+        assign(player, name, value)
 
 
 def _assign_level(design: Design, side: str, path: list[str], value: Any) -> None:

@@ -16,6 +16,7 @@ from windvane.worlds import WindyGrid
 from windvane.worlds.grid_models import COMPASS
 
 MAX_CONDITIONS = 8
+MAX_AGENTS = 2  # shown of a condition
 MAX_STEPS = 640  # shown of an episode
 MAX_COUNTS = 1500  # shown per trial
 MAX_RECORDED = 20_000_000  # numbers in a record
@@ -30,8 +31,11 @@ def save_glimpses(results: Results, study: Study, chosen: Sequence[int] | None =
     episodes, visits = [], []
     for number in chosen:
         simulation = study.simulations[number]
-        if (episode := glimpse(simulation)) is not None:
-            episodes.append({"name": str(study.conditions[number]) or study.title, **episode})
+        for player in list(simulation.agents)[:MAX_AGENTS]:
+            name = str(study.conditions[number]) or study.title
+            name += f", player {player}" * (len(simulation.players) > 1)
+            if (episode := glimpse(simulation, player)) is not None:
+                episodes.append({"name": name, **episode})
         if len(simulation.phases) == 1 and isinstance(simulation.phases[0].world, WindyGrid):
             visits.append(_visits(simulation, study.episodes).assign(condition=number))
     results.save_note("viewer", episodes)
@@ -49,7 +53,7 @@ def _shortened(simulation: Simulation, trials: int) -> tuple[Simulation, list[Ph
                 phase if phase.trials <= left else dataclasses.replace(phase, trials=left)
             )
             of_trial += [phase] * phases[-1].trials
-    return Simulation(simulation.agent, phases, None, simulation.seed), of_trial
+    return Simulation(simulation.players, phases, None, simulation.seed), of_trial
 
 
 def _visits(simulation: Simulation, episodes: int) -> pd.DataFrame:
@@ -59,7 +63,7 @@ def _visits(simulation: Simulation, episodes: int) -> pd.DataFrame:
     trials = max(1, min(simulation.trials, 1024, 100_000 // world.moves))
     episodes = max(1, min(episodes, 32, 100_000 // (world.moves * trials)))
     run = _shortened(simulation, trials)[0].run(0, episodes, threads=1, record=["steps"])
-    assert run.record is not None
+    assert isinstance(run.record, Record)
     cells = run.record.states.reshape(len(run.trials), -1)
     point = (run.trials["wind_angle"] / 90 + 0.5).astype(int).to_numpy() % 4
     symbols = world._grid.symbols
@@ -88,9 +92,9 @@ def _rounded(array: Any) -> Any:
     return plain.tolist()
 
 
-def glimpse(simulation: Simulation) -> dict[str, Any] | None:
+def glimpse(simulation: Simulation, player: int = 0) -> dict[str, Any] | None:
     """Episode 0, as far as it fits, in the form that the viewer reads."""
-    runtime, model = simulation.agent._runtime, simulation.agent.model
+    runtime, model = simulation.agents[player]._runtime, simulation.agents[player].model
     names = getattr(runtime.config, "names", [""])
     levels = list(zip(names, runtime.levels, strict=True))[::-1]
     learned = [(name, t) for name, level in levels for t in level.builder.tables if t.counts]
@@ -99,7 +103,7 @@ def glimpse(simulation: Simulation) -> dict[str, Any] | None:
         for _, t in learned
     ]
     parts = ["beliefs", "plans", *(["counts"] if sum(sizes) <= MAX_COUNTS else [])]
-    per_step = (
+    per_step = len(simulation.players) * (
         2 * len(runtime.builder.decision.cost) + len(runtime.builder.belief.marginals) + MAX_COUNTS
     )
     steps = max(phase.world.moves for phase in simulation.phases) + 1
@@ -108,6 +112,9 @@ def glimpse(simulation: Simulation) -> dict[str, Any] | None:
         return None
     shortened, phases = _shortened(simulation, trials)
     run = shortened.run(0, 1, record=parts)
+    if isinstance(run.record, list):
+        rows = run.trials[run.trials["player"] == player].drop(columns="player")
+        run = Run(rows, run.record[player])
     kinds = [kind for record in _records(run) for kind in (record.counts or {}).values()]
     tables = [array for kind in kinds for array in (kind if isinstance(kind, list) else [kind])]
     tables = [array[0] for array in tables if array is not None]
@@ -130,7 +137,7 @@ def glimpse(simulation: Simulation) -> dict[str, Any] | None:
 
 def _records(run: Run) -> Iterator[Record]:
     """Each level's, from the lowest up."""
-    record = run.record
+    record: Any = run.record
     while record:
         yield record
         record = record.upper

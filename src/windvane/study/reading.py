@@ -11,7 +11,7 @@ from windvane.errors import Error, match
 from windvane.simulation import Simulation
 from windvane.study.building import Builder
 from windvane.study.conditions import Condition, axes_of, baselines, cross, selection
-from windvane.study.design import AGENT_OPTIONS, spelt, upper_level
+from windvane.study.design import AGENT_OPTIONS, read_players, spelt, upper_level
 from windvane.study.sources import Sources
 
 VERSION = 1
@@ -29,6 +29,7 @@ _DEFAULTS: dict[str, Any] = {
     "model": {},
     "agent": {},
     "upper": None,
+    "players": None,
     "phases": None,
     "variants": {},
     "sweep": {},
@@ -80,6 +81,8 @@ def _study(given: Mapping[str, Any], sources: Sources) -> Study:
     design = {key: given[key] for key in ("world", "model", "trials", "phases")}
     design["agent"] = spelt(given["agent"], AGENT_OPTIONS, "[agent]")
     design["upper"] = upper_level(given["upper"], "upper")
+    if given["players"] is not None:
+        design["players"] = read_players(given["players"], design)
     axes = axes_of(given["variants"], given["sweep"])
     baseline = selection(given["baseline"], axes, "[baseline]")
     if any(len(values) != 1 for values in baseline.values()):
@@ -92,10 +95,13 @@ def _study(given: Mapping[str, Any], sources: Sources) -> Study:
         raise Error(f"A study may have at most {MAX_EPISODES:,} episodes in all. Split it by seed.")
     builder = Builder(sources)
     simulations = [_simulation(builder, condition, seed) for condition in conditions]
+    if episodes * sum(len(each.players) for each in simulations) > MAX_EPISODES:
+        raise Error(f"Episodes times players may be {MAX_EPISODES:,} at most. Split it by seed.")
     measures = {name for simulation in simulations for name in simulation.columns}
-    if taken := axes.keys() & {*measures, *_COLUMNS}:
+    measures_and_players = {*measures, *["player"] * any(len(s.players) > 1 for s in simulations)}
+    if taken := axes.keys() & {*measures_and_players, *_COLUMNS}:
         raise Error(f"The results have a column {taken.pop()!r} already. Rename that variant.")
-    headline = simulations[0].phases[-1].world._interface.headline or "surprise"
+    headline = simulations[0].phases[-1].world._interfaces[0].headline or "surprise"
     return Study(
         title=str(given["title"]),
         episodes=episodes,
@@ -109,8 +115,12 @@ def _study(given: Mapping[str, Any], sources: Sources) -> Study:
 
 
 def _without_unused(given: Mapping[str, Any]) -> dict[str, Any]:
-    """A study with no levels keeps the settings by which its stored results are recognised."""
-    return {key: value for key, value in given.items() if key != "upper" or value is not None}
+    """One without levels or players keeps the settings by which its stored results are known."""
+    return {
+        key: value
+        for key, value in given.items()
+        if key not in ("upper", "players") or value is not None
+    }
 
 
 def _simulation(builder: Builder, condition: Condition, seed: int) -> Simulation:
@@ -118,7 +128,9 @@ def _simulation(builder: Builder, condition: Condition, seed: int) -> Simulation
         if (condition.design["trials"] is None) == (condition.design["phases"] is None):
             raise Error("Give either trials, such as `trials = 128` at the top, or [[phases]].")
         simulation = Simulation(*builder.build(condition.design), seed)
-        count(1, MAX_EPISODE_TRIALS)("The trials of an episode", simulation.trials)
+        rows = simulation.trials * len(simulation.players)
+        what = "The trials of an episode" + ", times its players," * (rows > simulation.trials)
+        count(1, MAX_EPISODE_TRIALS)(what, rows)
     except Error as error:
         raise Error(f"{error} (With {condition}.)" if str(condition) else str(error)) from None
     return simulation

@@ -1,7 +1,9 @@
 """Running a study in chunks that outlive the process, and joining them into its tables."""
 
+import contextlib
+import itertools
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +16,21 @@ from windvane import report
 from windvane._files import PathLike, atomically
 from windvane._results import CHUNKS, REPORT, Results, claim
 from windvane._running import Workers
-from windvane.errors import ModelWarning
-from windvane.simulation import Simulation, notices_of
+from windvane._store import Format, Store
+from windvane.errors import Error, ModelWarning, match, shown
+from windvane.simulation import Run, Simulation, notices_of
+from windvane.study.design import table
 from windvane.study.glimpses import save_glimpses
 from windvane.study.reading import Study, read_study
-from windvane.study.summary import Tally, label_table, summarise
+from windvane.study.summary import Tally, by_player, label_table, summarise
 
 CHUNK_TRIALS = 50_000  # at most, unless one episode is longer
 LEAST_CHUNKS = 48  # in a study, so that threads and workers all get some
+_PARQUET: Format[pa.Table] = Format(
+    "parquet",
+    lambda table, path: pq.write_table(table, path, use_dictionary=False),
+    lambda path: pq.ParquetFile(path).read(),
+)
 
 
 def run(
@@ -42,6 +51,36 @@ def run(
         overwrite: Replace the results that are in the folder.
     """
     return run_study(read_study(path), out, Workers(threads, client), overwrite).table("summary")
+
+
+def simulate(
+    path: PathLike,
+    condition: Mapping[str, object] | None = None,
+    *,
+    threads: int | None = None,
+    record: bool | Sequence[str] = False,
+) -> Run:
+    """One condition of a study as `windvane.simulate` returns it, to explain it or get its agents.
+
+    Its episodes are those of the study's results. Nothing is written.
+
+    Args:
+        path: The study file.
+        condition: A value for as many of the variants and swept settings as single it out.
+        threads, record: As in `windvane.simulate`.
+    """
+    study = read_study(path)
+    columns = study.conditions[0].labels
+    wanted = {
+        match("column", n, columns): v for n, v in table(condition or {}, "condition").items()
+    }
+    found = [n for n, each in enumerate(study.conditions) if wanted.items() <= each.labels.items()]
+    if len(found) != 1:
+        raise Error(
+            f"{shown(wanted, 200)} fits {len(found):,} of the study's conditions. Name one, "
+            f"such as {study.conditions[(found or [0])[0]].labels}."
+        )
+    return study.simulations[found[0]].run(0, study.episodes, threads=threads, record=record)
 
 
 def run_study(study: Study, out: PathLike, workers: Workers, overwrite: bool) -> Results:
@@ -86,29 +125,37 @@ def run_into(
     `episodes`, `curves` and `steps` and the note `study`. With one it keeps no trials, writes
     `<name>.csv`, and keeps `<name>`, `<name>_episodes` and so on. `csv` False writes no CSV.
     """
-    chunks = _chunks(study, results.path / CHUNKS / (name or "main"))
-    waiting = [chunk for chunk in chunks if not chunk[0].exists()]
-    jobs = [(study.simulations[condition], episodes) for _, condition, episodes in waiting]
+    store = Store(workers, results.path / CHUNKS / (name or "main"))
     label = f"Simulating: {name.replace('_', ' ')}" if name else "Simulating"
-    for position, table in workers.map(_simulate, jobs, label, len(chunks) - len(waiting)):
-        with atomically(waiting[position][0]) as temporary:
-            pq.write_table(table, temporary, use_dictionary=False)
+    chunks = _chunks(study)
+    jobs = {
+        key: (study.simulations[number], episodes) for key, (number, episodes) in chunks.items()
+    }
+    finished = store.map(_simulate, jobs, label, _PARQUET)
+    finished = itertools.chain([next(finished)], finished)  # the first comes once all are done
     workers.announce("Summarising")
+    whole, study = study, by_player(study)
     tallies = [Tally(list(each.columns), each.trials, study.measure) for each in study.simulations]
+    firsts = np.cumsum([0, *(len(each.players) for each in whole.simulations)])
     notices = set()
-    for path, condition, _ in chunks:
-        trials = pq.ParquetFile(path).read().to_pandas()
-        tallies[condition].add(trials)
-        notices |= set(notices_of(trials))
+    with (
+        contextlib.nullcontext() if name else _joining(whole, results.own("trials.parquet")) as add
+    ):
+        for key, chunk in finished:
+            trials, number = chunk.to_pandas(), chunks[key][0]
+            players = len(whole.simulations[number].players)
+            for player in range(players):
+                tallies[firsts[number] + player].add(trials[player::players])
+            notices |= set(notices_of(trials))
+            if add:
+                add(chunk, number)
     for notice in notices:
         warnings.warn(notice, ModelWarning, stacklevel=2)
-    if not name:
-        _join(chunks, study, results.own("trials.parquet"))
     tables = summarise(study, tallies)
     summary = tables.pop("summary")
     results.save_table(name or "summary", summary, csv=csv)
-    for key, table in tables.items():
-        results.save_table(f"{name}_{key}".lstrip("_"), table)
+    for key, details in tables.items():
+        results.save_table(f"{name}_{key}".lstrip("_"), details)
     about = {
         "title": study.title,
         "measure": study.measure,
@@ -121,18 +168,18 @@ def run_into(
     return summary
 
 
-Chunk = tuple[Path, int, range]  # its file, its condition and its episodes
+def _chunks(study: Study) -> dict[str, tuple[int, range]]:
+    """By name, each one's condition and episodes.
 
-
-def _chunks(study: Study, folder: Path) -> list[Chunk]:
-    """They depend on the study alone, so that a run can resume with other threads or workers."""
-    chunks = []
+    They depend on the study alone, so that a run can resume with other threads or workers.
+    """
+    chunks = {}
     share = -(-study.episodes // -(-LEAST_CHUNKS // len(study.conditions)))
     for condition, simulation in enumerate(study.simulations):
-        size = max(1, min(share, CHUNK_TRIALS // simulation.trials))
+        size = max(1, min(share, CHUNK_TRIALS // (simulation.trials * len(simulation.players))))
         for first in range(0, study.episodes, size):
             episodes = range(first, min(first + size, study.episodes))
-            chunks.append((folder / f"{condition}-{first}.parquet", condition, episodes))
+            chunks[f"{condition}-{first}"] = condition, episodes
     return chunks
 
 
@@ -142,22 +189,25 @@ def _simulate(job: tuple[Simulation, range]) -> pa.Table:
     return pa.Table.from_pandas(trials, preserve_index=False).replace_schema_metadata()
 
 
-def _join(chunks: list[Chunk], study: Study, destination: Path) -> None:
-    """Write the chunks as one table, led by the conditions' labels. A missing measure is null."""
+@contextlib.contextmanager
+def _joining(study: Study, destination: Path) -> Iterator[Callable[[pa.Table, int], None]]:
+    """Write chunks as one table, led by their conditions' labels. A missing measure is null."""
     labels = pa.Table.from_pandas(label_table(study), preserve_index=False)
     types: dict[str, Any] = {field.name: field.type for field in labels.schema}
-    for path in {condition: path for path, condition, _ in chunks}.values():
-        for field in pq.read_schema(path):
+    for simulation in study.simulations:
+        for field in pa.Schema.from_pandas(simulation.empty_table(), preserve_index=False):
             kind = pa.string() if pa.types.is_dictionary(field.type) else field.type
             types[field.name] = kind if types.get(field.name, kind) == kind else pa.float64()
     schema = pa.schema(types)
+
+    def add(trials: pa.Table, condition: int) -> None:
+        rows = np.full(len(trials), condition)
+        columns = {name: labels[name].take(rows) for name in labels.column_names}
+        columns |= dict(zip(trials.column_names, trials.columns, strict=True))
+        blank = pa.nulls(len(trials))
+        writer.write_table(
+            pa.table([columns.get(n, blank).cast(t) for n, t in types.items()], schema=schema)
+        )
+
     with atomically(destination) as temporary, pq.ParquetWriter(temporary, schema) as writer:
-        for path, condition, _ in chunks:
-            trials = pq.ParquetFile(path).read()
-            rows = np.full(len(trials), condition)
-            columns = {name: labels[name].take(rows) for name in labels.column_names}
-            columns |= dict(zip(trials.column_names, trials.columns, strict=True))
-            blank = pa.nulls(len(trials))
-            writer.write_table(
-                pa.table([columns.get(n, blank).cast(t) for n, t in types.items()], schema=schema)
-            )
+        yield add

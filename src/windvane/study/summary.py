@@ -1,6 +1,7 @@
 """Summaries of a study, gathered chunk by chunk so that the trials need not fit in memory."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -67,6 +68,24 @@ class Tally:
             mean = total / count
             error = np.sqrt(np.maximum(squares / count - mean**2, 0) / (count - 1))
         return pd.DataFrame({"trial": trial, "mean": mean, "error": error})
+
+
+def by_player(study: Study) -> Study:
+    """With a condition for each player of each, so that players are summarised apart."""
+    sizes = [len(simulation.players) for simulation in study.simulations]
+    if max(sizes) == 1:
+        return study
+    seats = [(number, player) for number, size in enumerate(sizes) for player in range(size)]
+    places: dict[tuple[int | None, int], int] = {seat: place for place, seat in enumerate(seats)}
+    return replace(
+        study,
+        conditions=[
+            replace(study.conditions[n], labels={**study.conditions[n].labels, "player": player})
+            for n, player in seats
+        ],
+        simulations=[study.simulations[number] for number, _ in seats],
+        baselines=[places.get((study.baselines[number], player)) for number, player in seats],
+    )
 
 
 def label_table(study: Study) -> pd.DataFrame:

@@ -16,9 +16,15 @@ from windvane.errors import Error
 from windvane.model import Model, Table
 from windvane.model.axis import Axis, check_order
 
+MAX_PLAYERS = 10_000
+NOT_SHOWN = -1  # an outcome
+
 
 class Port(Struct):
-    """All that passes between a world and the engine."""
+    """All that passes between a world and one player.
+
+    Of several ports, the first has the world's streams, its `trial` and `move`, and `ended`.
+    """
 
     stream: Stream  # for what happens within trials
     changes: Stream  # for when the world changes, which is then the same for every agent
@@ -31,12 +37,13 @@ class Port(Struct):
     measures: Floats  # zeroed before each trial, and read after it
     success: float  # likewise
     ended: bool  # set by the world to end a trial before its moves are up
+    waiting: bool  # set by the world: this player neither sees nor makes the next move
     truth: Floats  # present probabilities, for an agent that is told them
 
 
 @dataclass(frozen=True)
 class Interface:
-    """What a world takes and gives."""
+    """What a world takes from one player, and gives."""
 
     actions: tuple[int, ...]  # sizes, for each factor that can be controlled
     outcomes: tuple[int, ...]  # sizes, for each modality
@@ -45,6 +52,7 @@ class Interface:
     states: int = 0
     has_success: bool = False
     offers: bool = False  # whether it ever holds an action back
+    waits: bool = False  # whether the player may sit out some moves
     graded: int = -1  # a modality that fits take as soft, where a success is only partial
     optional_outcomes: int = 0  # how many of the last modalities a model may lack
 
@@ -73,14 +81,49 @@ class Interface:
                 )
 
 
-def _axes_of(model: Model) -> tuple[Sequence[Axis], Sequence[Axis]]:
+Axes = tuple[Sequence[Axis], Sequence[Axis]]  # the labels of actions, and of outcomes
+
+
+def axes_of(model: Model) -> Axes:
+    """Those that a world meets."""
     return [model.actions[f] for f in model.controlled], model._seen
 
 
-class World(Settings, ABC):
-    """A frozen description of a world. It sets the length of a trial, `moves`."""
+class SharedWorld(Settings, ABC):
+    """A frozen description of a world for any number of players. A trial has `moves` moves."""
 
     moves: int
+
+    @property
+    @abstractmethod
+    def _interfaces(self) -> tuple[Interface, ...]:
+        """What the world takes from each player, and gives."""
+
+    @abstractmethod
+    def _open(self) -> tuple[list[Port], Part, Part]:
+        """A port for each player, and two parts that take the first, as in `World._build`."""
+
+    def model(self, *arguments: Any, **options: Any) -> Model:
+        """A model with which an agent can act in this world."""
+        raise Error(f"{type(self).__name__} comes with no model. Give the agent one of your own.")
+
+    def _axes_for(self, player: int) -> Axes:
+        """The labels of a player's actions and outcomes, as far as it has any."""
+        return (), ()
+
+    def _check(self, model: Model, player: int = 0) -> None:
+        """Refuse a model whose actions or outcomes are not a player's."""
+        self._interfaces[player].check(model)
+        for models, worlds in zip(axes_of(model), self._axes_for(player), strict=True):
+            check_order(models, worlds, "The model", "the world")
+
+    def _truth_of(self, table: Table) -> Ints:
+        """For each count of a learned table, where `port.truth` holds its true probability."""
+        raise Error(f"{type(self).__name__} cannot tell an agent the truth about {table.name}.")
+
+
+class World(SharedWorld):
+    """A world for one agent."""
 
     @property
     @abstractmethod
@@ -94,21 +137,18 @@ class World(Settings, ABC):
         Both fill in the outcomes. The first resets all state when `port.trial` is 0.
         """
 
-    def model(self, *arguments: Any, **options: Any) -> Model:
-        """A model with which an agent can act in this world."""
-        raise Error(f"{type(self).__name__} comes with no model. Give the agent one of your own.")
+    @property
+    def _interfaces(self) -> tuple[Interface, ...]:
+        return (self._interface,)
+
+    def _open(self) -> tuple[list[Port], Part, Part]:
+        port = self._interface.open_port()
+        return [port], *self._build(port)
 
     @functools.cached_property
-    def _axes(self) -> tuple[Sequence[Axis], Sequence[Axis]]:
+    def _axes(self) -> Axes:
         """The labels of its actions and of its outcomes, as far as it has any."""
-        return ((), ()) if type(self).model is World.model else _axes_of(self.model())
+        return ((), ()) if type(self).model is World.model else axes_of(self.model())
 
-    def _check(self, model: Model) -> None:
-        """Refuse a model whose actions or outcomes are not this world's."""
-        self._interface.check(model)
-        for own, worlds in zip(_axes_of(model), self._axes, strict=True):
-            check_order(own, worlds, "The model", "the world")
-
-    def _truth_of(self, table: Table) -> Ints:
-        """For each count of a learned table, where `port.truth` holds its true probability."""
-        raise Error(f"{type(self).__name__} cannot tell an agent the truth about {table.name}.")
+    def _axes_for(self, player: int) -> Axes:
+        return self._axes

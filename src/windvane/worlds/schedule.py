@@ -17,7 +17,7 @@ PERIOD = count()
 TIMING = one_of("periodic", "random", "gradual")
 
 
-def _trial_numbers(name: str, value: Any) -> tuple[int, ...]:
+def trial_numbers(name: str, value: Any) -> tuple[int, ...]:
     if isinstance(value, str) or not np.iterable(value):
         raise Error(f"{name} must be a list of trial numbers, not {shown(value)}.")
     trials = tuple(PERIOD(f"Each trial in {name}", trial) for trial in value)
@@ -46,7 +46,7 @@ class ChangingWorld(World):
     _: KW_ONLY
     period: int | None = setting(16, period_or_never, kw_only=True)
     timing: str = setting("periodic", TIMING, kw_only=True)
-    change_at: Sequence[int] | None = setting(None, _trial_numbers, kw_only=True)
+    change_at: Sequence[int] | None = setting(None, trial_numbers, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,4 +1,4 @@
-"""The trial loop of a simulation: the world gives the outcomes, and actions are drawn."""
+"""The trial loop of a simulation: the world gives the outcomes, and each player acts."""
 
 from windvane._jit import (
     Cell,
@@ -25,28 +25,26 @@ from windvane.engine.step import REFRESH, SLEEP, Handle, advance
 from windvane.errors import Error
 from windvane.worlds.base import Port
 
-AGENT_STREAM, WORLD_STREAMS = 0, 1
+AGENT_STREAM, WORLD_STREAMS = 0, 1  # further players count down, and further worlds up
 TOLD_COUNTS = 1e9  # makes any floor, and any novelty, negligible
 _NO_OFFER = "The world left no action available. Keep at least one."
+_TOO_MANY = (
+    "The world gave a player more moves in a trial than its model or policies have. Lengthen "
+    "those, or have it wait."
+)
 
 
-class CompiledPhase(Struct):
-    """One agent in one world for some trials."""
+class Seat(Struct):
+    """One player in one phase."""
 
     agent: Handle
     snapshot: Snapshot
-    agent_number: int  # phases with the same number have the same agent
+    agent_number: int  # a player's seats with the same number have the same agent
     port: Port
-    world_number: int
-    begin: Part
-    move: Part
     controls: Indices2  # [joint action, controlled factor]
-    moves: int
-    trials: int
-    learning: bool
-    sleep: bool  # afterwards
-    forgetting: Snapshot  # of what is put back beforehand
-    restarts: bool  # beforehand
+    moves: int  # the most that it can make in a trial
+    step: int  # those that it has made
+    forgetting: Snapshot  # of what is put back before the phase
     no_targets: list[Target]  # its parameters are in place
     graded: Indices  # the modality of a partial success and its end in the weights, or empty
     shown: Ints  # the agent's, but for modalities that are unseen
@@ -58,6 +56,21 @@ class CompiledPhase(Struct):
     recording: Recording
 
 
+class CompiledPhase(Struct):
+    """The players in one world for some trials."""
+
+    seats: list[Seat]
+    port: Port  # the first
+    world_number: int
+    begin: Part
+    move: Part
+    moves: int
+    trials: int
+    learning: bool
+    sleep: bool  # afterwards
+    restarts: bool  # beforehand
+
+
 class Episode(Struct):
     """The phases of an episode, for one thread."""
 
@@ -66,7 +79,7 @@ class Episode(Struct):
     first_episode: int  # the one in row 0 of the results
     trials: int  # in an episode
     steps: int  # rows of the record per trial
-    results: Floats2  # [column, episode * trials + trial]
+    results: Floats2  # [column, (episode * trials + trial) * players + player]
     stop: Ints  # set by another thread to give up
     done: int  # trials so far
 
@@ -83,32 +96,43 @@ def run_episodes(loop: Episode, first: int, end: int) -> None:
             reseed(port.changes, loop.seed, episode, purpose + 1)
         row = (episode - loop.first_episode) * loop.trials
         for i in range(len(phases)):
-            phase = phases[i]
-            if i == 0:
-                restore(phase.snapshot)
-                reseed(phase.agent.stream, loop.seed, episode, AGENT_STREAM)
-                advance(phase.agent, REFRESH)
-            elif phase.agent_number != phases[i - 1].agent_number:
-                hand_over(phases[i - 1].snapshot, phase.snapshot)
-                phase.agent.stream.position = phases[i - 1].agent.stream.position
-                advance(phase.agent, REFRESH)
-            if phase.restarts and i > 0:
-                restart(phase.snapshot, phase.no_targets, phase.counts)
-                advance(phase.agent, REFRESH)
-            if len(phase.forgetting.regions):
-                restore(phase.forgetting)
-                advance(phase.agent, REFRESH)
-            phase.agent.evidence.learn = phase.learning
+            phase, seats = phases[i], phases[i].seats
+            for player in range(len(seats)):
+                _enter(loop, i, player, episode)
             for _ in range(phase.trials):
                 if loop.stop[0]:
                     return
                 _run_trial(phase, row * loop.steps)
-                for cell in range(len(phase.columns)):
-                    loop.results[phase.columns[cell], row] = phase.cells[cell].values[0]
+                for player in range(len(seats)):
+                    seat, place = seats[player], row * len(seats) + player
+                    for cell in range(len(seat.columns)):
+                        loop.results[seat.columns[cell], place] = seat.cells[cell].values[0]
                 row += 1
                 loop.done += 1
-            if phase.sleep:
-                advance(phase.agent, SLEEP)
+            for player in range(len(seats) if phase.sleep else 0):
+                advance(seats[player].agent, SLEEP)
+
+
+@kernel
+def _enter(loop: Episode, number: int, player: int, episode: int) -> None:
+    """Get a player ready for a phase."""
+    phase = loop.phases[number]
+    seat, before = phase.seats[player], loop.phases[max(number - 1, 0)].seats[player]
+    if number == 0:
+        restore(seat.snapshot)
+        reseed(seat.agent.stream, loop.seed, episode, AGENT_STREAM - player)
+        advance(seat.agent, REFRESH)
+    elif seat.agent_number != before.agent_number:
+        hand_over(before.snapshot, seat.snapshot)
+        seat.agent.stream.position = before.agent.stream.position
+        advance(seat.agent, REFRESH)
+    if phase.restarts and number > 0:
+        restart(seat.snapshot, seat.no_targets, seat.counts)
+        advance(seat.agent, REFRESH)
+    if len(seat.forgetting.regions):
+        restore(seat.forgetting)
+        advance(seat.agent, REFRESH)
+    seat.agent.evidence.learn = phase.learning
 
 
 @inline
@@ -123,26 +147,44 @@ def _pass_on(port: Port, evidence: Evidence, last: bool) -> None:
         raise Error(_NO_OFFER)
 
 
+@inline
+def _take_turn(seat: Seat, first_row: int, last: bool) -> None:
+    """Have a player observe, and then choose, or end the trial."""
+    agent, port, step = seat.agent, seat.port, seat.step
+    if step == seat.moves and not last:
+        raise Error(_TOO_MANY)
+    copy(seat.shown, port.outcomes)
+    if len(seat.graded) and last and 0.0 < port.success < 1.0:
+        weights, end = agent.evidence.shown_weights, seat.graded[1] + 0
+        seat.shown[seat.graded[0]] = SOFT
+        weights[end - 2], weights[end - 1] = 1.0 - port.success, port.success
+    _pass_on(port, agent.evidence, last)
+    take_step(agent, seat.recording, first_row + step, step == 0, last)
+    if not last:
+        copy(port.actions, seat.controls[agent.evidence.action])
+        seat.step = step + 1
+
+
 @kernel
 def _run_trial(phase: CompiledPhase, first_row: int) -> None:
-    agent, port = phase.agent, phase.port
-    fill(port.measures, 0.0)
-    port.move, port.success, port.ended = 0, 0.0, False
+    seats, port = phase.seats, phase.port
+    for player in range(len(seats)):
+        fill(seats[player].port.measures, 0.0)
+        seats[player].port.success, seats[player].step = 0.0, 0
+    port.move, port.ended = 0, False
     call(phase.begin, port)
-    for i in range(len(phase.told_slots)):
-        phase.counts[phase.told_slots[i]] = TOLD_COUNTS * port.truth[phase.told_sources[i]]
+    seat = seats[0]  # only a world for one agent tells it the truth
+    for i in range(len(seat.told_slots)):
+        seat.counts[seat.told_slots[i]] = TOLD_COUNTS * port.truth[seat.told_sources[i]]
     for move in range(phase.moves + 1):
         last = move == phase.moves or port.ended
-        copy(phase.shown, port.outcomes)
-        if len(phase.graded) and last and 0.0 < port.success < 1.0:
-            weights, end = agent.evidence.shown_weights, phase.graded[1] + 0
-            phase.shown[phase.graded[0]] = SOFT
-            weights[end - 2], weights[end - 1] = 1.0 - port.success, port.success
-        _pass_on(port, agent.evidence, last)
-        take_step(agent, phase.recording, first_row + move, move == 0, last)
+        for player in range(len(seats)):
+            if last or not seats[player].port.waiting:
+                _take_turn(seats[player], first_row, last)
+            else:
+                fill(seats[player].port.offer, 1)
         if last:
             break
-        copy(port.actions, phase.controls[agent.evidence.action])
         port.move += 1
         call(phase.move, port)
     port.trial += 1
