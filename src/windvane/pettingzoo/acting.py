@@ -1,0 +1,146 @@
+"""Agents in any PettingZoo environment whose spaces are discrete."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import gymnasium
+from pettingzoo import AECEnv, ParallelEnv  # type: ignore[import-untyped]
+from pettingzoo.utils import parallel_to_aec  # type: ignore[import-untyped]
+
+from windvane import gym
+from windvane._settings import SEED, count
+from windvane.agent import Agent
+from windvane.engine.phases import naming
+from windvane.errors import Error, match, shown
+from windvane.gym.acting import _senses, _shares
+from windvane.gym.masks import offered
+from windvane.gym.spaces import element_of, number_of, size_of
+from windvane.gym.transitions import label
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Zoo: TypeAlias = AECEnv[Any, Any, Any] | ParallelEnv[Any, Any, Any]
+Policy = Callable[[Any], Any]
+
+
+class _Spaces(gymnasium.Env[Any, Any]):
+    """One player's spaces, in the form that `windvane.gym` reads."""
+
+    def __init__(self, env: Zoo, name: object) -> None:
+        self.observation_space, self.action_space = (
+            env.observation_space(name),
+            env.action_space(name),
+        )
+
+
+def _in_turn(env: object) -> AECEnv[Any, Any, Any]:
+    if not isinstance(env, AECEnv | ParallelEnv):
+        raise Error(f"Expected a PettingZoo environment, not {shown(env)}.")
+    return parallel_to_aec(env) if isinstance(env, ParallelEnv) else env
+
+
+def agent(env: Zoo, name: object, rewards: Sequence[float], **options: Any) -> Agent:
+    """An agent for the player with this `name`. The rest is as in `windvane.gym.agent`."""
+    names = {str(each): each for each in _in_turn(env).possible_agents}
+    return gym.agent(_Spaces(env, names[match("player", str(name), names)]), rewards, **options)
+
+
+class _Seat:
+    """An agent, which is told at each of its turns what came of its last action."""
+
+    def __init__(self, agent: Agent, spaces: _Spaces, seed: int | None) -> None:
+        self._agent, self._spaces, self._rewards = agent, spaces, agent.model.C[-1][:-1]
+        sizes = size_of(spaces.observation_space), size_of(spaces.action_space)
+        self.senses = _senses(agent, *sizes, seed)
+        self._action: int | None = None
+        self._seen = 0
+
+    def see(self, observation: object, reward: float, ended: bool, info: Mapping[str, Any]) -> None:
+        """`ended` is for an episode that was terminated."""
+        self._offer = None if ended else offered(self._spaces, observation, info)
+        if self._offer is not None and not self._offer.any():  # truncated out of its turn
+            self._offer = None
+        name = "end" if ended else label(number_of(self._spaces.observation_space, observation))
+        if self._action is not None:
+            paid = _shares(self._rewards, reward)
+            self._seen, paid = self.senses.arrive(self._seen, self._action, name, self._offer, paid)
+            self._agent.observe([self._seen, paid])
+        elif not ended:
+            self._seen = self.senses.start(name, self._offer)
+            self._agent.observe([self._seen, None])
+
+    def act(self) -> object:
+        self._action, *_ = self._agent.act(available=self._offer)
+        return element_of(self._spaces.action_space, self._action)
+
+    def end(self, total: float) -> None:
+        if self._agent._in_trial:
+            self._agent.end_trial(total > 0)
+        self._action = None
+
+
+def run(
+    agents: Mapping[Any, Agent | Policy],
+    env: Zoo,
+    trials: int,
+    *,
+    seed: int | None = None,
+    max_moves: int = 1000,
+) -> "pd.DataFrame":
+    """Let agents act and learn, with a trial for each of PettingZoo's episodes.
+
+    They keep what they learn. An agent's reward for a move is all that it gets until its next turn.
+    Masks, truncation and success are as in `windvane.gym.run`.
+
+    Args:
+        agents: For each of the environment's players, an agent from `agent`, or a function from its
+            observation to its action.
+        env: In either of PettingZoo's forms.
+        trials: How many episodes.
+        seed: For the environment's first reset.
+        max_moves: An episode is cut short once a player is to make more.
+
+    Returns:
+        A row per trial and player: `trial`, `player`, total `reward`, `moves` and `terminated`.
+    """
+    import pandas as pd
+
+    env, trials = _in_turn(env), count()("trials", trials)
+    max_moves, seed = count()("max_moves", max_moves), None if seed is None else SEED("seed", seed)
+    if not isinstance(agents, Mapping) or set(agents) != set(env.possible_agents):
+        raise Error(f"Give {{player: agent}} for each of {shown(env.possible_agents, 200)}.")
+    if len({id(each) for each in agents.values() if isinstance(each, Agent)}) < sum(
+        not callable(each) for each in agents.values()
+    ):
+        raise Error("Each player needs a function, or an agent that is no other player's.")
+    seats, rows = {}, []
+    for name, player in agents.items():
+        if isinstance(player, Agent):
+            with naming(name, len(agents)):
+                seats[name] = _Seat(player, _Spaces(env, name), seed)
+    try:
+        for trial in range(trials):
+            env.reset(seed=None if trial else seed)
+            tallies = {n: {"reward": 0.0, "moves": 0, "terminated": False} for n in agents}
+            for name in env.agent_iter():
+                observation, reward, terminated, truncated, info = env.last()
+                tally, seat = tallies[name], seats.get(name)
+                tally["reward"] += float(reward)
+                tally["terminated"] = bool(terminated)
+                if seat:
+                    seat.see(observation, float(reward), terminated, info)
+                if terminated or truncated:
+                    env.step(None)
+                elif tally["moves"] == max_moves:
+                    break
+                else:
+                    tally["moves"] += 1
+                    env.step(seat.act() if seat else agents[name](observation))  # type: ignore[operator]
+            for name, seat in seats.items():
+                seat.end(tallies[name]["reward"])
+            rows += [{"trial": trial, "player": name, **tally} for name, tally in tallies.items()]
+    finally:
+        for seat in seats.values():
+            seat.senses.finish()
+    return pd.DataFrame(rows)
