@@ -78,8 +78,8 @@ class Custom(World):
         players: How many share the world.
     """
 
-    start: Callable[..., Any]
-    step: Callable[..., Any]
+    start: Callable[..., Sequence[int] | Sequence[Sequence[int]]]
+    step: Callable[..., Sequence[int] | Sequence[Sequence[int]]]
     _: KW_ONLY
     actions: Sequence[int] | Sequence[Sequence[int]] = setting(REQUIRED, _sizes, kw_only=True)
     outcomes: Sequence[int] | Sequence[Sequence[int]] = setting(REQUIRED, _sizes, kw_only=True)
