@@ -63,8 +63,10 @@ class _Seat:
             self._offer = None
         name = "end" if ended else label(number_of(self._spaces.observation_space, observation))
         if self._action is not None:
-            paid = _shares(self._rewards, reward)
-            self._seen, paid = self.senses.arrive(self._seen, self._action, name, self._offer, paid)
+            shares = _shares(self._rewards, reward)
+            self._seen, paid = self.senses.arrive(
+                self._seen, self._action, name, self._offer, shares
+            )
             self._agent.observe([self._seen, paid])
         elif not ended:
             self._seen = self.senses.start(name, self._offer)
