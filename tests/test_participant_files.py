@@ -49,8 +49,10 @@ def test_a_workbook_or_a_file_per_person_reads_as_one_long_table(tmp_path):
         pd.DataFrame({"notes": ["pilot"]}).to_excel(book, sheet_name="about")
         clean.to_excel(book, sheet_name="choices", index=False, startrow=2)
     (tmp_path / "each").mkdir()
-    for name, rows in clean.groupby("participant"):
-        rows.drop(columns="participant").to_csv(tmp_path / f"each/{name}.tsv", sep="\t", index=False)
+    for name, part in clean.groupby("participant"):
+        part.drop(columns="participant").to_csv(
+            tmp_path / f"each/{name}.tsv", index=False, sep="\t"
+        )
     assert read(tmp_path / "book.xlsx", "reversal").table().equals(clean)
     assert read(tmp_path / "each", "reversal").table().equals(clean)
 

@@ -3,10 +3,9 @@
 import functools
 import inspect
 
-from windvane.engine.explanation import Explanation
-
 import windvane as wv
 from windvane.agent import Plan
+from windvane.engine.explanation import Explanation
 from windvane.engine.record import Record
 from windvane.experiment.reading import Data
 from windvane.fit.estimation import Fits

@@ -39,7 +39,8 @@ def new(
         str,
         typer.Option(
             help="A study: 'grid' with your own map, or 'task' with your own model. "
-            "A task file: 'fit' with an agent, or a built-in one's name. For FILE.py, a standard model's."
+            "A task file: 'fit' with an agent, or a built-in one's name. For FILE.py, a standard "
+            "model's."
         ),
     ] = "grid",
     overwrite: console.Overwrite = False,

@@ -6,10 +6,11 @@ from windvane.fit.ablation import ablate
 from windvane.fit.estimation import estimate
 from windvane.fit.reading import read
 from windvane.fit.recovery import recover
-from windvane.fit.replaying import replay
+from windvane.fit.replaying import explain, replay
 from windvane.fit.simulation import simulate
 from windvane.models.base import ChoiceModel
 from windvane.models.candidates import Candidate
+from windvane.models.players import Player
 from windvane.models.rivals import Rival
 
 __all__ = [
@@ -17,9 +18,11 @@ __all__ = [
     "ChoiceModel",
     "Choices",
     "Parameter",
+    "Player",
     "Rival",
     "ablate",
     "estimate",
+    "explain",
     "read",
     "recover",
     "replay",

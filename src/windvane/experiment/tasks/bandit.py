@@ -259,7 +259,7 @@ BANDIT = Task(
     _decode,
     _design,
     _measures,
-    ("active-inference", "no-habits", "recency-only", "fading-trace", "rw-sticky"),
+    ("active-inference", "full", "no-habits", "recency-only", "fading-trace", "rw-sticky"),
     "bandit",
     takes=("outcome_range", "world"),
 )

@@ -149,7 +149,7 @@ TASK = Task(
     _decode,
     _design,
     _measures,
-    ("active-inference", "no-habits", "fading-trace", "orl", "vse", "pvl-delta"),
+    ("active-inference", "full", "no-habits", "fading-trace", "orl", "vse", "pvl-delta"),
     "gambling",
     takes=("unit",),
 )

@@ -181,7 +181,7 @@ TASK = Task(
     _decode,
     _design,
     _measures,
-    ("active-inference", "no-habits", "slow-habits", "fading-trace", "fading", "pavlovian"),
+    ("active-inference", "full", "no-habits", "slow-habits", "fading-trace", "fading", "pavlovian"),
     "go-no-go",
     takes=("outcome_range",),
 )

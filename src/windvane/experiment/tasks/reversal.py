@@ -189,6 +189,7 @@ TASK = Task(
     _measures,
     (
         "active-inference",
+        "full",
         "no-forgetting",
         "no-habits",
         "hidden-state",

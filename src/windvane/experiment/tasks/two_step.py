@@ -182,8 +182,8 @@ TASK = Task(
     _design,
     _measures,
     (
-        "active-inference", "no-forgetting", "no-habits", "learned-transitions", "hybrid8-forget",
-        "model-based-trace", "fading-trace",
+        "active-inference", "full", "no-forgetting", "no-habits", "learned-transitions",
+        "hybrid8-forget", "model-based-trace", "fading-trace",
     ),
     "two-step",
 )  # fmt: skip
