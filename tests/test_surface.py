@@ -9,15 +9,17 @@ import typer
 import windvane as wv
 from windvane.agent import Plan
 from windvane.cli import app
+from windvane.engine.explanation import Explanation
+from windvane.engine.labelled import Labelled
 from windvane.engine.record import Record
+from windvane.experiment.reading import Data
 from windvane.fit.estimation import Fits
-from windvane.fit.reading import Data
 from windvane.fit.recovery import Recovery
 from windvane.fit.replaying import Replay
 from windvane.simulation import Run
 
 PINNED = Path(__file__).with_name("surface.txt")
-RETURNED = (Plan, Run, Record, Data, Fits, Recovery, Replay)
+RETURNED = (Plan, Explanation, Labelled, Run, Record, Data, Fits, Recovery, Replay)
 
 
 def arguments(function):
@@ -53,9 +55,8 @@ def surface():
     lines = set(public(wv))
     for built in RETURNED:
         lines |= set(members(f"<{built.__name__}>", built))
-        lines |= {
-            f"<{built.__name__}>.{f.name}" for f in dataclasses.fields(built) if f.name[0] != "_"
-        }
+        fields = dataclasses.fields(built) if dataclasses.is_dataclass(built) else ()
+        lines |= {f"<{built.__name__}>.{f.name}" for f in fields if f.name[0] != "_"}
     for name, command in typer.main.get_command(app).commands.items():
         lines.add(" ".join(["$ windvane", name, *(option.opts[0] for option in command.params)]))
     return sorted(lines)

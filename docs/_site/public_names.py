@@ -6,6 +6,7 @@ import inspect
 import windvane as wv
 from windvane.agent import Plan
 from windvane.engine.explanation import Explanation
+from windvane.engine.labelled import Labelled
 from windvane.engine.record import Record
 from windvane.experiment.reading import Data
 from windvane.fit.estimation import Fits
@@ -15,12 +16,13 @@ from windvane.simulation import Run
 
 # Classes that users are handed, and neither import nor construct.
 RETURNED = {
-    each.__name__: each for each in (Plan, Explanation, Run, Record, Data, Fits, Recovery, Replay)
+    each.__name__: each
+    for each in (Plan, Explanation, Labelled, Run, Record, Data, Fits, Recovery, Replay)
 }
 # Each page's title, and its names. A module stands for all that it exports.
 PAGES = {
     "Models": ["Model", "Counts", "Soft"],
-    "Agents": ["Agent", "Plan", "Explanation", "Hierarchy"],
+    "Agents": ["Agent", "Plan", "Explanation", "Labelled", "Hierarchy"],
     "Simulation": ["simulate", "Phase", "Run", "Record"],
     "Worlds": ["worlds"],
     "Planners": ["planning"],
@@ -32,7 +34,7 @@ PAGES = {
     "Studies and reports": ["study", "report"],
     "SPM": ["spm"],
     "pymdp": ["pymdp"],
-    "Gymnasium": ["gym"],
+    "Gymnasium and PettingZoo": ["gym", "pettingzoo"],
     "Errors and checkers": ["Error", "ModelWarning", "testing"],
 }
 
