@@ -51,7 +51,7 @@ def test_no_plan_counts_on_a_move_that_is_barred(planner, scheme, barred_column)
     with pytest.raises(wv.Error, match="'1' is not available at step 1"):
         agent.act([1])
     record = wv.fit.Choices([[0, 2, 4], [0, 1, 3]], [[1, 1], [0, 1]])
-    with pytest.raises(wv.Error, match="Trial 1, move 1: the action '1'"):
+    with pytest.raises(wv.Error, match="Trial 1, move 1: the action that was taken is not"):
         wv.fit.replay(agent, record)
 
 

@@ -368,3 +368,11 @@ class River(gymnasium.Env):
 def test_a_small_steady_reward_does_not_end_the_search_for_a_large_one():
     trials = wv.gym.run(wv.gym.agent(River(), [0, 1], seed=0), River(), 20, seed=0, max_moves=40)
     assert trials.reward[-5:].mean() > 25
+
+
+def test_the_seed_of_a_run_serves_an_agent_that_has_none():
+    def moves(seed):
+        env = gymnasium.make("FrozenLake-v1", is_slippery=False)
+        return wv.gym.run(wv.gym.agent(env, [0, 1]), env, 8, seed=seed).moves.tolist()
+
+    assert moves(0) == moves(0) != moves(1)

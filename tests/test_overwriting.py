@@ -19,7 +19,7 @@ def run(folder, seed, *, stop=None):
             chunk.parent.mkdir(exist_ok=True)
             chunk.write_text(str(seed))
         if not results.finished:
-            results.own("a.csv").write_text(chunk.read_text())
+            results.output_path("a.csv").write_text(chunk.read_text())
             results.save_note("note", seed)
         if stop == "working":
             raise KeyboardInterrupt

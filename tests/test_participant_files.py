@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import windvane as wv
-from benchmarks import people
+from benchmarks import people_data
 from windvane.fit import read
 from windvane.fit.tasks import chosen_models
 
@@ -115,7 +115,7 @@ ORDERS = {
 @pytest.mark.parametrize("name", SETS)
 def test_the_baselines_have_their_listed_likelihoods_at_their_listed_parameters(name):
     data, listed = (
-        people.SETS[SETS[name]].read(DATA),
+        people_data.SETS[SETS[name]].read(DATA),
         pd.read_csv(DATA / "baseline_fits.csv", dtype={"participant": str}),
     )
     listed = listed[listed.data.str.contains(name)]
@@ -143,7 +143,6 @@ def test_the_baselines_have_their_listed_likelihoods_at_their_listed_parameters(
     ],
 )
 def test_models_reach_the_fits_that_other_programs_found(name, model, bic):
-    data = people.SETS[name].read(DATA)
-    models = chosen_models(model, data)
-    charge = len(models[model].parameters) * np.log([rows.choices for rows in data.values()]).sum()
-    assert 2 * people.nll(data, models, "ml", 0)[model].sum() + charge == pytest.approx(bic, abs=15)
+    data = people_data.SETS[name].read(DATA)
+    fits = wv.fit.estimate(data, model, method="ml", starts=8, holdout=0)
+    assert fits.comparison.bic[0] == pytest.approx(bic, abs=15)

@@ -14,7 +14,7 @@ from matplotlib.colors import to_hex
 from studies import GRID, windvane, written
 
 import windvane as wv
-from windvane.report import fit_figures
+from windvane.report import behaviour_figures
 
 HOSTILE = "</script><script>document.title='ran'</script>"
 BROWSER = next(
@@ -109,8 +109,9 @@ def test_models_and_runs_display_in_a_notebook():
 def test_no_model_is_drawn_in_the_participants_colour():
     models = [None, *(f"model {number}" for number in range(16))]
     table = pd.DataFrame({"model": models, "condition": "1", "value": 0.5, "measure": "reward"})
-    handles, labels = fit_figures.behaviour(table).axes[0].get_legend_handles_labels()
+    table = pd.concat([table, table.assign(condition="2")])
+    handles, labels = behaviour_figures.beside_people(table).axes[0].get_legend_handles_labels()
     drawn = dict(zip(labels, handles, strict=True))
     people = to_hex(drawn.pop("participants")[0].get_color())
     assert len(drawn) == 16
-    assert people not in {to_hex(own.get_color()) for own in drawn.values()}
+    assert people not in {to_hex(line.get_color()) for line in drawn.values()}

@@ -368,7 +368,7 @@ class Agent:
         elif name in _TABLES and value is not None:
             self.set(**{name: value})
         elif name == "seed":
-            self._seed, self._seeded = SEED("seed", value), False
+            self._seed, self._seeded, self._seed_given = SEED("seed", value), False, True
             self._close_journal()
         elif name == "counts":
             raise FrozenError("To replace counts, write agent.set(A=[windvane.Counts(...)]).")
@@ -407,6 +407,7 @@ class Agent:
     def _start(self, config: Any, seed: int | None) -> None:
         self._config: Config = config
         self._seed = secrets.randbits(63) if seed is None else SEED("seed", seed)
+        self._seed_given = seed is not None
         self._seeded = False  # whether the random stream has left the seed
         self._started = False  # whether there is any state besides the config
         self._compiled = False

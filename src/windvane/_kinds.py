@@ -45,8 +45,8 @@ def from_data(base: type[S], data: Any, what: str) -> S:
     kind, options = split_kind(data, what)
     for key, value in options.items():
         if key.lower() in kinds(base) and isinstance(value, str | Mapping):
-            own_kind, own = split_kind(value, key)
-            options[key] = from_data(base, {"kind": own_kind or key, **own}, what)
+            own_kind, its_options = split_kind(value, key)
+            options[key] = from_data(base, {"kind": own_kind or key, **its_options}, what)
     built = class_of(base, kind, what)
     return call_with_options(built, options, f"{built.kind} {what}")
 

@@ -86,14 +86,14 @@ class Results:
         with atomically(self._files / DETAILS / f"{name}.parquet") as temporary:
             table.to_parquet(temporary, index=False)
         if csv:
-            write_csv(table, self.own(f"{name}.csv"))
+            write_csv(table, self.output_path(f"{name}.csv"))
 
     def save_note(self, name: str, note: object) -> None:
         """Keep anything that JSON can hold."""
         with atomically(self._files / DETAILS / f"{name}.json") as temporary:
             temporary.write_text(json.dumps(note), encoding="utf-8")
 
-    def own(self, name: str) -> Path:
+    def output_path(self, name: str) -> Path:
         """The path for a file that this run writes. One that is already there is someone else's."""
         if name not in self.manifest["files"]:
             if (self.path / name).exists() and name not in _manifest_in(self.path).get("files", []):

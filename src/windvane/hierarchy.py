@@ -136,8 +136,10 @@ class Hierarchy(Agent):
 
     @property
     def _must_choose(self) -> bool:
-        own = self._runtime.compiled
-        return super()._must_choose and (own.levels[-1].running or not own.pause)
+        level_runtime = self._runtime.compiled
+        return super()._must_choose and (
+            level_runtime.levels[-1].running or not level_runtime.pause
+        )
 
     def _named(self, name: str) -> Any:
         names = self._config.names
@@ -166,19 +168,19 @@ class Hierarchy(Agent):
         if parameters or tables:
             shares = zip(config.levels, config.by_level(parameters), strict=True)
             levels, replaced = zip(*(
-                changes.changed_config(own, values, tables if i == level else {})
-                for i, (own, values) in enumerate(shares)
+                changes.changed_config(level_config, values, tables if i == level else {})
+                for i, (level_config, values) in enumerate(shares)
             ), strict=True)  # fmt: skip
-            own = levels[level].model._tables
-            self._runtime.check_own(level, [own[table].name for table in replaced[level]])
+            level_config = levels[level].model._tables
+            self._runtime.check_own(level, [level_config[table].name for table in replaced[level]])
             self._change(dataclasses.replace(config, levels=levels), replaced)
         if marginals:
             changes.believe(self._live.levels[level], marginals)
 
     def _carried_over(self, runtime: Any, replaced: Any) -> State:
         old = self._runtime
-        own = {n: v for n, v in old.state(passing=True).items() if n.startswith("trial.")}
-        return own | old.named(map(changes.carried_over, old.levels, runtime.levels, replaced))
+        in_trial = {n: v for n, v in old.state(passing=True).items() if n.startswith("trial.")}
+        return in_trial | old.named(map(changes.carried_over, old.levels, runtime.levels, replaced))
 
 
 KINDS[LevelsConfig] = Hierarchy

@@ -83,13 +83,15 @@ class Entries:
     def _folders(self) -> Iterator[Path]:
         if not self._stamp or not is_on():
             return
-        own = hashlib.sha256(os.fsencode(self._source.parent)).hexdigest()[:16]
+        folder_name = hashlib.sha256(os.fsencode(self._source.parent)).hexdigest()[:16]
         if chosen := os.environ.get("NUMBA_CACHE_DIR"):
-            yield Path(chosen, "windvane", own)
+            yield Path(chosen, "windvane", folder_name)
             return
         yield self._source.parent / "__pycache__"
         yield Path(
-            os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "windvane", own
+            os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"),
+            "windvane",
+            folder_name,
         )
 
 

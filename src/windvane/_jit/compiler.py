@@ -46,17 +46,17 @@ class Part(Struct):
     """A compiled function together with the struct that it works on."""
 
     function: int
-    own: int
+    struct: int
 
     if TYPE_CHECKING:
         _owners: tuple[Any, ...]
-        _twin: Any
+        _lane_copy: Any
 
     @classmethod
-    def of(cls, function: int, own: Struct, keep_alive: object = None) -> "Part":
+    def of(cls, function: int, struct: Struct, keep_alive: object = None) -> "Part":
         """A part from an address, which stays valid as long as `keep_alive` does."""
-        made = cls(function=function, own=own.address)
-        made.__dict__.update(_owners=(own, keep_alive), _twin=None)
+        made = cls(function=function, struct=struct.address)
+        made.__dict__.update(_owners=(struct, keep_alive), _lane_copy=None)
         return made
 
 
@@ -70,13 +70,13 @@ class PartFunction(Unit):
 
     twin: Unit | None = None  # the same in lockstep
 
-    def bind(self, own: Struct, *, at_once: bool = False) -> Part:
+    def bind(self, struct: Struct, *, at_once: bool = False) -> Part:
         """The part that runs this function with `own` as its first argument.
 
         Those of ours that are still to be compiled wait for the next entry, to be done together.
         """
-        bound = Part.of(0, own)
-        bound.__dict__["_twin"] = self.twin
+        bound = Part.of(0, struct)
+        bound.__dict__["_lane_copy"] = self.twin
         if not _rehearsing.get():
             if not self.load():
                 with lock:

@@ -111,7 +111,7 @@ class LaneCopy:
         words = self._words[(self.address(struct.address) - self._base) // 8 :: WIDTH]
         held = struct._words.tolist()
         if isinstance(struct, Part):
-            words[:2] = struct._twin.address, self.address(struct.own)
+            words[:2] = struct._lane_copy.address, self.address(struct.struct)
         for name, array in struct._arrays.items():
             if array.size:
                 word, kind = struct._layout[name]
@@ -214,9 +214,12 @@ class Batches:
     def _make_copy(self) -> None:
         structs, self._tried = _structs_under(self._loop), True
         parts = [struct for struct in structs if isinstance(struct, Part)]
-        if not all(part._twin for part in parts) or (copy := LaneCopy(structs)).size > MOST_BYTES:
+        if (
+            not all(part._lane_copy for part in parts)
+            or (copy := LaneCopy(structs)).size > MOST_BYTES
+        ):
             return
-        when_compiled(self._run.unit, *(part._twin for part in parts))
+        when_compiled(self._run.unit, *(part._lane_copy for part in parts))
         copy.fill()
         self._copy, self._fresh = copy, copy.memory.copy()
         self.address = copy.address(self._loop.address)

@@ -27,7 +27,7 @@ from windvane.errors import Error, ModelWarning, shown, unknown
 
 F = TypeVar("F", bound=Callable[..., Any])
 METHODS: dict[tuple[type, str], Callable[..., Any]] = {}  # by struct and name
-# Numba's calling convention: a status from (result, exception, own, shared).
+# Numba's calling convention: a status from (result, exception, struct, shared).
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 4)
 
 
@@ -67,9 +67,9 @@ def compiled_method(struct: type[Struct], name: str) -> Callable[[F], F]:
 
 
 class UserFunction:
-    """Runs `finish(function(name=source, ...), own, shared)` as a part.
+    """Runs `finish(function(name=source, ...), struct, shared)` as a part.
 
-    `sources` gives each argument as an expression in `own` and `shared`, two structs of the
+    `sources` gives each argument as an expression in `struct` and `shared`, two structs of the
     classes in `structs`. `finish` is written so that it runs both compiled and uncompiled.
     """
 
@@ -85,17 +85,17 @@ class UserFunction:
         arguments = ", ".join(f"{name}={source}" for name, source in sources.items())
         self._call = (arguments, finish, structs)
 
-    def bind(self, own: Struct, shared: Struct) -> Part:
+    def bind(self, struct: Struct, shared: Struct) -> Part:
         """The part for one pair of structs. It always sees the present values of its globals."""
         if is_rehearsal():
-            return Part.of(0, own)
+            return Part.of(0, struct)
         if not self._refused:
             version = _version(Frozen(self._function), self._call)
-            if bound := version.bind(own):
-                version.watch(bound, functools.partial(self._uncompiled, own, shared))
+            if bound := version.bind(struct):
+                version.watch(bound, functools.partial(self._uncompiled, struct, shared))
                 return bound
             self._refused = True
-        return self._uncompiled(own, shared)
+        return self._uncompiled(struct, shared)
 
     def _run_uncompiled(self, **arguments: Any) -> Any:
         result = self._function(**arguments)
@@ -105,18 +105,18 @@ class UserFunction:
             )
         return result
 
-    def _uncompiled(self, own: Struct, shared: Struct) -> Part:
+    def _uncompiled(self, struct: Struct, shared: Struct) -> Part:
         adapter, callback = _adapter(self._run_uncompiled, *self._call), _Callback()
 
         def run(*_: object) -> int:
             try:
-                adapter(own, shared)
+                adapter(struct, shared)
             except BaseException as failure:  # raised again once compiled code has unwound
                 interpreted.failure, callback.failed = failure, True
             return 0
 
         pointer = _CALLBACK(run)
-        callback.python = Part.of(ctypes.cast(pointer, ctypes.c_void_p).value or 0, own, pointer)
+        callback.python = Part.of(ctypes.cast(pointer, ctypes.c_void_p).value or 0, struct, pointer)
         return _call_back.bind(callback, at_once=True)  # a `_Watch` copies its address
 
 
@@ -128,8 +128,8 @@ class _Version:
         self._watch: Callable[[], _Watch | None] = lambda: None
         self._compiled = _compile(frozen.function, *how_called)
 
-    def bind(self, own: Struct) -> Part | None:
-        return Part.of(self._compiled[0], own, self._compiled) if self._compiled else None
+    def bind(self, struct: Struct) -> Part | None:
+        return Part.of(self._compiled[0], struct, self._compiled) if self._compiled else None
 
     def watch(self, bound: Part, substitute: Callable[[], Part]) -> None:
         """Turn `bound` into `substitute()` if the values change while it is in use."""
@@ -152,7 +152,7 @@ class _Watch:
             for reference in self.parts.valuerefs():
                 if (bound := reference()) and (make := bound.__dict__.pop("_substitute", None)):
                     bound.__dict__["_substituted"] = fresh = make()
-                    bound.function, bound.own = fresh.function, fresh.own
+                    bound.function, bound.struct = fresh.function, fresh.struct
                     del bound.__dict__["_watch"]
 
 
@@ -177,12 +177,12 @@ def _compile(function: Any, arguments: str, finish: Any, structs: Any) -> tuple[
 
 def _adapter(function: Callable[..., Any], arguments: str, finish: Any, structs: Any) -> Any:
     scope: dict[str, Any] = {"function": function, "finish": finish}
-    scope["Own"], scope["Shared"] = structs
+    scope["PartStruct"], scope["Shared"] = structs
     # Numba cannot build a call from a list of names, so it is written out. The names are those of
     # the function's own arguments.
     exec(
-        "def adapter(own: Own, shared: Shared) -> None:\n"
-        f"    finish(function({arguments}), own, shared)",
+        "def adapter(struct: PartStruct, shared: Shared) -> None:\n"
+        f"    finish(function({arguments}), struct, shared)",
         scope,
     )
     return scope["adapter"]

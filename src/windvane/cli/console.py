@@ -75,10 +75,14 @@ def _in_users_code(failure: Exception) -> str:
     """The part of a traceback that lies in the user's own files, if any does."""
     installed = (str(Path(__file__).parents[1]), *map(sysconfig.get_path, _LIBRARIES))
     frames = traceback.extract_tb(failure.__traceback__)
-    own = [f for f in frames if not f.filename.startswith(installed) and Path(f.filename).is_file()]
-    if not own and not isinstance(failure, SyntaxError):
+    users_frames = [
+        f for f in frames if not f.filename.startswith(installed) and Path(f.filename).is_file()
+    ]
+    if not users_frames and not isinstance(failure, SyntaxError):
         return ""
-    return "".join([*traceback.format_list(own), *traceback.format_exception_only(failure)])
+    return "".join(
+        [*traceback.format_list(users_frames), *traceback.format_exception_only(failure)]
+    )
 
 
 @contextlib.contextmanager

@@ -143,7 +143,7 @@ def report(
     with locked(folder):
         print(f"Report: {windvane.report.write(folder)}")
         if ending:
-            destination = Results(folder).own("figures")
+            destination = Results(folder).output_path("figures")
             for name, figure in windvane.report.figures(folder).items():
                 with atomically(destination / f"{name}.{ending}") as temporary:
                     figure.savefig(temporary, format=ending, dpi=200)

@@ -25,9 +25,9 @@ def changed_config(
 ) -> tuple[Config, set[int]]:
     """The config with some dotted names and whole tables set, and the positions of those tables."""
     model, replaced = _with_tables(config.model, tables) if tables else (config.model, set())
-    own = {*config._ranges(), *BY_STEP_RANGES}
-    options = {str(n).casefold(): v for n, v in parameters.items() if str(n).casefold() in own}
-    dotted = {str(n): v for n, v in parameters.items() if str(n).casefold() not in own}
+    tunable = {*config._ranges(), *BY_STEP_RANGES}
+    options = {str(n).casefold(): v for n, v in parameters.items() if str(n).casefold() in tunable}
+    dotted = {str(n): v for n, v in parameters.items() if str(n).casefold() not in tunable}
 
     def still_holds(name: str) -> bool:
         head, *rest = str(name).split(".")

@@ -34,7 +34,12 @@ def forgetting(runtime: Runtime | LevelsRuntime, forgotten: Forgotten) -> Snapsh
     shares: Any = [(runtime, forgotten)]
     if isinstance(runtime, LevelsRuntime):
         shares = zip(runtime.levels, runtime.config.by_level(forgotten), strict=True)
-    pairs = [pair for level, own in shares for item in own.items() for pair in _fresh(level, *item)]
+    pairs = [
+        pair
+        for level, level_shares in shares
+        for item in level_shares.items()
+        for pair in _fresh(level, *item)
+    ]
     return snapshot_of(pairs)
 
 
@@ -45,14 +50,14 @@ def _fresh(runtime: Runtime, name: str, ties: tuple[int, ...] | None) -> list[tu
     if not learned:
         raise Error(f"A phase is to forget {name}, but the model does not learn it.")
     for t in learned:
-        table, own = builder.tables[t], slots_of(builder, t)
+        table, table_slots = builder.tables[t], slots_of(builder, t)
         (rule_set,) = (each for each in runtime.rule_sets if t in each.tables)
         slots = np.arange(len(table.prior)) if ties is None else tied_slots(table, ties)
-        pinned = np.where(table.learnable, FREE, packed.prior[own])
+        pinned = np.where(table.learnable, FREE, packed.prior[table_slots])
         for run in np.split(slots, np.flatnonzero(np.diff(slots) > 1) + 1) if len(slots) else ():
             part = slice(run[0], run[-1] + 1)
-            pairs.append((packed.counts[own][part], packed.prior[own][part]))
-            pairs.append((packed.pinned[own][part], pinned[part]))
+            pairs.append((packed.counts[table_slots][part], packed.prior[table_slots][part]))
+            pairs.append((packed.pinned[table_slots][part], pinned[part]))
         whole = ties is None and set(rule_set.tables) <= set(learned)
         for rule in rule_set.rules:
             if rule._overwrites and not whole:

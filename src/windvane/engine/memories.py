@@ -102,7 +102,7 @@ def build_memories(
         built = [rule._build(builder, rules.memory, tables) for rule in rule_set.rules]
         for rule, hooks in zip(rule_set.rules, built, strict=True):
             name = key + ("" if rule._adds_experience else f".{rule.kind}")
-            builder.tune(name, hooks.own, rule)
+            builder.tune(name, hooks.struct, rule)
             builder.lasting |= {f"{name}.{k}": view for k, view in hooks.lasting.items()}
             builder.cells |= {f"{name}.{k}": (v, FINITE) for k, v in hooks.parameters.items()}
             for option in hooks.cells.keys() & rule._ranges():
@@ -131,11 +131,11 @@ def _without_parts(builder: Builder, rule_set: RuleSet, policies: PolicyList | N
     moments = [BY_STEP if by_step and not waiting else BY_TRIAL for waiting in waits]
     builder.learning.learns[positions] = moments
     first, end = packed.groups[positions[0], 0], packed.groups[positions[-1], 1]
-    own = slice(packed.group_start[first], packed.group_start[end])
+    set_slots = slice(packed.group_start[first], packed.group_start[end])
     shared = packed.views("counts", "prior", "probability", "pinned")
     memory = Memory(
-        **{name: view[own] for name, view in shared.items()},
-        experience=builder.learning.experience[own],
+        **{name: view[set_slots] for name, view in shared.items()},
+        experience=builder.learning.experience[set_slots],
         floor=packed.floor[positions],
         group_start=packed.group_start[first : end + 1] - packed.group_start[first],
         table_start=offsets([len(table.prior) for table in tables]),

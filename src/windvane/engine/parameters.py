@@ -152,13 +152,15 @@ class Assignment:
         builder, packed = self._builder, self._builder.packed
         if not len(slots):
             raise Error(f"The parameter {name!r} names counts that the model does not have.")
-        own = slots_of(builder, t)
-        self._add(parameter, packed.prior[own], slots, slope)
+        table_slots = slots_of(builder, t)
+        self._add(parameter, packed.prior[table_slots], slots, slope)
         if self._untaught:
-            self._add(parameter, packed.counts[own], slots, slope)
+            self._add(parameter, packed.counts[table_slots], slots, slope)
             self.targets[-1].initial = True
         held = ~builder.tables[t].learnable[slots]
-        self._add(parameter, packed.pinned[own], slots[held], (slope * np.ones(len(slots)))[held])
+        self._add(
+            parameter, packed.pinned[table_slots], slots[held], (slope * np.ones(len(slots)))[held]
+        )
         return NON_NEGATIVE
 
     def _rescale_rest(self, t: int, set_by: dict[int, int]) -> None:

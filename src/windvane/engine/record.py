@@ -181,7 +181,7 @@ class RecordBuffer:
         writers = []
         for arrays, level in zip(self._levels, runtime.levels, strict=True):
             lowest = level is runtime.levels[-1]
-            own = Recorder(
+            recorder = Recorder(
                 **arrays.by_name,
                 core=level.core,
                 withheld=level.withheld,
@@ -189,7 +189,7 @@ class RecordBuffer:
                 states=states[: len(states) * lowest],
                 diagnostic_cells=[Cell(values=view) for view in level.diagnostics.values()],
             )
-            writers.append(_write.bind(own))
+            writers.append(_write.bind(recorder))
         return Recording(active=True, looks=SUMMARISE * ("beliefs" in self._parts), writers=writers)
 
     def record(self, first_episode: int = 0) -> Record:

@@ -28,38 +28,41 @@ def withhold(
     for rule_set, rules, is_late in zip(running, memories, late, strict=True):
         if is_late:
             first = slots_of(builder, rule_set.tables[0]).start
-            own = _Withheld(
+            withheld = _Withheld(
                 evidence=builder.evidence,
                 tables=builder.packed,
                 governed=rules.tables,
                 counts=rules.memory.counts,
                 change=changes[first : first + len(rules.memory.counts)],
             )
-            rules.updates = [_note.bind(own), *rules.updates, _undo.bind(own)]
-            builder.passing[f"memory.{rule_set.name}.withheld"] = own.change
-            releases.append(_release.bind(own))
+            rules.updates = [_note.bind(withheld), *rules.updates, _undo.bind(withheld)]
+            builder.passing[f"memory.{rule_set.name}.withheld"] = withheld.change
+            releases.append(_release.bind(withheld))
     return changes, releases
 
 
 @in_lockstep
 @part
-def _note(own: _Withheld, _: Memory) -> None:
-    if not own.evidence.commands & END:  # after which there is no choice to wait for
-        copy(own.change, own.counts)
+def _note(withheld: _Withheld, _: Memory) -> None:
+    if not withheld.evidence.commands & END:  # after which there is no choice to wait for
+        copy(withheld.change, withheld.counts)
 
 
 @in_lockstep
 @part
-def _undo(own: _Withheld, _: Memory) -> None:
-    for slot in range(0 if own.evidence.commands & END else len(own.counts)):
-        before = own.change[slot]
-        own.change[slot], own.counts[slot] = own.counts[slot] - before, before
+def _undo(withheld: _Withheld, _: Memory) -> None:
+    for slot in range(0 if withheld.evidence.commands & END else len(withheld.counts)):
+        before = withheld.change[slot]
+        withheld.change[slot], withheld.counts[slot] = withheld.counts[slot] - before, before
 
 
 @in_lockstep
 @part
-def _release(own: _Withheld, _: Learning) -> None:
-    for slot in range(len(own.counts)):
-        own.counts[slot], own.change[slot] = max(own.counts[slot] + own.change[slot], 0.0), 0.0
-    for table in own.governed:
-        refresh(own.tables, table)
+def _release(withheld: _Withheld, _: Learning) -> None:
+    for slot in range(len(withheld.counts)):
+        withheld.counts[slot], withheld.change[slot] = (
+            max(withheld.counts[slot] + withheld.change[slot], 0.0),
+            0.0,
+        )
+    for table in withheld.governed:
+        refresh(withheld.tables, table)

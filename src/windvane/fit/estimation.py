@@ -311,9 +311,9 @@ def _save(results: Results, fits: Fits, found: Found, about: list[str]) -> None:
             (best, "posterior.nc"),
             *_posterior_files(results.settings["models"]).items(),
         ]:
-            write_posterior(results.own(file), name, fits.draws[name], found.labels[name])
+            write_posterior(results.output_path(file), name, fits.draws[name], found.labels[name])
         results.save_note("methods", found.methods)
-        with atomically(results.own("methods.txt")) as temporary:
+        with atomically(results.output_path("methods.txt")) as temporary:
             temporary.write_text("\n\n".join(found.methods.values()) + "\n", encoding="utf-8")
     results.save_note("data", about)
     results.save_note("notes", fits.notes)

@@ -28,7 +28,7 @@ def task_outline(
         )
     data = read(source, task, **options) if source else None
     chosen = (
-        chosen_models(models, data or task) if models or task.usual_models or task.models else {}
+        chosen_models(models, data or task) if models or task.default_models or task.models else {}
     )
     needed = [role for role, about in task.scheme.roles.items() if about.required]
     lines, notices = (

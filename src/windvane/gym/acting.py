@@ -86,6 +86,7 @@ def run(
     The agent keeps what it learns. A trial succeeds if its total reward is above 0. Truncation, by
     the environment or after `max_moves`, ends a trial without teaching that the world ends there.
     Actions are held to any `action_mask` in `info` or the observation, and to `action_masks()`.
+    `seed` is for the environment, and for an agent that was made without one.
 
     Returns:
         A row per trial: `trial`, total `reward`, `moves`, `terminated` and the agent's diagnostics.
@@ -94,6 +95,8 @@ def run(
 
     trials, max_moves = count()("trials", trials), count()("max_moves", max_moves)
     seed = None if seed is None else SEED("seed", seed)
+    if seed is not None and not agent._seed_given:
+        agent.seed = seed
     space, rows = env.observation_space, []
     senses = _senses(agent, size_of(space), size_of(env.action_space), seed)
     values = agent.model.C[1][:-1]

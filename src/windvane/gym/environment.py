@@ -156,6 +156,8 @@ def _memory_of(driver: Struct) -> dict[str, NDArray[Any]]:
                 value = struct.view(name) if kind.item in SCALARS else vars(struct).get(name)
                 if isinstance(value, Struct):
                     waiting.append((f"{path}.{name}", value))
+                elif isinstance(value, list):
+                    waiting += [(f"{path}.{name}.{n}", each) for n, each in enumerate(value)]
                 elif value is not None:
                     views[f"{path}.{name}"] = value
     return views

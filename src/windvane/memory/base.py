@@ -18,20 +18,22 @@ MOMENTS = ("trial", "step", "choice")
 class Hooks:
     """A rule as built for one agent.
 
-    Float fields of `own` that are named like the rule's settings are filled in, and become
+    Float fields of `struct` that are named like the rule's settings are filled in, and become
     parameters. Diagnostics are reported after each trial, and in the record. They and any further
-    parameters are views of one float, such as `own.view("regime")`. `lasting` names all that the
+    parameters are views of one float, such as `struct.view("regime")`. `lasting` names all that the
     rule remembers besides the counts, as views too: it is reset, saved and carried over with them.
     """
 
-    own: Struct
+    struct: Struct
     update: Part | None = None  # after each step or trial, with the `Memory`
     night: Night | None = None
     also_by_trial: bool = False  # whether a rule that acts by step runs when a trial ends too
     lasting: State = field(default_factory=dict)
     diagnostics: dict[str, Floats] = field(default_factory=dict)
     parameters: dict[str, Floats] = field(default_factory=dict)
-    cells: dict[str, Floats] = field(default_factory=dict)  # for settings that `own` does not hold
+    cells: dict[str, Floats] = field(
+        default_factory=dict
+    )  # for settings that `struct` does not hold
 
 
 class Rule(Settings, ABC):

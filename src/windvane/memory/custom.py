@@ -21,15 +21,15 @@ from windvane.model import Table
 
 _OFFERED = {
     "counts": "shared.counts",
-    "experience": "own.experience",
-    "prior": "own.prior",
-    "predicted": "own.predicted",
-    "groups": "own.groups",
+    "experience": "struct.experience",
+    "prior": "struct.prior",
+    "predicted": "struct.predicted",
+    "groups": "struct.groups",
     "surprise": "shared.surprise",
     "success": "shared.success > 0.0",
     "updates": "shared.updates",
-    "state": "own.state",
-    "diagnostics": "own.diagnostics",
+    "state": "struct.state",
+    "diagnostics": "struct.diagnostics",
 }
 _BAD_LENGTH = "A memory rule must return as many counts as it was given, or None."
 _BAD_COUNT = (
@@ -76,7 +76,7 @@ class Custom(LearningRule):
         for name, value in (self.parameters or {}).items():
             values[match("parameter", name, values)] = value
         values = {name: FINITE(f"The parameter {name}", value) for name, value in values.items()}
-        sources = {**_OFFERED, **{name: f"own.parameters[{i}]" for i, name in enumerate(values)}}
+        sources = {**_OFFERED, **{name: f"struct.parameters[{i}]" for i, name in enumerate(values)}}
         adapters = [
             UserFunction(
                 function, {name: sources[name] for name in names}, _keep, (_CustomRule, Memory)

@@ -72,8 +72,8 @@ def check_order(ours: Sequence[Axis], theirs: Sequence[Axis], we: str, they: str
     ]
     pairs += [(repr(a.name), [*a.labels], [*b.labels]) for a, b in zip(ours, theirs, strict=False)]
     for what, *both in pairs:
-        own, other = ([name.casefold() for name in names] for names in both)
-        if own != other and sorted(own) == sorted(other):
+        these, other = ([name.casefold() for name in names] for names in both)
+        if these != other and sorted(these) == sorted(other):
             raise Error(
                 f"{we} lists {what} as {shown(both[0])}, but {they} as {shown(both[1])}. They "
                 "are matched by position, so give both the same order."

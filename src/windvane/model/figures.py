@@ -46,8 +46,8 @@ def _draw_table(axes: Any, table: Table, action: int) -> None:
     row, column, values, title = table.row, table.column, values_of(table), table.name
     if table.kind == "B":
         actions = others.pop()
-        own = column % len(actions) == action
-        row, column, values = row[own], column[own] // len(actions), values[own]
+        of_action = column % len(actions) == action
+        row, column, values = row[of_action], column[of_action] // len(actions), values[of_action]
         title += f", action {actions.labels[action][:24]}" * (len(actions) > 1)
     axes.set_title(title + " (learned)" * bool(table.counts))
     axes.set_ylabel("next " * (table.kind == "B") + first.name)

@@ -135,7 +135,7 @@ def labelled_preferences(axis: Axis, given: Any) -> Floats:
     return preferences
 
 
-def _table(name: str, own: Axis, given: Any, inputs: dict[str, Axis]) -> tuple[Floats, list[str]]:
+def _table(name: str, axis: Axis, given: Any, inputs: dict[str, Axis]) -> tuple[Floats, list[str]]:
     """A conditional table, and the names on its axes after the first."""
     if isinstance(given, str):
         copied = match(f"name in {name}:", given, inputs)
@@ -148,20 +148,20 @@ def _table(name: str, own: Axis, given: Any, inputs: dict[str, Axis]) -> tuple[F
         given = _rules(name, given, inputs)
         used = [factor for when, _ in given for factor in when]
     is_transition = ACTION in inputs
-    parents = [p for p in inputs if p in used or (is_transition and p in (own.name, ACTION))]
-    shape = (len(own), *(len(inputs[parent]) for parent in parents))
+    parents = [p for p in inputs if p in used or (is_transition and p in (axis.name, ACTION))]
+    shape = (len(axis), *(len(inputs[parent]) for parent in parents))
     all_keys(shape, name)
     table = np.zeros(shape)
     if is_transition:
-        sizes = [len(own), *(len(own) if parent == own.name else 1 for parent in parents)]
-        table[...] = np.eye(len(own)).reshape(sizes)
+        sizes = [len(axis), *(len(axis) if parent == axis.name else 1 for parent in parents)]
+        table[...] = np.eye(len(axis)).reshape(sizes)
     if callable(given):
-        _fill_from_function(table, name, own, given, [inputs[p] for p in parents], used)
+        _fill_from_function(table, name, axis, given, [inputs[p] for p in parents], used)
     else:
         for when, then in given:
             chosen = [when.get(parent, range(len(inputs[parent]))) for parent in parents]
-            column = labelled_distribution(own, then, name).reshape(-1, *[1] * len(parents))
-            table[np.ix_(range(len(own)), *chosen)] = column
+            column = labelled_distribution(axis, then, name).reshape(-1, *[1] * len(parents))
+            table[np.ix_(range(len(axis)), *chosen)] = column
     return table, parents
 
 
@@ -189,14 +189,14 @@ def _rules(
 def _fill_from_function(
     table: Floats,
     name: str,
-    own: Axis,
+    factor_axis: Axis,
     function: Callable[..., Any],
     parents: list[Axis],
     used: list[str],
 ) -> None:
-    columns = table.reshape(len(own), math.prod(table.shape[1:]))
+    columns = table.reshape(len(factor_axis), math.prod(table.shape[1:]))
     for column, labels in enumerate(itertools.product(*(axis.labels for axis in parents))):
         situation = {axis.name: label for axis, label in zip(parents, labels, strict=True)}
         result = function(*(situation[argument] for argument in used))
         if result is not None:
-            columns[:, column] = labelled_distribution(own, result, name)
+            columns[:, column] = labelled_distribution(factor_axis, result, name)

@@ -95,8 +95,7 @@ class Candidate(ChoiceModel):
 
     def _code(self) -> list[Any]:
         agent, links = self._agent, self._links
-        state = {n: v for n, v in agent._state().items() if n not in ("seed", "stream")}
-        return [[agent._config, state, links.by_setting, links.fixed, self._rating]]
+        return [[*agent._identity(), links.by_setting, links.fixed, self._rating]]
 
 
 class RatingCandidate(Candidate):

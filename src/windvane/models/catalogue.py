@@ -57,7 +57,7 @@ def task_models(task: Task) -> Builders:
         agent = _FULL.get(task.family, full_agents.bandit)
         full = {"full": functools.partial(agent, world)} | _standard(world, "full-delta")
         return models and models | full
-    if "fading-trace" not in task.usual_models:
+    if "fading-trace" not in task.default_models:
         return {}
     if world.moves == 1:
         return _standard(world, "fading-trace")

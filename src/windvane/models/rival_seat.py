@@ -147,7 +147,7 @@ class SeatedRival(Occupant):
         self._lay_out_notes(arguments)
         self._lay_out_columns(people)
         if rival._reads_unchosen(people[0]):
-            self._sources[UNCHOSEN] = "own.unchosen"
+            self._sources[UNCHOSEN] = "struct.unchosen"
             seat.reads_unchosen = seat.reads_outcomes = True
         if not rival._heeds_blanks:
             history.success, history.amounts = map(
@@ -192,8 +192,8 @@ class SeatedRival(Occupant):
                     f"A rival's state may hold {MAX_CELLS:,} values, but {name} has {size:,}."
                 )
             if state.size is None:
-                self._sources[f"all_{name}"] = f"own.by_stimulus[{number}]"
-                self._sources[name], items = f"own.by_stimulus[{number}, {shown}]", options
+                self._sources[f"all_{name}"] = f"struct.by_stimulus[{number}]"
+                self._sources[name], items = f"struct.by_stimulus[{number}, {shown}]", options
             else:
                 self._sources[name], items = _view("plain", len(starts) - first, shape), size
             if items <= MAX_COLUMNS and not self._rival._regressors:
@@ -248,6 +248,6 @@ class SeatedRival(Occupant):
 
 def _view(array: str, first: int, shape: tuple[int, ...]) -> str:
     """The source of some of an array's items, in a shape."""
-    return f"own.{array}[{first}:{first + math.prod(shape)}]" + f".reshape{shape}" * (
+    return f"struct.{array}[{first}:{first + math.prod(shape)}]" + f".reshape{shape}" * (
         len(shape) > 1
     )

@@ -19,7 +19,7 @@ from windvane.inference.exact.joint import Joint, build_joint, read_belief
 from windvane.planning.base import Planner, plan_over_actions
 
 _OFFERED = {
-    name: f"own.{name}"
+    name: f"struct.{name}"
     for name in (
         "belief", "transitions", "likelihood", "utility", "step", "moves_left", "information_gain",
         "novelty",
@@ -52,7 +52,7 @@ class FunctionPlanner(Planner):
         for name, value in (self.parameters or {}).items():
             values[match(f"parameter of {self.function.__name__}:", name, values)] = value
         values = {name: FINITE(f"The parameter {name}", value) for name, value in values.items()}
-        sources = _OFFERED | {name: f"own.parameters[{i}]" for i, name in enumerate(values)}
+        sources = _OFFERED | {name: f"struct.parameters[{i}]" for i, name in enumerate(values)}
         used = {name: sources[name] for name in names}
         adapter = UserFunction(self.function, used, _keep, (_Arguments, Decision))
         self.__dict__.update(parameters=values, _adapter=adapter, _used=set(names))

@@ -74,7 +74,7 @@ def effect_blocks(results: Results) -> list[Block]:
             draw = functools.partial(
                 group_figures.behaviour, results.table("behaviour"), members, best
             )
-            caption = f"Points are the participants, with one standard error. Lines are {best}."
+            caption = f"Points are the participants, with one standard error. Lines are the predictions of the model {best}."
             found.append(Plot(f"behaviour-by-group-{number}", draw, caption))
     return found
 

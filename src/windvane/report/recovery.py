@@ -27,8 +27,8 @@ def page(results: Results) -> Page:
         *(f"In {model}, these do not: {names}." for model, names in lost.items()),
         Table(table),
     ]
-    for number, (name, own) in enumerate(results.table("estimates").groupby("model", sort=False)):
-        draw = functools.partial(fit_figures.recovered, own, name)
+    for number, (name, rows) in enumerate(results.table("estimates").groupby("model", sort=False)):
+        draw = functools.partial(fit_figures.recovered, rows, name)
         blocks.append(Plot(f"recovery-{number}", draw, "Each dot is a simulated participant."))
     if recovery["model"].nunique() > 1:
         blocks += [

@@ -17,8 +17,8 @@ from windvane.reproduce.policy_sets import AFTER, BEFORE, GROWING, LEARNED, MILL
 from windvane.reproduce.room_agents import two_level
 from windvane.reproduce.room_trials import HOME, MAZES, MOVED, NEW_LAYOUT, NEW_MAZE
 from windvane.simulation import Simulation
-from windvane.study.glimpses import glimpse
 from windvane.study.running import produce
+from windvane.study.samples import sample_episode
 from windvane.worlds import Rooms
 
 EPISODES = 64
@@ -41,7 +41,7 @@ def reproduce(
     def work(results: Results) -> None:
         if not results.has("summary"):
             trials = run(room_trials, "Simulating the rooms")
-            with atomically(results.own("trials.parquet")) as temporary:
+            with atomically(results.output_path("trials.parquet")) as temporary:
                 trials.to_parquet(temporary, index=False)
             workers.announce("Finding the intervals")
             sums = trials.groupby(["agent", "phase", "trial"], sort=False)
@@ -51,7 +51,9 @@ def reproduce(
         results.save_table("growth", growth, csv=True)
         results.save_table("growth_curves", curves)
         novice = Simulation(two_level(), MAZES["A"][HOME], room_trials.HOME_TRIALS, seed)
-        results.save_note("viewer", [{"name": "two levels, maze A", **(glimpse(novice) or {})}])
+        results.save_note(
+            "viewer", [{"name": "two levels, maze A", **(sample_episode(novice) or {})}]
+        )
         results.save_note("mazes", {name: _plan(worlds[HOME]) for name, worlds in MAZES.items()})
         claims = [*_of_rooms(results.table("summary")), *_of_growth(growth)]
         results.save_table("claims", claim_table(claims), csv=True)

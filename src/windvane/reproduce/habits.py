@@ -12,9 +12,9 @@ from windvane._running import Workers
 from windvane.reproduce import recovery
 from windvane.reproduce.claims import Interval, claim_table
 from windvane.simulation import Phase, Simulation
-from windvane.study.glimpses import save_glimpses
 from windvane.study.reading import Study, read_study
 from windvane.study.running import produce, run_into
+from windvane.study.samples import save_samples
 from windvane.study.statistics import mean_interval
 
 FILE = Path(__file__).with_suffix(".toml")
@@ -62,9 +62,9 @@ def reproduce(
         results.save_table("recovery", pd.concat(summaries).assign(episodes=moved[0][1]), csv=True)
         results.save_table("recovery_curves", pd.concat(curves))
         workers.announce("Following the counts")
-        results.save_table("daily", _daily(results.own("trials.parquet"), list(agents)))
+        results.save_table("daily", _daily(results.output_path("trials.parquet"), list(agents)))
         counts = _save_counts(results, study)
-        save_glimpses(results, study)
+        save_samples(results, study)
         results.save_table("claims", _claims(summary, counts), csv=True)
 
     settings = {**study.settings, "recovery_episodes": moved[0][1]}

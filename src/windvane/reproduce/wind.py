@@ -12,9 +12,9 @@ from windvane._running import Workers
 from windvane.reproduce.claims import Claim, Interval, claim_table
 from windvane.reproduce.wind_published import BEST_FIRST_ACTION, BUMPS, RULES, published
 from windvane.simulation import Simulation
-from windvane.study.glimpses import save_glimpses
 from windvane.study.reading import Study, read_study
 from windvane.study.running import produce, run_into
+from windvane.study.samples import save_samples
 from windvane.study.statistics import ratio_interval
 from windvane.worlds.grid_map import EAST, NORTH, GridMap
 
@@ -86,7 +86,7 @@ def _conditions(summary: pd.DataFrame, **labels: Any) -> list[int]:
 def _look_closer(results: Results, study: Study, summary: pd.DataFrame) -> None:
     """Bumps, first actions, visits and counts of each rule, on map1 in wind."""
     chosen = _conditions(summary, map="map1", horizon=4, wind="cyclic")
-    save_glimpses(results, study, chosen)
+    save_samples(results, study, chosen)
     episodes = min(study.episodes, CLOSER_LOOK)
     behaviour = {
         "memory": RULES,

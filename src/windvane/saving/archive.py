@@ -68,14 +68,16 @@ def load_agent(
     names, joins = tuple(options["names"]), tuple(Join(**join) for join in options["joins"])
     shares = LevelsConfig(tuple(options["levels"]), joins, names).by_level(rules)
     levels = zip(options["levels"], shares, names, strict=True)
-    configs = tuple(_config(own, given, path, f"{name}.") for own, given, name in levels)
+    configs = tuple(
+        _config(level_options, given, path, f"{name}.") for level_options, given, name in levels
+    )
     return LevelsConfig(configs, joins, names), document["state"]
 
 
 def _options(config: Config | LevelsConfig) -> dict[str, Any]:
     if isinstance(config, Config):
         return config._options()
-    levels, joins = ([each._options() for each in own] for own in (config.levels, config.joins))
+    levels, joins = ([each._options() for each in parts] for parts in (config.levels, config.joins))
     return {"levels": levels, "joins": joins, "names": config.names}
 
 

@@ -48,8 +48,8 @@ def _memory_from_1(old: Document) -> Document:
             state[f"{key}.{clock[2]}"] = array
         elif re.fullmatch(r"memory\..*\.rivals\.counts", name):
             state[f"{key}.hypotheses"] = array
-        elif own := re.fullmatch(r"memory\..*\.(?:account|regimes|segments)(\d+\.\w+)", name):
-            state[f"{key}.filter{own[1]}"] = array
+        elif matched := re.fullmatch(r"memory\..*\.(?:account|regimes|segments)(\d+\.\w+)", name):
+            state[f"{key}.filter{matched[1]}"] = array
         elif name.startswith("memory."):
             state[name] = array
     return state
@@ -71,17 +71,17 @@ def _inference_from_1(old: Document) -> Document:
     if "inference.paths.live" not in old:
         return {}
     policies, rows = len(old["inference.paths.live"]), old["mind.row"][0] + 1
-    own = {"terms": old["mind.terms"][:, :policies]}
+    renamed = {"terms": old["mind.terms"][:, :policies]}
     for name, array in old.items():
         if (field := name.removeprefix("inference.paths.")) != name:
-            own[field] = array[..., : -1 if field in ("beliefs", "average") else policies]
+            renamed[field] = array[..., : -1 if field in ("beliefs", "average") else policies]
     if "inference.rate" in old:
-        own["rate"] = old["inference.rate"]
-        own["likelihoods"] = old["inference.sweeps.evidence"][:rows]
-        own |= {n: old[f"inference.sweeps.{n}"][:rows] for n in ("explanations", "explaining")}
+        renamed["rate"] = old["inference.rate"]
+        renamed["likelihoods"] = old["inference.sweeps.evidence"][:rows]
+        renamed |= {n: old[f"inference.sweeps.{n}"][:rows] for n in ("explanations", "explaining")}
     else:
-        own |= {"agrees": old["inference.agrees"], "commitment": old["inference.first_weight"]}
-    return {f"inference.{name}": array for name, array in own.items()}
+        renamed |= {"agrees": old["inference.agrees"], "commitment": old["inference.first_weight"]}
+    return {f"inference.{name}": array for name, array in renamed.items()}
 
 
 def _from_2(document: Document) -> Document:

@@ -62,7 +62,7 @@ def _learned_tables(learned: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     for name, how in learned.items():
         keys = how if isinstance(how, Mapping) and name.strip().upper() in tuple("ABCD") else ()
         if keys and not any(get_close_matches(key.lower(), options, 1, 0.8) for key in keys):
-            yield from ((f"{name}.{part}", own) for part, own in how.items())
+            yield from ((f"{name}.{part}", setting) for part, setting in how.items())
         else:
             yield name, how
 

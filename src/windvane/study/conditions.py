@@ -113,12 +113,12 @@ def cross(design: Design, axes: dict[str, list[Level]], exclude: Any) -> list[Co
     refusals: dict[str, NotApplicable] = {}
     applied: set[str] = set()
     for levels in itertools.product(*axes.values()):
-        own, labels = copy.deepcopy(design), {}
+        changed, labels = copy.deepcopy(design), {}
         for column, level in zip(axes, levels, strict=True):
             labels[column] = None if level.changes else level.label
             for name, value in level.changes:
                 try:
-                    assign(own, name, value)
+                    assign(changed, name, value)
                 except NotApplicable as refusal:
                     refusals[name] = refusal
                 else:
@@ -126,7 +126,7 @@ def cross(design: Design, axes: dict[str, list[Level]], exclude: Any) -> list[Co
                     applied.add(name)
         if not any(all(labels[c] in values for c, values in block.items()) for block in excluded):
             _check_apart(dict(zip(axes, levels, strict=True)))
-            conditions.setdefault(tuple(labels.values()), Condition(labels, own))
+            conditions.setdefault(tuple(labels.values()), Condition(labels, changed))
     for name in refusals.keys() - applied:
         raise Error(f"{name} applies to no condition. {refusals[name]}")
     if not conditions:

@@ -47,7 +47,8 @@ def _described(level: Runtime) -> list[str]:
         f"  inference   {config.inference.kind}",
         f"  planner     {config.planner.kind}",
         *(
-            f"  learns      {own.name}: {', '.join(r.kind or 'your own rule' for r in own.rules)}"
-            for own in level.rule_sets
+            f"  learns      {rule_set.name}: "
+            f"{', '.join(r.kind or 'your own rule' for r in rule_set.rules)}"
+            for rule_set in level.rule_sets
         ),
     ]

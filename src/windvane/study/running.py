@@ -20,8 +20,8 @@ from windvane._store import Format, Store
 from windvane.errors import Error, ModelWarning, match, shown
 from windvane.simulation import Run, Simulation, notices_of
 from windvane.study.design import table
-from windvane.study.glimpses import save_glimpses
 from windvane.study.reading import Study, read_study
+from windvane.study.samples import save_samples
 from windvane.study.summary import Tally, by_player, label_table, summarise
 
 CHUNK_TRIALS = 50_000  # at most, unless one episode is longer
@@ -89,7 +89,7 @@ def run_study(study: Study, out: PathLike, workers: Workers, overwrite: bool) ->
     def work(results: Results) -> None:
         run_into(results, study, workers)
         workers.announce("Recording an episode")
-        save_glimpses(results, study)
+        save_samples(results, study)
 
     return produce(out, "study", study.settings, work, workers, overwrite)
 
@@ -139,7 +139,9 @@ def run_into(
     firsts = np.cumsum([0, *(len(each.players) for each in whole.simulations)])
     notices = set()
     with (
-        contextlib.nullcontext() if name else _joining(whole, results.own("trials.parquet")) as add
+        contextlib.nullcontext()
+        if name
+        else _joining(whole, results.output_path("trials.parquet")) as add
     ):
         for key, chunk in finished:
             trials, number = chunk.to_pandas(), chunks[key][0]

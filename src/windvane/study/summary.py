@@ -124,30 +124,32 @@ def summarise(study: Study, tallies: list[Tally]) -> dict[str, pd.DataFrame]:
 
 
 def _row(study: Study, tally: Tally, baseline: Tally | None, phase: str) -> dict[str, Any]:
-    measure, own = study.measure, tally.episodes().loc[phase]
-    row: dict[str, Any] = {"episodes": len(own)}
+    measure, in_phase = study.measure, tally.episodes().loc[phase]
+    row: dict[str, Any] = {"episodes": len(in_phase)}
     grain = tally.grain.get(phase, 0.0)
-    if "arrived" in own:
-        row["arrivals_per_1024"] = 1024 * own["arrived"].mean()
-    if measure in own:
-        found = mean_interval(own[measure].to_numpy(), grain)
+    if "arrived" in in_phase:
+        row["arrivals_per_1024"] = 1024 * in_phase["arrived"].mean()
+    if measure in in_phase:
+        found = mean_interval(in_phase[measure].to_numpy(), grain)
         row[measure], row["low"], row["high"] = np.clip(found, *tally.limits)
     if baseline and phase not in baseline.episodes().index:
         baseline = None
-    if baseline and measure in own and measure in baseline.episodes():
+    if baseline and measure in in_phase and measure in baseline.episodes():
         # Episodes of the same number share their random streams, so they are compared in pairs.
-        gaps = own[measure] - baseline.episodes().loc[phase, measure]
+        gaps = in_phase[measure] - baseline.episodes().loc[phase, measure]
         names = ("difference", "difference_low", "difference_high")
         row |= dict(zip(names, mean_interval(gaps.to_numpy(), grain), strict=True))
-    if STEPS in own:
+    if STEPS in in_phase:
         against = baseline.steps.get(phase) if baseline else None
         row |= _steps(tally.steps.get(phase, Counter()), against)
-    return row | {name: own[name].mean() for name in own if name not in row and name != STEPS}
+    return row | {
+        name: in_phase[name].mean() for name in in_phase if name not in row and name != STEPS
+    }
 
 
-def _steps(own: Counter[float], baseline: Counter[float] | None) -> dict[str, float]:
-    values = np.array(sorted({*own, *(baseline or ())}))
-    counts = np.array([own[value] for value in values], float)
+def _steps(tallied: Counter[float], baseline: Counter[float] | None) -> dict[str, float]:
+    values = np.array(sorted({*tallied, *(baseline or ())}))
+    counts = np.array([tallied[value] for value in values], float)
     median, low, high = quantiles(values[counts > 0], counts[counts > 0], [0.5, 0.25, 0.75])
     row = {"steps_median": median, "steps_q1": low, "steps_q3": high}
     if baseline:

@@ -73,10 +73,13 @@ class Interface:
         actions = tuple(len(model.actions[f]) for f in model.controlled)
         outcomes = tuple(map(len, model._seen))
         needed = self.outcomes[: max(len(outcomes), len(self.outcomes) - self.optional_outcomes)]
-        for what, own, worlds in ("actions", actions, self.actions), ("outcomes", outcomes, needed):
-            if own != worlds:
+        for what, agents, worlds in (
+            ("actions", actions, self.actions),
+            ("outcomes", outcomes, needed),
+        ):
+            if agents != worlds:
                 raise Error(
-                    f"The model has {list(own)} {what}, but the world has {list(worlds)}. "
+                    f"The model has {list(agents)} {what}, but the world has {list(worlds)}. "
                     "Start from world.model(), or give both the same sizes."
                 )
 

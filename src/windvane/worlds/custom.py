@@ -18,20 +18,20 @@ from windvane.model.model import MAX_MOVES
 from windvane.worlds.base import MAX_PLAYERS, Interface, Port, World
 
 _OFFERED = {
-    "state": "own.state",
+    "state": "struct.state",
     "actions": "shared.actions",
     "trial": "shared.trial",
     "move": "shared.move",
     "rng": "shared.stream",
     "measures": "shared.measures",
     "available": "shared.offer",
-    "ended": "own.ended",
+    "ended": "struct.ended",
 }
 _OFFERED_BY_PLAYER = _OFFERED | {
-    "actions": "own.actions",
-    "measures": "own.measures",
-    "available": "own.offers.reshape((len(own.waiting), -1))",
-    "waiting": "own.waiting",
+    "actions": "struct.actions",
+    "measures": "struct.measures",
+    "available": "struct.offers.reshape((len(own.waiting), -1))",
+    "waiting": "struct.waiting",
 }
 _BAD_OUTCOMES = "A world's function must return one outcome per modality, each within its size."
 _BAD_PLAYERS = (

@@ -80,9 +80,9 @@ class _Pipeline(compiler.CompilerBase):
     def define_pipelines(self) -> list[Any]:
         passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
         passes.passes = [
-            (_ShortLowering if own is NativeLowering else own, about)
-            for own, about in passes.passes
-            if own.__name__ not in _NOT_NEEDED
+            (_ShortLowering if stage is NativeLowering else stage, about)
+            for stage, about in passes.passes
+            if stage.__name__ not in _NOT_NEEDED
         ]
         passes.finalize()
         return [passes]

@@ -99,9 +99,9 @@ class Lowering(Lower):
         for axis, length in enumerate(shape):
             offset = offset and builder.mul(offset, length, flags=["nsw"])
             if axis < len(kinds):
-                own = self.context.cast(builder, values[axis], kinds[axis], types.intp)
-                offset = builder.add(offset, own, flags=["nsw"]) if offset else own
-                self._check(own, length)
+                position = self.context.cast(builder, values[axis], kinds[axis], types.intp)
+                offset = builder.add(offset, position, flags=["nsw"]) if offset else position
+                self._check(position, length)
         pointer = builder.gep(builder.extract_value(held, _DATA), [offset], inbounds=True)
         return pointer, shape[len(kinds) :]
 

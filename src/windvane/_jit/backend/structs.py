@@ -142,14 +142,14 @@ def call(bound: Any, shared: Any) -> Any:
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         convention = context.call_conv
-        address, own = (builder.load(bound.word(builder, arguments[0], i)) for i in (0, 1))
+        address, part_struct = (builder.load(bound.word(builder, arguments[0], i)) for i in (0, 1))
         prototype = convention.get_function_type(types.none, (shared, shared))
         status, _ = convention.call_function(
             builder,
             builder.inttoptr(address, ir.PointerType(prototype)),
             types.none,
             (shared, shared),
-            (builder.inttoptr(own, WORD.as_pointer()), arguments[1]),
+            (builder.inttoptr(part_struct, WORD.as_pointer()), arguments[1]),
         )
         with cgutils.if_unlikely(builder, status.is_error):
             convention.return_status_propagate(builder, status)

@@ -75,8 +75,8 @@ def add_method(struct: type, name: str, function: Callable[..., Any]) -> None:
     """Let compiled code call `function` as a method of one class of struct."""
 
     @functools.wraps(function)
-    def chosen(own: Any, *_: Any, **__: Any) -> Any:
-        return function if own.struct is struct else None
+    def chosen(receiver: Any, *_: Any, **__: Any) -> Any:
+        return function if receiver.struct is struct else None
 
     overload_method(StructType, name, strict=False)(chosen)
 

@@ -59,7 +59,7 @@ class _Trace:
                 with contextlib.suppress(RetraceError):
                     emit = Emitter(lanes, carried)
                     references = map(Reference, emit.function.args[2:], structs)
-                    names = dict(zip(("own", "shared"), references, strict=True))
+                    names = dict(zip(("struct", "shared"), references, strict=True))
                     frame = Frame(emit, names, {"int": int}, self.frozen)
                     trees = {n: ast.parse(text, mode="eval").body for n, text in sources.items()}
                     frame.call(function, **{n: frame.value(tree) for n, tree in trees.items()})
@@ -76,14 +76,14 @@ def _traces(*key: Hashable) -> list[_Trace]:
     return []
 
 
-def _ignore(result: Any, own: Any, shared: Any) -> None:
+def _ignore(result: Any, struct: Any, shared: Any) -> None:
     pass
 
 
 class TracedFunction:
     """Runs `function(name=source, ...)` as a part: traced, or else as a `UserFunction`.
 
-    Each of `sources` is an expression in `own` and `shared`, two structs.
+    Each of `sources` is an expression in `struct` and `shared`, two structs.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -92,23 +92,23 @@ class TracedFunction:
     def __reduce__(self) -> tuple[Any, ...]:
         return TracedFunction, (self._function,)
 
-    def bind(self, sources: Mapping[str, str], own: Struct, shared: Struct) -> Part:
+    def bind(self, sources: Mapping[str, str], struct: Struct, shared: Struct) -> Part:
         """The part for one pair of structs, with the present values of the function's globals."""
         if is_rehearsal():
-            return Part.of(0, own)
+            return Part.of(0, struct)
         require_compiler()
         key = tuple(sources.items())
         with _tracing:
-            kept = _traces(self._function, key, sizes_of(own), sizes_of(shared))
+            kept = _traces(self._function, key, sizes_of(struct), sizes_of(shared))
             if not kept or any(frozen.changed for frozen in kept[0].frozen):
-                kept[:] = [_Trace(self._function, sources, own, shared)]
+                kept[:] = [_Trace(self._function, sources, struct, shared)]
             (trace,) = kept
             if not trace.single:
                 if key not in self._untraced:
-                    structs = type(own), type(shared)
+                    structs = type(struct), type(shared)
                     self._untraced[key] = UserFunction(self._function, sources, _ignore, structs)
-                return self._untraced[key].bind(own, shared)
+                return self._untraced[key].bind(struct, shared)
         trace.single.load()
-        bound = Part.of(trace.single.address, own)
-        bound.__dict__["_twin"] = trace.lanes
+        bound = Part.of(trace.single.address, struct)
+        bound.__dict__["_lane_copy"] = trace.lanes
         return bound

@@ -83,17 +83,19 @@ class LevelsConfig:
         """Values by dotted name, shared out among the levels."""
         shares: list[dict[str, Any]] = [{} for _ in self.levels]
         for name, value in values.items():
-            level, own = self.route(name)
-            if own in shares[level]:
-                raise Error(f"Two of the names mean {self.names[level]}.{own}. Keep one.")
-            shares[level][own] = value
+            level, level_name = self.route(name)
+            if level_name in shares[level]:
+                raise Error(f"Two of the names mean {self.names[level]}.{level_name}. Keep one.")
+            shares[level][level_name] = value
         return shares
 
     def branch(self, name: str) -> "LevelsConfig":
         """The hierarchy that is nested in this one under a name."""
-        own = [i for i, level in enumerate(self.names) if level.startswith(f"{name}.")]
-        names = tuple(self.names[i].removeprefix(f"{name}.") for i in own)
-        return LevelsConfig(self.levels[own[0] : own[-1] + 1], self.joins[own[0] : own[-1]], names)
+        below = [i for i, level in enumerate(self.names) if level.startswith(f"{name}.")]
+        names = tuple(self.names[i].removeprefix(f"{name}.") for i in below)
+        return LevelsConfig(
+            self.levels[below[0] : below[-1] + 1], self.joins[below[0] : below[-1]], names
+        )
 
     def in_phase(self, model: Model | None, parameters: Mapping[str, float]) -> "LevelsConfig":
         """With further parameters, and perhaps another model for the lowest level."""

@@ -145,8 +145,8 @@ def _matrix(table: Any, rows: Axis, columns: Axis, what: str) -> Floats2:
             )
         return np.ascontiguousarray(matrix)
     matrix = np.zeros((len(rows), len(columns)))
-    for column, own in table.items():
-        for row, value in (own if isinstance(own, Mapping) else {own: 1}).items():
+    for column, entries in table.items():
+        for row, value in (entries if isinstance(entries, Mapping) else {entries: 1}).items():
             matrix[rows.index(row, "label"), columns.index(column, "label")] = FINITE(what, value)
     return matrix
 
@@ -202,10 +202,13 @@ def _habit_link(upper: Model, lower: Model, given: Any) -> Link:
 
 def _report(upper: Model, lower: Model, target: Any, given: Any) -> tuple[int, tuple[int, Ints]]:
     modality = _place(upper.modalities, target, "upper modality")
-    own, what = upper.modalities[modality], f"The report to {upper.modalities[modality].name!r}"
+    upper_axis, what = (
+        upper.modalities[modality],
+        f"The report to {upper.modalities[modality].name!r}",
+    )
     name, table = _split(given, what)
     below = _place(lower.modalities, name, "lower modality")
-    matrix = _matrix(table, own, lower.modalities[below], what)
+    matrix = _matrix(table, upper_axis, lower.modalities[below], what)
     if not np.isin(matrix, (0, 1)).all() or (matrix.sum(axis=0) > 1).any():
         raise Error(f"{what} must make at most one upper outcome of each lower one.")
     return modality, (below, np.where(matrix.any(axis=0), matrix.argmax(axis=0), NOT_SEEN))

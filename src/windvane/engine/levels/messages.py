@@ -83,21 +83,21 @@ def build_messages(wiring: Wiring, upper: Builder, lower: Builder, name: str) ->
     afford(8.0 * above.shape[1] * below.shape[1], "The links' joint states", "Link fewer factors.")
     sources = {}
     for g in modalities:
-        own = [i for i, link in enumerate(informing) if link.source == g]
+        informed = [i for i, link in enumerate(informing) if link.source == g]
         outcomes = len(model._joint_actions) if g == ACTION else len(model.modalities[g])
         sources[g] = source = Source(modality=g, predicted=np.zeros(outcomes))
         if g != ACTION:
             states = {f: above[parents.index(f)] for f in model.A_dependencies[g]}
             source.columns = as_indices(upper.packed.first_column[g] + _ravel(upper, states, above))
-        if own:
+        if informed:
             sets = np.ones((outcomes, 1))
-            for i in own:
+            for i in informed:
                 sets = (sets[:, :, None] * informing[i].matrix.T[:, None]).reshape(outcomes, -1)
             source.sets, source.reach = (
                 np.ascontiguousarray(sets),
                 np.zeros((above.shape[1], sets.shape[1])),
             )
-            source.part = as_indices(_ravel(lower, {factors[i]: below[i] for i in own}, below))
+            source.part = as_indices(_ravel(lower, {factors[i]: below[i] for i in informed}, below))
             source.prior, source.likelihood = np.zeros((2, sets.shape[1]))
     messages = Messages(
         sources=list(sources.values()),
@@ -139,8 +139,8 @@ def _joint_states(builder: Builder, factors: list[int]) -> Indices2:
 
 def _ravel(builder: Builder, states: dict[int, Indices], among: Indices2) -> Indices:
     joint = np.zeros(among.shape[1], np.uint32)
-    for f, own in states.items():
-        joint = joint * len(builder.model.factors[f]) + own
+    for f, state_of in states.items():
+        joint = joint * len(builder.model.factors[f]) + state_of
     return joint
 
 
@@ -261,14 +261,14 @@ def send_up(messages: Messages, upper: Core, lower: Core) -> None:
 
 
 @inline
-def _average_over_others(messages: Messages, own: int) -> None:
-    source = messages.informing[own]
+def _average_over_others(messages: Messages, skipped: int) -> None:
+    source = messages.informing[skipped]
     fill(source.likelihood, 0.0)
     for below in range(len(messages.likelihood)):
         weight = messages.likelihood[below]
         for g in range(len(messages.informing)):
             other = messages.informing[g]
-            weight *= other.prior[other.part[below]] if g != own else 1.0
+            weight *= other.prior[other.part[below]] if g != skipped else 1.0
         source.likelihood[source.part[below]] += weight
 
 

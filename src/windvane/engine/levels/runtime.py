@@ -61,27 +61,27 @@ class LevelsRuntime:
         self.policies, self.rule_sets = lowest.policies, lowest.rule_sets
         self.counts_by_kind = lowest.counts_by_kind
         pause = config.joins[-1].pause
-        own = Levels(pause=len(config.model._joint_actions) == 1 if pause is None else pause)
-        own.levels = [_level(runtime, stream) for runtime in self.levels]
-        own.tallies = [cell for runtime in self.levels for cell in runtime.builder.tallies]
+        levels = Levels(pause=len(config.model._joint_actions) == 1 if pause is None else pause)
+        levels.levels = [_level(runtime, stream) for runtime in self.levels]
+        levels.tallies = [cell for runtime in self.levels for cell in runtime.builder.tallies]
         for i, (join, wiring) in enumerate(zip(config.joins, wirings, strict=True), 1):
-            _check(join, wiring, wirings[i : i + 1], self.levels[i - 1 : i + 1], own.pause)
-            _join(own.levels[i], join, wiring, *self.levels[i - 1 : i + 1])
+            _check(join, wiring, wirings[i : i + 1], self.levels[i - 1 : i + 1], levels.pause)
+            _join(levels.levels[i], join, wiring, *self.levels[i - 1 : i + 1])
         inner = lowest.handle.evidence
         evidence = Evidence(
             **{n: a.copy() for n, a in inner.views("shown", "shown_weights", "offer").items()},
             learn=True,
             wants_surprise=True,
         )
-        self.compiled = own
+        self.compiled = levels
         self.handle = Handle(
-            step=step_levels.bind(own),
+            step=step_levels.bind(levels),
             evidence=evidence,
             decision=lowest.core.decision,
             stream=stream,
         )
-        self.troubles = own.views("ruled_out", "unsettled", "cut_short", "guessed")
-        trial = evidence.views("step", "observed") | own.views("surprise") | self.troubles
+        self.troubles = levels.views("ruled_out", "unsettled", "cut_short", "guessed")
+        trial = evidence.views("step", "observed") | levels.views("surprise") | self.troubles
         self._trial = {f"trial.{name}": view for name, view in trial.items()}
         self.diagnostics = self.named(level.diagnostics for level in self.levels)
         self.needs_success = self.levels[0].needs_success
@@ -107,7 +107,7 @@ class LevelsRuntime:
     def named(self, by_level: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
         """Each level's items, under that level's name."""
         pairs = zip(self.config.names, by_level, strict=True)
-        return {f"{level}.{name}": item for level, own in pairs for name, item in own.items()}
+        return {f"{level}.{name}": item for level, items in pairs for name, item in items.items()}
 
     def columns(self) -> dict[str, Floats]:
         """As in `Runtime`. The surprise is the lowest level's, and the tallies are over all."""
@@ -159,18 +159,18 @@ class LevelsAssignment:
         for i, level in enumerate(runtime.levels):
             if columns := [column for column, (owner, _) in enumerate(routes) if owner == i]:
                 with at_level(runtime.config.names[i]):
-                    own = level.assignment([routes[column][1] for column in columns])
-                runtime.check_own(i, own.names)
-                for target in own.targets:
+                    level_assignment = level.assignment([routes[column][1] for column in columns])
+                runtime.check_own(i, level_assignment.names)
+                for target in level_assignment.targets:
                     target.parameter = columns[target.parameter]
-                self.targets += own.targets
-                self._shares.append((own, columns))
+                self.targets += level_assignment.targets
+                self._shares.append((level_assignment, columns))
 
     def checked(self, values: Any) -> Floats2:
         """As in `Assignment`."""
         values = np.ascontiguousarray(values, np.float64).reshape(-1, len(self.names))
-        for own, columns in self._shares:
-            own.checked(values[:, columns])
+        for level_assignment, columns in self._shares:
+            level_assignment.checked(values[:, columns])
         return values
 
 
@@ -212,8 +212,10 @@ def _join(level: Level, join: "Join", wiring: Wiring, upper: Runtime, lower: Run
 def _outcomes(builder: Builder, flags: Mapping[int, Any]) -> list[Outcomes]:
     parents = builder.model.A_dependencies
     return [
-        Outcomes(modality=m, flags=own.astype(np.uint8), states=builder.state_map(parents[m]))
-        for m, own in flags.items()
+        Outcomes(
+            modality=m, flags=seen_flags.astype(np.uint8), states=builder.state_map(parents[m])
+        )
+        for m, seen_flags in flags.items()
     ]
 
 

@@ -118,13 +118,13 @@ def step_levels(own: Levels, evidence: Evidence) -> None:
 
 
 @inline
-def _begin(own: Levels, evidence: Evidence) -> None:
+def _begin(levels: Levels, evidence: Evidence) -> None:
     evidence.step, evidence.observed = 0, False
-    own.surprise = own.ruled_out = own.unsettled = own.cut_short = own.guessed = 0.0
-    for i in range(len(own.tallies)):
-        own.tallies[i].values[0] = 0.0
-    for i in range(len(own.levels)):
-        level, inner = own.levels[i], own.levels[i].agent.evidence
+    levels.surprise = levels.ruled_out = levels.unsettled = levels.cut_short = levels.guessed = 0.0
+    for i in range(len(levels.tallies)):
+        levels.tallies[i].values[0] = 0.0
+    for i in range(len(levels.levels)):
+        level, inner = levels.levels[i], levels.levels[i].agent.evidence
         inner.learn, inner.explain, inner.action = evidence.learn, evidence.explain, -1
         inner.wants_surprise, level.running = evidence.wants_surprise, i == 0
         level.has_run = False
@@ -160,38 +160,38 @@ def _report(level: Level, shown: Ints) -> None:
 
 
 @kernel
-def _take_in(own: Levels, i: int) -> None:
-    agent, belief = own.levels[i].agent, own.levels[i].core.belief
+def _take_in(levels: Levels, i: int) -> None:
+    agent, belief = levels.levels[i].agent, levels.levels[i].core.belief
     unsettled = belief.trial_unsettled
     advance(agent, OBSERVE)
-    own.surprise += belief.surprise if i == len(own.levels) - 1 else 0.0
-    own.ruled_out += belief.restarted[agent.evidence.row]
-    own.unsettled += belief.trial_unsettled - unsettled
+    levels.surprise += belief.surprise if i == len(levels.levels) - 1 else 0.0
+    levels.ruled_out += belief.restarted[agent.evidence.row]
+    levels.unsettled += belief.trial_unsettled - unsettled
 
 
 @kernel
-def _open(own: Levels, i: int, afresh: bool) -> None:
+def _open(levels: Levels, i: int, afresh: bool) -> None:
     """The first step of a trial that goes on from the last, or that has no trial below it."""
-    level, inner = own.levels[i], own.levels[i].agent.evidence
+    level, inner = levels.levels[i], levels.levels[i].agent.evidence
     copy(inner.shown, level.last if afresh else level.held)
     copy(inner.shown_weights, level.held_weights)
     fill(level.held, NOT_SEEN)
     fill(inner.coupling, 1.0)
-    _take_in(own, i)
+    _take_in(levels, i)
 
 
 @kernel
-def _start_trials(own: Levels, recorded: bool, afresh: bool) -> None:
+def _start_trials(levels: Levels, recorded: bool, afresh: bool) -> None:
     """Start a trial at each level that is between two, moving the level above it on."""
-    for i in range(1, len(own.levels)):
-        level, upper = own.levels[i], own.levels[i - 1]
+    for i in range(1, len(levels.levels)):
+        level, upper = levels.levels[i], levels.levels[i - 1]
         if level.running:
             continue
         above = upper.agent.evidence
         if level.follows_action and not above.observed:
-            _open(own, i - 1, afresh)
+            _open(levels, i - 1, afresh)
         if above.observed:
-            _move_upper(own, upper, recorded)
+            _move_upper(levels, upper, recorded)
         fill(above.shown, NOT_SEEN)
         fill(above.coupling, 1.0)
         advance(upper.agent, PEEK)
@@ -205,17 +205,17 @@ def _start_trials(own: Levels, recorded: bool, afresh: bool) -> None:
 
 
 @inline
-def _move_upper(own: Levels, upper: Level, recorded: bool) -> None:
+def _move_upper(levels: Levels, upper: Level, recorded: bool) -> None:
     """No record holds an upper level's actions, so in a replay it takes its likeliest."""
     evidence, decision = upper.agent.evidence, upper.core.decision
     if evidence.step == upper.moves:
         raise Error(_TOP_IS_OVER)
     advance(upper.agent, DECIDE)
-    own.cut_short += decision.cut_short
+    levels.cut_short += decision.cut_short
     evidence.action, best = -1, peak(decision.action_probability)
     for action in range(len(decision.action_probability) - 1 if recorded else -1, -1, -1):
         evidence.action = action if decision.action_probability[action] == best else evidence.action
-    own.guessed += recorded and best < SURE
+    levels.guessed += recorded and best < SURE
     advance(upper.agent, ACT)
 
 
@@ -225,30 +225,30 @@ def _came_about(level: Level, outcomes: list[Outcomes], inferred: bool) -> bool:
     tables, belief = level.core.tables, level.core.belief
     latest = level.agent.evidence.row - (0 if level.agent.evidence.observed else 1)
     for i in range(len(outcomes)):
-        own, chance = outcomes[i], 0.0
-        if level.last[own.modality] >= 0:
-            chance = own.flags[level.last[own.modality]]
+        observed, chance = outcomes[i], 0.0
+        if level.last[observed.modality] >= 0:
+            chance = observed.flags[level.last[observed.modality]]
         elif inferred:
-            for case in range(len(own.states.column)):
-                weight = case_weight(own.states, case, belief.history[latest])
-                column = tables.first_column[own.modality] + own.states.column[case]
+            for case in range(len(observed.states.column)):
+                weight = case_weight(observed.states, case, belief.history[latest])
+                column = tables.first_column[observed.modality] + observed.states.column[case]
                 for entry in range(tables.start[column], tables.start[column + 1]):
-                    chance += weight * tables.value[entry] * own.flags[tables.row[entry]]
+                    chance += weight * tables.value[entry] * observed.flags[tables.row[entry]]
         if chance > 0.5:
             return True
     return False
 
 
 @kernel
-def _takes_last_step(own: Levels, i: int) -> bool:
+def _takes_last_step(levels: Levels, i: int) -> bool:
     """Have a level observe what it is shown, and return whether that ends its trial."""
-    level, inner = own.levels[i], own.levels[i].agent.evidence
+    level, inner = levels.levels[i], levels.levels[i].agent.evidence
     ends = i > 0 and (inner.step == level.moves or _came_about(level, level.until, False))
     if ends and len(level.opening):
         copy(level.held_weights, inner.shown_weights)
         for modality in level.opening:
             level.held[modality], inner.shown[modality] = inner.shown[modality], NOT_SEEN
-    _take_in(own, i)
+    _take_in(levels, i)
     if ends or _came_about(level, level.until, True):
         return True
     if level.entropy_below == 0.0:
@@ -261,10 +261,10 @@ def _takes_last_step(own: Levels, i: int) -> bool:
 
 
 @kernel
-def _pass_up(own: Levels, lowest: int, closing: bool) -> None:
+def _pass_up(levels: Levels, lowest: int, closing: bool) -> None:
     """End a level's trial, and those above that end with it; or all of them, if `closing`."""
     for i in range(lowest, 0, -1):
-        level, upper = own.levels[i], own.levels[i - 1]
+        level, upper = levels.levels[i], levels.levels[i - 1]
         if not level.running:
             continue
         _report(level, upper.last)
@@ -281,22 +281,22 @@ def _pass_up(own: Levels, lowest: int, closing: bool) -> None:
         if informs:
             send_up(level.messages, upper.core, level.core)
         level.running, level.has_run = False, True
-        if not _takes_last_step(own, i - 1) and not closing:
+        if not _takes_last_step(levels, i - 1) and not closing:
             return
 
 
 @inline
-def _decide(own: Levels, evidence: Evidence) -> None:
-    bottom = len(own.levels) - 1
-    level, inner = own.levels[bottom], own.levels[bottom].agent.evidence
-    own.idle = own.pause and not level.running
-    if own.idle:
+def _decide(levels: Levels, evidence: Evidence) -> None:
+    bottom = len(levels.levels) - 1
+    level, inner = levels.levels[bottom], levels.levels[bottom].agent.evidence
+    levels.idle = levels.pause and not level.running
+    if levels.idle:
         level.core.decision.options, level.core.decision.restricted = 0, False
         _certain_of(level, 0)
         return
     if not level.running:
-        _start_trials(own, evidence.recorded, False)
-        _open(own, bottom, False)
+        _start_trials(levels, evidence.recorded, False)
+        _open(levels, bottom, False)
     inner.explain, inner.has_offer = evidence.explain, evidence.has_offer
     if evidence.has_offer:
         copy(inner.offer, evidence.offer)
@@ -311,13 +311,13 @@ def _certain_of(level: Level, action: int) -> None:
 
 
 @inline
-def _act(own: Levels, evidence: Evidence) -> None:
-    level = own.levels[len(own.levels) - 1]
-    if own.idle:
+def _act(levels: Levels, evidence: Evidence) -> None:
+    level = levels.levels[len(levels.levels) - 1]
+    if levels.idle:
         _certain_of(level, max(evidence.action, 0))
     else:
         level.agent.evidence.action = evidence.action
-        own.cut_short += level.core.decision.cut_short
+        levels.cut_short += level.core.decision.cut_short
         advance(level.agent, ACT)
     evidence.action, evidence.step = level.agent.evidence.action, evidence.step + 1
     evidence.observed = False

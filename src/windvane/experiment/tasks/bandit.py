@@ -101,11 +101,11 @@ def _encode(task: Task, table: Table) -> tuple[Task, Trials]:
     if "best" in table:
         columns["@best"] = options.positions(each_cell(table.text("best"), code_of), codes)
     trials = replace(trials, columns=columns, payoffs=_payoffs(table, world, codes))
-    usual = [*task.usual_models]
+    usual = [*task.default_models]
     if graded and usual[-1:] == ["rw-sticky"] and strict:
         usual[-1] = "kalman"
     plain["codes"] = {"choice": list(range(len(codes)))} if len(codes) > 1 else {}  # type: ignore[assignment]
-    return replace(task, world=world, usual_models=usual, plain=plain), trials
+    return replace(task, world=world, default_models=usual, plain=plain), trials
 
 
 def _choices(table: Table, net: Floats | None) -> tuple[Sequence[Code], Floats, Any]:
@@ -268,6 +268,6 @@ TABLE = replace(
     name="table",
     scheme=scheme_of(_ANY_TABLE),
     measures=_any_measures,
-    usual_models=(),
+    default_models=(),
     family="table",
 )

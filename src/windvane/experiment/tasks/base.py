@@ -39,7 +39,7 @@ class Task:
         encode: From a table in order, to the task as that shows it and everyone's trials.
         decode: The inverse, for one person: columns in the plain codes.
         design: The world as one person met it. It may raise `UnknownWorldError`.
-        usual_models: The names of those that are fitted by default.
+        default_models: The names of those that are fitted by default.
         family: The built-in task whose models suit it.
         takes: Which of `outcome_range`, `unit` and `world` it can be told.
         given: Whether the user chose the world. Otherwise reading suits it to the data.
@@ -57,7 +57,7 @@ class Task:
     decode: Callable[["Task", Trials], dict[str, Any]] = _no_table
     design: Callable[["Task", Trials], World] = _its_world
     measures: Measures = learning
-    usual_models: Sequence[str] = ()
+    default_models: Sequence[str] = ()
     family: str = ""
     takes: Sequence[str] = ()
     given: bool = False

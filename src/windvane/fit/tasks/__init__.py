@@ -46,7 +46,7 @@ def chosen_models(models: Any, task: Any) -> dict[str, ChoiceModel]:
         return {"model": models}
     task = None if task is None else task_of(task)
     if models is None and task:
-        models = [*dict.fromkeys([*task.usual_models, *task.models])]
+        models = [*dict.fromkeys([*task.default_models, *task.models])]
         if not models:
             raise Error(
                 f"The task {task.name} has no usual models. Name yours, with --model FILE.py, or "

@@ -129,23 +129,38 @@ class Steps:
             raise Error(
                 f"Expected the name of a column of choices or outcomes, not {shown(column)}."
             )
-        name = next((own for own in self.roles if folded(own) == folded(column)), column)
+        name = next((known for known in self.roles if folded(known) == folded(column)), column)
         if self.roles.setdefault(name, replace(role, names=(name,))).kind != role.kind:
             raise Error(f"The column {name!r} is read in two ways. Give each its own.")
         return name
 
     def _column(self, column: Any, axis: Axis, codes: Mapping[str, Any]) -> str:
-        coded = next((own for name, own in codes.items() if folded(name) == folded(column)), None)
+        coded = next(
+            (given_codes for name, given_codes in codes.items() if folded(name) == folded(column)),
+            None,
+        )
         known = next(
-            (own for name, own in self.labels.items() if folded(name) == folded(column)), None
+            (
+                given_codes
+                for name, given_codes in self.labels.items()
+                if folded(name) == folded(column)
+            ),
+            None,
         )
         labels = known or [axis.labels[axis.find(label, "label")] for label in coded or axis.labels]
-        own = codes_of(coded.values() if coded else labels)
-        if len(set(own)) < len(own):
+        given_codes = codes_of(coded.values() if coded else labels)
+        if len(set(given_codes)) < len(given_codes):
             raise Error(f"The codes of {column!r} must differ, and not just in letter case.")
         name = self._role(
             column,
-            Role((), own, True, (len(own),), otherwise=_BY_LABEL, order=f"for {', '.join(labels)}"),
+            Role(
+                (),
+                given_codes,
+                True,
+                (len(given_codes),),
+                otherwise=_BY_LABEL,
+                order=f"for {', '.join(labels)}",
+            ),
         )
         self.labels[name] = labels
         for label in labels:

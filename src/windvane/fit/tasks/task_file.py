@@ -101,11 +101,11 @@ def _task(given: dict[str, Any], sources: Sources, built_in: Callable[[str], Tas
             models[name] = maker.model(table(described, "It"), task)
         except Error as error:
             raise Error(f"The model {name}: {error}") from None
-    usual = [*variants, *models, *task.usual_models] if variants else task.usual_models
+    usual = [*variants, *models, *task.default_models] if variants else task.default_models
     analysis = {**task.analysis, **{k: v for k, v in given.items() if k in ("formula", "times")}}
     code = (*task.code, *sources.digests.values())
     return dataclasses.replace(
-        task, models=models, usual_models=usual, analysis=analysis, code=code
+        task, models=models, default_models=usual, analysis=analysis, code=code
     )
 
 

@@ -65,7 +65,9 @@ def build_mixture(
     )
     hypotheses = build_hypotheses(memory, size)
     (weak,) = {each.strength for each in change_models} - {1.0} or {1.0}
-    own = _Mixture(hypotheses=hypotheses, stretch=stretch, doubt=doubt, recency=recency, weak=weak)
+    mixture = _Mixture(
+        hypotheses=hypotheses, stretch=stretch, doubt=doubt, recency=recency, weak=weak
+    )
     filters, first, reported = [], 0, ["change", "age", "mean_hazard"]
     lasting = {"hypotheses": hypotheses.counts}
     for number, model in enumerate(change_models):
@@ -76,18 +78,19 @@ def build_mixture(
         if model.recalls:
             branching: Struct = build_regimes(filter)
             kept |= branching.views("library", "follows", "visits", "used", "blank")
-            own.recalling, reported = filter, [*reported, "regime"]
+            mixture.recalling, reported = filter, [*reported, "regime"]
         else:
             branching = build_segments(filter, model.strength)
             kept |= branching.views("order", "used")
         lasting |= {f"filter{number}.{name}": view for name, view in kept.items()}
-    own.filters, own.recalls = filters, "regime" in reported
+    mixture.filters, mixture.recalls = filters, "regime" in reported
     return Hooks(
-        own,
-        _update.bind(own),
+        mixture,
+        _update.bind(mixture),
         also_by_trial=stretch > 1,
-        lasting=lasting | own.views("trials", "waited", "change", "age", "mean_hazard", "regime"),
-        diagnostics=own.views(*reported),
+        lasting=lasting
+        | mixture.views("trials", "waited", "change", "age", "mean_hazard", "regime"),
+        diagnostics=mixture.views(*reported),
         cells={"hazard": filters[0].hazards},
     )
 
@@ -111,27 +114,27 @@ class _Mixture(Struct):
 
 
 @inline
-def _report(own: _Mixture) -> None:
-    own.change = own.age = own.mean_hazard = 0.0
-    for i in range(len(own.filters)):
-        filter = own.filters[i]
-        own.change += filter.credence * dot(filter.shares, filter.fresh)
-        own.age += filter.credence * (1.0 + dot(filter.shares, filter.ages))
+def _report(mixture: _Mixture) -> None:
+    mixture.change = mixture.age = mixture.mean_hazard = 0.0
+    for i in range(len(mixture.filters)):
+        filter = mixture.filters[i]
+        mixture.change += filter.credence * dot(filter.shares, filter.fresh)
+        mixture.age += filter.credence * (1.0 + dot(filter.shares, filter.ages))
         for hazard in range(len(filter.hazards)):
             weight = filter.credence * total(filter.weights[hazard])
-            own.mean_hazard += weight * filter.hazards[hazard]
-    if own.recalls:
-        shares, top = own.recalling.shares, 0.0
+            mixture.mean_hazard += weight * filter.hazards[hazard]
+    if mixture.recalls:
+        shares, top = mixture.recalling.shares, 0.0
         for regime in range(len(shares)):
-            own.regime = where_positive(shares[regime] - top, regime, own.regime)
+            mixture.regime = where_positive(shares[regime] - top, regime, mixture.regime)
             top = max(top, shares[regime])
 
 
 @inline
-def _allow_change(own: _Mixture, memory: Memory) -> None:
-    for i in range(len(own.filters)):
-        filter = own.filters[i]
-        filter.credence += own.doubt * (filter.prior - filter.credence)
+def _allow_change(mixture: _Mixture, memory: Memory) -> None:
+    for i in range(len(mixture.filters)):
+        filter = mixture.filters[i]
+        filter.credence += mixture.doubt * (filter.prior - filter.credence)
         for h in range(len(filter.ages)):
             filter.ages[h] += 1.0
         call(filter.branch, memory)
@@ -139,43 +142,43 @@ def _allow_change(own: _Mixture, memory: Memory) -> None:
 
 
 @inline
-def _weigh_for_acting(own: _Mixture) -> None:
+def _weigh_for_acting(mixture: _Mixture) -> None:
     """Each hypothesis's probability over (1 + its age)^recency. Lanes are quicker than `**`."""
-    shares = own.hypotheses.shares
-    for i in range(len(own.filters)):
-        filter = own.filters[i]
+    shares = mixture.hypotheses.shares
+    for i in range(len(mixture.filters)):
+        filter = mixture.filters[i]
         for h in range(len(filter.ages)):
-            shares[filter.first + h] = 1.0 + filter.ages[h] if own.recency else 1.0
-    if own.recency:
+            shares[filter.first + h] = 1.0 + filter.ages[h] if mixture.recency else 1.0
+    if mixture.recency:
         take_logs(shares, shares)
         for h in range(len(shares)):
-            shares[h] *= -own.recency
+            shares[h] *= -mixture.recency
         take_exponentials(shares, 0.0)
-    for i in range(len(own.filters)):
-        filter = own.filters[i]
+    for i in range(len(mixture.filters)):
+        filter = mixture.filters[i]
         for h in range(len(filter.shares)):
             shares[filter.first + h] *= filter.credence * filter.shares[h]
 
 
 @in_lockstep
 @long_part
-def _update(own: _Mixture, memory: Memory) -> None:
-    hypotheses, filters = own.hypotheses, own.filters
+def _update(mixture: _Mixture, memory: Memory) -> None:
+    hypotheses, filters = mixture.hypotheses, mixture.filters
     if memory.updates == 0:
         start_from_counts(hypotheses, memory)
     find_visited(hypotheses, memory)
-    learn(hypotheses, memory, own.rate)
+    learn(hypotheses, memory, mixture.rate)
     mass = 0.0
     for i in range(len(filters)):
         filters[i].credence *= reweigh(filters[i], HAZARD_DRIFT)
         mass += filters[i].credence
     for i in range(len(filters)):
         filters[i].credence /= mass
-    _report(own)
-    own.waited += 1
-    if own.waited == own.stretch or own.trials != memory.trials:
-        own.waited, own.trials = 0, memory.trials
-        _allow_change(own, memory)
-    _weigh_for_acting(own)
+    _report(mixture)
+    mixture.waited += 1
+    if mixture.waited == mixture.stretch or mixture.trials != memory.trials:
+        mixture.waited, mixture.trials = 0, memory.trials
+        _allow_change(mixture, memory)
+    _weigh_for_acting(mixture)
     blend(hypotheses, memory)
-    blend_unvisited(hypotheses, memory, own.weak)
+    blend_unvisited(hypotheses, memory, mixture.weak)

@@ -29,9 +29,9 @@ class Surprise(LearningRule):
     hazard: float = setting(0.05, HAZARD)
 
     def _build(self, builder: Builder, memory: Memory, tables: list[Table]) -> Hooks:
-        own = _Surprise(hypotheses=build_hypotheses(memory, 2))
-        reported = {"change": own.view("change")}
-        return Hooks(own, _update.bind(own), lasting=reported, diagnostics=reported)
+        surprise = _Surprise(hypotheses=build_hypotheses(memory, 2))
+        reported = {"change": surprise.view("change")}
+        return Hooks(surprise, _update.bind(surprise), lasting=reported, diagnostics=reported)
 
 
 class _Surprise(Struct):
@@ -43,13 +43,13 @@ class _Surprise(Struct):
 
 @in_lockstep
 @part
-def _update(own: _Surprise, memory: Memory) -> None:
-    counts, hypotheses = memory.counts, own.hypotheses
+def _update(surprise: _Surprise, memory: Memory) -> None:
+    counts, hypotheses = memory.counts, surprise.hypotheses
     for slot in range(len(counts)):
         hypotheses.counts[slot, 0], hypotheses.counts[slot, 1] = counts[slot], memory.prior[slot]
     learn(hypotheses, memory, 0.0)
-    changed = own.hazard * hypotheses.likelihood[1]
-    own.change = changed / (changed + (1.0 - own.hazard) * hypotheses.likelihood[0])
+    changed = surprise.hazard * hypotheses.likelihood[1]
+    surprise.change = changed / (changed + (1.0 - surprise.hazard) * hypotheses.likelihood[0])
     for slot in range(len(counts)):
-        counts[slot] += own.change * (memory.prior[slot] - counts[slot])
-        counts[slot] += own.rate * memory.experience[slot]
+        counts[slot] += surprise.change * (memory.prior[slot] - counts[slot])
+        counts[slot] += surprise.rate * memory.experience[slot]

@@ -23,7 +23,7 @@ MAX_RECORDED = 20_000_000  # numbers in a record
 _LIKELIEST = 12  # states shown per factor
 
 
-def save_glimpses(results: Results, study: Study, chosen: Sequence[int] | None = None) -> None:
+def save_samples(results: Results, study: Study, chosen: Sequence[int] | None = None) -> None:
     """Keep the note `viewer`, and for grids the table `visits`, by default of a few conditions."""
     if chosen is None:
         spread = np.linspace(0, len(study.conditions) - 1, MAX_CONDITIONS).round().astype(int)
@@ -34,7 +34,7 @@ def save_glimpses(results: Results, study: Study, chosen: Sequence[int] | None =
         for player in list(simulation.agents)[:MAX_AGENTS]:
             name = str(study.conditions[number]) or study.title
             name += f", player {player}" * (len(simulation.players) > 1)
-            if (episode := glimpse(simulation, player)) is not None:
+            if (episode := sample_episode(simulation, player)) is not None:
                 episodes.append({"name": name, **episode})
         if len(simulation.phases) == 1 and isinstance(simulation.phases[0].world, WindyGrid):
             visits.append(_visits(simulation, study.episodes).assign(condition=number))
@@ -92,7 +92,7 @@ def _rounded(array: Any) -> Any:
     return plain.tolist()
 
 
-def glimpse(simulation: Simulation, player: int = 0) -> dict[str, Any] | None:
+def sample_episode(simulation: Simulation, player: int = 0) -> dict[str, Any] | None:
     """Episode 0, as far as it fits, in the form that the viewer reads."""
     runtime, model = simulation.agents[player]._runtime, simulation.agents[player].model
     names = getattr(runtime.config, "names", [""])
