@@ -20,7 +20,7 @@ from windvane._results import locked
 from windvane.study import running
 from windvane.study.statistics import mean_interval
 
-LONG = GRID.replace("trials = 12", "trials = 600").replace("episodes = 4", "episodes = 32")
+LONG = GRID.replace("trials = 12", "trials = 1200").replace("episodes = 4", "episodes = 32")
 
 
 def tables(folder):

@@ -244,8 +244,10 @@ class Runtime:
         """Counts `[..., slot]` as `{"B": [per factor], "E": array}`, None if not learned."""
         laid_out: dict[str, Any] = {}
         for t, table in enumerate(self.builder.tables):
-            own = table.lay_out(counts[..., slots_of(self.builder, t)]) if table.counts else None
-            laid_out.setdefault(table.kind, []).append(own)
+            learned = (
+                table.lay_out(counts[..., slots_of(self.builder, t)]) if table.counts else None
+            )
+            laid_out.setdefault(table.kind, []).append(learned)
         learned = {k: v for k, v in laid_out.items() if any(item is not None for item in v)}
         return {kind: items[0] if kind == "E" else items for kind, items in learned.items()}
 

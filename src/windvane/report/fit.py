@@ -122,7 +122,8 @@ def _behaviour(results: Results, best: str) -> list[Block]:
             draw = functools.partial(
                 behaviour_figures.by_level, split[split["measure"] != "reward"], by, best
             )
-            caption = f"By {by}. Points are the participants, with one standard error. Lines are the predictions of the model {best}."
+            caption = f"By {by}. Points are the participants, with one standard error."
+            caption += f" Lines are the predictions of the model {best}."
             blocks += [Plot(f"predictions-by-{number}", draw, caption)] * (
                 split["level"].nunique() > 1
             )

@@ -74,7 +74,8 @@ def effect_blocks(results: Results) -> list[Block]:
             draw = functools.partial(
                 group_figures.behaviour, results.table("behaviour"), members, best
             )
-            caption = f"Points are the participants, with one standard error. Lines are the predictions of the model {best}."
+            caption = "Points are the participants, with one standard error."
+            caption += f" Lines are the predictions of the model {best}."
             found.append(Plot(f"behaviour-by-group-{number}", draw, caption))
     return found
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from windvane._jit import Floats2, Ints
 from windvane.agent import Agent
+from windvane.engine.record import Record
 from windvane.model import Counts, Model
 from windvane.simulation import Simulation
 from windvane.structure.expectation import Smoother
@@ -30,7 +31,7 @@ def walk(room: AliasedRoom, steps: int, seed: int) -> Walk:
     world = dataclasses.replace(room, moves=steps - 1)
     blind = Model([np.full((n, 1), 1 / n) for n in world._interface.outcomes], [np.ones((1, 1, 4))])
     record = Simulation(Agent(blind), world, 1, seed).run(0, 1, record=["steps"]).record
-    assert record is not None
+    assert isinstance(record, Record)
     return Walk(record.outcomes[0, 0, :, 0], record.joint_actions[0, 0], record.states[0, 0, :, 0])
 
 

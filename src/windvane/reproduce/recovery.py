@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from windvane.agent import Agent
+from windvane.engine.record import Record
 from windvane.habits import Contexts, Gate, Sleep
 from windvane.memory.base import Rule
 from windvane.planning import Policies
@@ -67,7 +68,7 @@ def habits_by_trial(simulation: Simulation, episodes: int) -> np.ndarray:
     for first in range(0, episodes, _BATCH):
         size = min(_BATCH, episodes - first)
         record = simulation.run(first, size, threads=1, record=["counts"]).record
-        assert record is not None
+        assert isinstance(record, Record)
         assert record.counts is not None
         batches.append(record.counts["E"][:, :, 0].copy())
     return np.concatenate(batches)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from windvane._results import Results
 from windvane._running import Workers
+from windvane.engine.record import Record
 from windvane.reproduce.claims import Claim, Interval, claim_table
 from windvane.reproduce.wind_published import BEST_FIRST_ACTION, BUMPS, RULES, published
 from windvane.simulation import Simulation
@@ -99,7 +100,7 @@ def _look_closer(results: Results, study: Study, summary: pd.DataFrame) -> None:
     counts = {}
     for rule, condition in zip(RULES, chosen, strict=True):
         record = study.simulations[condition].run(0, 1, record=["counts"]).record
-        assert record is not None
+        assert isinstance(record, Record)
         assert record.counts is not None
         counts[rule] = record.counts["B"][0][0, 15::16, -1].round(3).tolist()
     results.save_note("counts", counts)

@@ -1,6 +1,7 @@
 """Stepping through a function's syntax tree: what is known is worked out, and the rest emitted."""
 
 import ast
+import builtins
 import functools
 import inspect
 import operator
@@ -104,9 +105,7 @@ class Frame:
         bound.apply_defaults()
         self._frozen.append(Frozen(function))
         cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
-        outer = (
-            function.__builtins__ | function.__globals__ | {n: c.cell_contents for n, c in cells}
-        )
+        outer = vars(builtins) | function.__globals__ | {n: c.cell_contents for n, c in cells}
         outer |= dict.fromkeys(function.__code__.co_varnames, UNUSABLE)
         frame = Frame(self._emit, dict(bound.arguments), outer, self._frozen)
         if isinstance(body := definition_of(function.__code__).body, ast.expr):

@@ -91,30 +91,30 @@ class Levels(Struct):
 
 
 @part
-def step_levels(own: Levels, evidence: Evidence) -> None:
+def step_levels(stack: Levels, evidence: Evidence) -> None:
     """Carry out `evidence.commands`."""
-    commands, levels = evidence.commands, own.levels
+    commands, levels = evidence.commands, stack.levels
     for i in range(len(levels) if commands & (REFRESH | BEGIN) else 0):
         advance(levels[i].agent, commands & (REFRESH | BEGIN))
     if commands & BEGIN:
-        _begin(own, evidence)
+        _begin(stack, evidence)
     if commands & OBSERVE:
-        _observe(own, evidence)
+        _observe(stack, evidence)
     for i in range(len(levels) if commands & REVISE else 0):
         if levels[i].revises and levels[i].running and levels[i].agent.evidence.observed:
             advance(levels[i].agent, REVISE)
     if commands & DECIDE:
-        _decide(own, evidence)
+        _decide(stack, evidence)
     if commands & ACT:
-        _act(own, evidence)
+        _act(stack, evidence)
     if commands & END:
-        _pass_up(own, len(levels) - 1, True)
+        _pass_up(stack, len(levels) - 1, True)
         levels[0].agent.evidence.success, levels[0].running = evidence.success, False
         advance(levels[0].agent, END)
     for i in range(len(levels) if commands & SLEEP else 0):
         advance(levels[i].agent, SLEEP)
     if commands & (SMOOTH | SUMMARISE):
-        _look_back(own, commands & (SMOOTH | SUMMARISE))
+        _look_back(stack, commands & (SMOOTH | SUMMARISE))
 
 
 @inline
@@ -132,21 +132,21 @@ def _begin(levels: Levels, evidence: Evidence) -> None:
 
 
 @inline
-def _observe(own: Levels, evidence: Evidence) -> None:
-    levels, bottom = own.levels, len(own.levels) - 1
+def _observe(stack: Levels, evidence: Evidence) -> None:
+    levels, bottom = stack.levels, len(stack.levels) - 1
     inner = levels[bottom].agent.evidence
     copy(levels[bottom].last, evidence.shown)
     if not levels[bottom].running:
         for i in range(bottom, 0, -1):
             _report(levels[i], levels[i - 1].last)
-        _start_trials(own, evidence.recorded, True)
+        _start_trials(stack, evidence.recorded, True)
     copy(inner.shown, evidence.shown)
     for modality in range(len(inner.shown)):
         if inner.shown[modality] < NOT_SEEN:
             copy(inner.shown_weights, evidence.shown_weights)
     evidence.observed = True
-    if _takes_last_step(own, bottom):
-        _pass_up(own, bottom, False)
+    if _takes_last_step(stack, bottom):
+        _pass_up(stack, bottom, False)
 
 
 @inline
@@ -324,9 +324,9 @@ def _act(levels: Levels, evidence: Evidence) -> None:
 
 
 @inline
-def _look_back(own: Levels, commands: int) -> None:
+def _look_back(stack: Levels, commands: int) -> None:
     """A level whose lower trial is under way reports as if that ended now, reports aside."""
-    levels = own.levels
+    levels = stack.levels
     for i in range(len(levels) - 1, -1, -1):
         level, inner = levels[i], levels[i].agent.evidence
         waiting = i + 1 < len(levels) and levels[i + 1].running

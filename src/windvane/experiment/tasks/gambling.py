@@ -49,11 +49,10 @@ def _encode(task: Task, table: Table) -> tuple[Task, Trials]:
         for rows in np.split(np.arange(len(table)), np.flatnonzero(np.diff(table.person)) + 1)
     ]
     longest = [max((_cards(each, deck) for each in people), key=len) for deck in range(4)]
-    usual = (
-        Gambling().drawn(max(1, *map(len, longest)), np.random.default_rng(0)).payoffs * unit / 100
-    )
+    classic = Gambling().drawn(max(1, *map(len, longest)), np.random.default_rng(0))
+    usual = np.asarray(classic.payoffs) * unit / 100
     decks = [
-        np.resize(cards, (len(usual), 2)) if len(cards) else usual[:, d]
+        cards[np.arange(len(usual)) % len(cards)] if len(cards) else usual[:, d]
         for d, cards in enumerate(longest)
     ]
     columns = {"gain": paid[:, 0], "loss": paid[:, 1], "amount_unit": np.full(len(table), unit)}
