@@ -109,7 +109,7 @@ def _look_closer(results: Results, study: Study, summary: pd.DataFrame) -> None:
 def _best_first_action(simulation: Simulation, episodes: int) -> float:
     """The share of moves from the start that go north in an east or south wind, or else east."""
     run = simulation.run(0, episodes, threads=1, record=["steps"])
-    assert run.record is not None
+    assert isinstance(run.record, Record)
     from_start = run.record.states[:, :, :-1, 0] == GridMap.read("map1").start
     angle = run.trials["wind_angle"].to_numpy().reshape(episodes, -1, 1)
     return float(
