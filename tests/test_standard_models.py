@@ -1,12 +1,11 @@
 """The standard models of published analyses, each against a plain loop over its paper's equations.
 
 Each is read through its task file in examples/, on a seeded table in the published layout. With
-WINDVANE_DATA set to a folder of the public data, they are also held to the reference fits.
+the public data at hand, they are also held to the reference fits.
 """
 
 import itertools
 import json
-import os
 import runpy
 from pathlib import Path
 
@@ -23,6 +22,7 @@ import windvane as wv
 from windvane.fit.tasks import chosen_models
 
 ROOT = Path(__file__).parents[1]
+DATA = ROOT.parent / "shared/data"
 N = 80
 
 
@@ -218,11 +218,11 @@ def test_an_analysis_is_a_short_file_whose_model_equals_its_equations(name):
     assert_allclose(model.likelihood(trials)(x)[:, trials.scored], expected, rtol=1e-7, atol=1e-9)
 
 
-@pytest.mark.skipif("WINDVANE_DATA" not in os.environ, reason="needs the public data")
+@pytest.mark.skipif(not DATA.exists(), reason="real people's data are kept outside")
 @pytest.mark.parametrize("name", ANALYSES)
 def test_each_person_has_the_references_likelihood(name):
     at_reference = runpy.run_path(str(ROOT / "benchmarks/analyses.py"))["at_reference"]
-    table = at_reference(name, Path(os.environ["WINDVANE_DATA"]))
+    table = at_reference(name, DATA)
     assert (table.n_choices == table.n).all()
     assert table.gap.max() < 1e-3
 

@@ -30,7 +30,7 @@ _OFFERED = {
 _OFFERED_BY_PLAYER = _OFFERED | {
     "actions": "struct.actions",
     "measures": "struct.measures",
-    "available": "struct.offers.reshape((len(own.waiting), -1))",
+    "available": "struct.offers.reshape((len(struct.waiting), -1))",
     "waiting": "struct.waiting",
 }
 _BAD_OUTCOMES = "A world's function must return one outcome per modality, each within its size."
