@@ -75,7 +75,7 @@ def effect_blocks(results: Results) -> list[Block]:
                 group_figures.behaviour, results.table("behaviour"), members, best
             )
             caption = "Points are the participants, with one standard error."
-            caption += f" Lines are the predictions of the model {best}."
+            caption += f" Lines are from the model {best}."
             found.append(Plot(f"behaviour-by-group-{number}", draw, caption))
     return found
 
