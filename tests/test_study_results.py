@@ -81,7 +81,8 @@ def test_intervals_cover_from_four_episodes_up(world, trials):
 
 def test_the_settings_and_versions_lie_beside_the_results(undisturbed):
     about = json.loads((undisturbed[1] / "run.json").read_text())
-    assert (about["version"], about["settings"]["seed"], about["settings"]["trials"]) == (1, 0, 1200)
+    settings = about["settings"]
+    assert (about["version"], settings["seed"], settings["trials"]) == (1, 0, 1200)
     assert about["software"]["windvane"] == wv.__version__
 
 
