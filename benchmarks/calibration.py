@@ -27,7 +27,8 @@ from windvane.estimate.groups.design import design_of
 from windvane.estimate.groups.options import GroupOptions
 from windvane.estimate.groups.population import Population, Posterior
 from windvane.estimate.groups.prediction import predict
-from windvane.estimate.groups.sampling.sampler import find_modes, sample
+from windvane.estimate.groups.sampling.beginning import find_modes
+from windvane.estimate.groups.sampling.sampler import sample
 from windvane.estimate.steps import run_alone
 from windvane.fit.tasks import chosen_models, task_of
 
@@ -82,7 +83,7 @@ def ranks(formula: str, people: int, trials: int, seed: int, draws: int, **optio
     rng = np.random.default_rng([seed, 14])
     population = population_of(formula, people, trials, seed, **options)
     truth = population.draw_position(rng)
-    at = population.distribution(population.unpack(truth), population.draw_tails(people, rng))
+    at = population.distribution(population.unpack(truth), population.draw_tails((people,), rng))
     w = at.centres + (at.roots @ rng.standard_normal((*at.centres.shape, 1)))[..., 0]
     population = played(population, w, seed)
     drawn = summaries.quantities(population, posterior_of(population, seed, draws).positions)
@@ -153,7 +154,7 @@ def elpd(people: int, trials: int, seed: int, draws: int) -> dict:
     )
     for person in range(people):
         groups = np.concatenate(posterior_of(population.without(person), seed + 1, draws).positions)
-        at = population.distribution(population.unpack(groups), np.ones((len(groups), 1)), slice(1))
+        at = population.only([0]).distribution(population.unpack(groups), np.ones((len(groups), 1)))
         new = at.centres + rng.standard_normal((len(groups), 100, len(MEAN))) @ at.roots[:, 0].mT
         score = population.member(person).scorer()
         logs = np.concatenate([score(some).sum(axis=(1, 2)) for some in new])

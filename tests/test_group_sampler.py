@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
+from windvane._jit import Floats, Floats2, entry
 from windvane.estimate.formula import parse
 from windvane.estimate.groups import population as populations
 from windvane.estimate.groups import summaries
@@ -13,7 +14,8 @@ from windvane.estimate.groups.diagnostics import diagnose
 from windvane.estimate.groups.options import GroupOptions
 from windvane.estimate.groups.population import Population
 from windvane.estimate.groups.sampling import chain, sampler
-from windvane.estimate.groups.sampling.conditioning import Conditioned
+from windvane.estimate.groups.sampling.marginal import Marginal, log_density, marginal_of
+from windvane.estimate.groups.sampling.surrogates import Parts
 from windvane.estimate.parameters import Parameter, Space
 from windvane.estimate.steps import run_alone
 
@@ -56,19 +58,26 @@ def sampled(population, draws):
     size = len(population.varies)
     alone = {
         "modes": np.zeros((PEOPLE, 4, size)),
-        "information": np.tile(np.eye(size), (PEOPLE, 1, 1)),
+        "scores": np.zeros((PEOPLE, 4)),
+        "information": np.tile(np.eye(size), (PEOPLE, 4, 1, 1)),
     }
     return run_alone(sampler.sample(population, alone, 0, draws, lambda _: 0, draws))
 
 
-def test_the_posterior_is_that_of_importance_sampling_from_the_prior():
+@pytest.mark.parametrize("spoiled", [False, True])
+def test_the_posterior_is_that_of_importance_sampling_from_the_prior(spoiled):
     formulas = {"a": "group", "b": "(1 | site)", "c": "half", "shared": "1"}
     population = population_of(formulas, heavy_tails=True)
     start = sampled(population, 30)
-    tuning = start.tuning | sampler._divide(population, start.positions)
+    tuning, draws = start.tuning, 1200 if spoiled else 300
+    if spoiled:  # wrong surrogates may cost time, but nothing else
+        shifts = np.random.default_rng(2).normal(0.2, 0.4, tuning["pulls"].shape[:2])[..., None]
+        pulls = tuning["pulls"] + shifts * (np.arange(8) > 0)
+        tuning = tuning | {"pulls": pulls, "heights": tuning["heights"] - 1.5}
     runs = [
-        chain.run_segment(population, tuning, s, (1, n), 150) for n, s in enumerate(start.states)
+        chain.run_segment(population, tuning, s, (1, n), draws) for n, s in enumerate(start.states)
     ]
+    assert (runs[0]["tethered"] > 0.15) == spoiled
     found = summaries.quantities(population, np.array([run["drawn_positions"] for run in runs]))
 
     # The oracle integrates out the effects and the people, and draws the rest from their priors.
@@ -111,25 +120,44 @@ def test_the_posterior_is_that_of_importance_sampling_from_the_prior():
     assert ("shared", "Intercept") not in found["spreads"]
 
 
-def test_the_groups_gradient_is_that_of_its_density():
+def random_surrogates(population, rng):
+    size = len(population.spread_of)
+    roots = rng.normal(size=(PEOPLE, 8, size, size)) * (np.arange(8) > 0)[:, None, None]
+    origins = rng.normal(size=(PEOPLE, 8, size))
+    return Parts(origins, rng.normal(size=(PEOPLE, 8)), 0 * origins, roots @ roots.mT / size)
+
+
+@entry
+def density_of(
+    m: Marginal, position: Floats, tails: Floats2, offsets: Floats2, gradient: Floats
+) -> float:
+    return log_density(m, position, tails, offsets, gradient)
+
+
+def test_the_groups_density_and_gradient_are_those_of_the_normal_integrals():
     formulas = {"a": "group * half", "b": "group + (1 | site)", "c": "1", "shared": "half"}
-    population = population_of(formulas, heavy_tails=True, mixture=True)
-    rng, size = np.random.default_rng(0), len(population.spread_of)
-    roots = rng.normal(size=(PEOPLE, 2, size, size))
-    parts = roots @ roots.mT / size, rng.normal(size=(PEOPLE, 2, size)), np.zeros((PEOPLE, 2))
-    position, e = population.draw_position(rng) / 2, rng.normal(size=(PEOPLE, size))
-    state = {"positions": position, "deviations": e, "tails": 1 + rng.random(PEOPLE), "steps": e}
-    moving = chain._Chain(population, dict(zip(chain.PARTS, parts, strict=True)), state, rng)
-    moving.part = np.arange(PEOPLE), GROUP
+    population, rng = population_of(formulas, mixture=True), np.random.default_rng(0)
+    parts, (tails, offsets) = random_surrogates(population, rng), 1 + rng.random((2, PEOPLE, 8))
+    marginal = marginal_of(population, parts.surrogates())
 
-    def at(position):
-        moving._place(position)
-        normals = Conditioned(*(p[moving.part] for p in parts[:2]), moving.at.centres, moving.roots)
-        return moving._whole(normals, moving._people(normals, e))
+    def wanted(position):
+        group = population.unpack(position)
+        at = population.distribution(group, np.ones(PEOPLE))
+        covariances = (at.roots @ at.roots.mT)[:, None] * tails[..., None, None] ** 2
+        widened = np.eye(at.centres.shape[1]) + parts.curvatures @ covariances
+        gaps = (parts.origins - at.centres[:, None])[..., None]
+        squares = (gaps * np.linalg.solve(widened, parts.curvatures @ gaps)).sum(axis=(2, 3))
+        masses = parts.heights + offsets - (squares + np.linalg.slogdet(widened)[1]) / 2
+        mixed = population.mixed(special.logsumexp(masses, axis=1), group.guessing)
+        return mixed.sum() + population.log_prior(position).sum()
 
-    steps = 1e-5 * np.eye(len(position))
-    differences = [(at(position + step)[0] - at(position - step)[0]) / 2e-5 for step in steps]
-    assert_allclose(at(position)[1], differences, atol=1e-3)
+    position = population.draw_position(rng) / 2
+    gradient, steps = np.zeros(len(position)), 1e-5 * np.eye(len(position))
+    assert density_of(marginal, position, tails, offsets, gradient) == pytest.approx(
+        wanted(position)
+    )
+    differences = [(wanted(position + step) - wanted(position - step)) / 2e-5 for step in steps]
+    assert_allclose(gradient, differences, atol=1e-5)
 
 
 def test_scoring_people_in_blocks_changes_nothing(monkeypatch):

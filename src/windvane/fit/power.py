@@ -19,7 +19,8 @@ from windvane.estimate.groups.diagnostics import MIN_ESS, diagnose
 from windvane.estimate.groups.hierarchy import USUAL_DRAWS
 from windvane.estimate.groups.options import GroupOptions
 from windvane.estimate.groups.population import Population
-from windvane.estimate.groups.sampling.sampler import find_modes, sample
+from windvane.estimate.groups.sampling.beginning import find_modes
+from windvane.estimate.groups.sampling.sampler import sample
 from windvane.estimate.parameters import Prior
 from windvane.estimate.steps import Arrays, Steps, run_alone, run_shared
 from windvane.experiment.tasks.base import Task
@@ -122,7 +123,7 @@ def _study(plan: Plan, model: ChoiceModel, people: Prior, how: Procedure, number
             MIN_ESS / 4 / diagnose(population.unpack(positions).effects[:, :, 1, watched])[1].min()
         )
 
-    posterior = run_alone(sample(population, alone, seed, USUAL_DRAWS, shortfall, 50))
+    posterior = run_alone(sample(population, alone, seed, USUAL_DRAWS, shortfall, 40))
     gaps = population.unpack(posterior.positions).effects[:, :, 1]
     low, high = np.quantile(gaps, [0.025, 0.975], axis=(0, 1))
     return {

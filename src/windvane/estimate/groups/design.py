@@ -75,11 +75,11 @@ class Design:
         alike = columns[:, None] == columns
         return np.eye(len(alike)) - alike / alike.sum(axis=0)
 
-    def without(self, person: int) -> Self:
-        """With the same effects, for all but one of the people. `cells` is left as it is."""
+    def only(self, people: Sequence[int]) -> Self:
+        """With the same effects, for some of the people. `cells` is left as it is."""
         names = "loadings", "basis", "level_of"
-        rest: dict[str, Any] = {n: np.delete(getattr(self, n), person, axis=0) for n in names}
-        return replace(self, cell_of=self.cell_of[:person] + self.cell_of[person + 1 :], **rest)
+        rest: dict[str, Any] = {name: getattr(self, name)[list(people)] for name in names}
+        return replace(self, cell_of=[self.cell_of[person] for person in people], **rest)
 
 
 @dataclass(frozen=True)

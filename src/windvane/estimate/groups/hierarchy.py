@@ -14,7 +14,8 @@ from windvane.estimate.groups.design import Design, design_of, label
 from windvane.estimate.groups.options import names_effect
 from windvane.estimate.groups.population import Population
 from windvane.estimate.groups.prediction import MAX_K, predict
-from windvane.estimate.groups.sampling.sampler import find_modes, sample
+from windvane.estimate.groups.sampling.beginning import find_modes
+from windvane.estimate.groups.sampling.sampler import sample
 from windvane.estimate.groups.summaries import SECOND, group_tables, most_shortfall, named_draws
 from windvane.estimate.groups.wording import methods
 from windvane.estimate.search.person import Estimate
@@ -136,7 +137,7 @@ def _fit_model(
             found.held_out[person, name] = each["held_out_choices"][i], each["held_out_nll"][i]
         member = population.member(i)
         if posterior.guessing[i] < 0.5:
-            found.samples[person, name] = member.values(some.of_person(population, i).w)
+            found.samples[person, name] = member.values(some.of_person(i))
         if len(design.sources) > 1:
             found.by_condition[person, name] = member.values(each["middle"][i]), member.cell_of
     return tables

@@ -40,11 +40,10 @@ class Group(NamedTuple):
 
 
 class Distribution(NamedTuple):
-    """Of some people's w, `[person, d]`. `stretch` is sigma over the group's spread."""
+    """Of the people's w, `[person, d]`."""
 
     centres: Batch
     sigma: Batch
-    stretch: Batch
     factor: Batch
 
     @property
@@ -81,10 +80,14 @@ class Population:
     design: Design
     options: GroupOptions
 
+    def only(self, people: Sequence[int]) -> Self:
+        """The same group model, with some of the people."""
+        trials = [self.trials[person] for person in people]
+        return replace(self, trials=trials, design=self.design.only(people))
+
     def without(self, person: int) -> Self:
         """The same group model, with one person fewer."""
-        trials = [*self.trials[:person], *self.trials[person + 1 :]]
-        return replace(self, trials=trials, design=self.design.without(person))
+        return self.only([each for each in range(len(self.trials)) if each != person])
 
     @functools.cached_property
     def coefficients(self) -> tuple[Ints, Ints]:
@@ -163,12 +166,11 @@ class Population:
         scale.partials[:] = (2 * shape.partials.clip(0.5)) ** -0.5
         return self.pack(mean), self.pack(scale), self.pack(shape)
 
-    def log_prior(self, position: Batch) -> tuple[Batch, Batch]:
-        """Each entry's, but for a constant, and its derivative."""
+    def log_prior(self, position: Batch) -> Batch:
+        """Each entry's, but for a constant."""
         mean, scale, shape = self.prior
-        beta, scores = shape > 0, (position - mean) / scale
-        logs = np.where(beta, -2 * shape * np.logaddexp(position, -position), -(scores**2) / 2)
-        return logs, np.where(beta, -2 * shape * np.tanh(position), -scores / scale)
+        normal = -(((position - mean) / scale) ** 2) / 2
+        return np.where(shape > 0, -2 * shape * np.logaddexp(position, -position), normal)
 
     def draw_position(self, rng: np.random.Generator) -> Floats:
         """One from the prior."""
@@ -185,52 +187,28 @@ class Population:
         signs.partials[:] = signs.spreads[..., 0, :, None] * signs.spreads[..., 0, None, :]
         return self.pack(signs)
 
-    def draw_tails(self, count: int, rng: np.random.Generator) -> Floats:
+    def draw_tails(self, shape: tuple[int, ...], rng: np.random.Generator) -> Batch:
         """What multiplies a person's sigma, so that people follow Student's t if they are to."""
         if not self.options.heavy_tails:
-            return np.ones(count)
-        return np.sqrt(TAIL_FREEDOM / rng.chisquare(TAIL_FREEDOM, count))
+            return np.ones(shape)
+        return np.sqrt(TAIL_FREEDOM / rng.chisquare(TAIL_FREEDOM, shape))
 
     def effect_units(self, group: Group) -> Batch:
         """`[term, parameter]`: 1, or a random intercept's spread."""
         return (self.design.cluster_of < 0)[:, None] + self.in_cluster @ group.cluster_spreads
 
-    def distribution(self, group: Group, tails: Batch, people: slice = slice(None)) -> Distribution:
-        """Of some of the people, who have `tails[..., person]`."""
+    def distribution(self, group: Group, tails: Batch) -> Distribution:
+        """Of the people, who have `tails[..., person]`."""
         (slope, parameter), design = self.coefficients, self.design
         effects = group.effects * self.effect_units(group)
-        centres = (design.loadings[people] @ effects[..., None, :, :])[..., slope, parameter]
-        ratios = np.exp(design.level_of[people] @ group.log_ratios[..., self.spread_of])
+        centres = (design.loadings @ effects[..., None, :, :])[..., slope, parameter]
+        ratios = np.exp(design.level_of @ group.log_ratios[..., self.spread_of])
         stretch, leading = ratios * tails[..., None], effects.shape[:-2]
         sigma = stretch * group.spreads.reshape(*leading, 1, -1)[..., self.spread_of]
         size = effects.shape[-1]
         factor = np.zeros((*leading, 1, 1)) + np.eye(len(slope))
         factor[..., :size, :size] = factor_of(group.partials)
-        return Distribution(centres, sigma, stretch, factor)
-
-    def pull_back(
-        self, group: Group, at: Distribution, by_centres: Floats2, by_roots: Floats3, by_odds: float
-    ) -> Floats:
-        """The gradient by the position, from those by everyone's centres and roots."""
-        (slope, parameter), design, size = self.coefficients, self.design, len(self.varies)
-        by_slopes = np.zeros((*design.loadings.shape[:2], size))
-        by_slopes[:, slope, parameter] = by_centres
-        by_effects = design.loadings.reshape(-1, len(design.terms)).T @ by_slopes.reshape(-1, size)
-        by_sigma = np.einsum("idc,dc->id", by_roots, at.factor)
-        to_spreads = np.eye(group.spreads.size)[self.spread_of]
-        by_factor = np.einsum("idc,id->dc", by_roots, at.sigma)[:size, :size]
-        shares, cosh = by_factor * at.factor[:size, :size], np.cosh(group.partials)
-        later = shares.sum(axis=1, keepdims=True) - shares.cumsum(axis=1)
-        by_partials = by_factor / cosh.cumprod(axis=1) / cosh - np.tanh(group.partials) * later
-        parts = (
-            by_effects * self.effect_units(group),
-            ((by_sigma * at.stretch).sum(axis=0) @ to_spreads).reshape(-1, size),
-            design.level_of.T @ (by_sigma * at.sigma) @ to_spreads,
-            self.in_cluster.T @ (by_effects * group.effects),
-            by_partials,
-            np.array([by_odds]),
-        )
-        return self.pack(parts)
+        return Distribution(centres, sigma, factor)
 
     @functools.cached_property
     def at_random(self) -> Floats:
@@ -238,11 +216,11 @@ class Population:
         found = [self.model._guessing(trials) for trials in self.trials]
         return np.array([np.sum(each) for each in found if each is not None])
 
-    def mixed(self, scores: Batch, log_odds: Batch, people: slice = slice(None)) -> Batch:
+    def mixed(self, scores: Batch, log_odds: Batch | float) -> Batch:
         """Log-likelihoods `[..., person]`, allowing for those who respond at random."""
         if not self.options.mixture:
             return scores
-        return log_expit(-log_odds) + np.logaddexp(scores, log_odds + self.at_random[people])
+        return log_expit(-log_odds) + np.logaddexp(scores, log_odds + self.at_random)
 
     def _basis(self, people: slice) -> Batch:
         """`[person, cell, d, parameter]`."""
@@ -279,29 +257,19 @@ def factor_of(partials: Batch) -> Batch:
     return (np.sinh(partials) + np.eye(partials.shape[-1])) / np.cosh(partials).cumprod(axis=-1)
 
 
-def partials_of(root: Floats2) -> Floats2:
-    """The inverse of `factor_of`, whatever the length of each row."""
-    later = np.sqrt(np.cumsum(root[:, :0:-1] ** 2, axis=1))[:, ::-1]
-    below = np.tril_indices(len(root), -1)
-    partials = np.zeros(root.shape)
-    partials[below] = np.arcsinh(root[below] / later[below])
-    return partials
-
-
 @dataclass(frozen=True)
 class Posterior:
     """Draws `[chain, draw, ...]`.
 
     Attributes:
-        deviations, tails: `[..., person, d]`: u, in single precision; and `[..., person]`.
-        marginals: `[..., person]`: an estimate of ln p(responses | group), as `jumps` explains.
+        people: `[..., person, d]`: w, in single precision.
+        marginals: `[..., person]`: an estimate of ln p(responses | group), as `chain` explains.
         guessing: `[person]`: the probability that they responded at random.
         tuning, states: With which the chains could go on.
     """
 
     positions: Floats3
-    deviations: Batch
-    tails: Floats3
+    people: Batch
     marginals: Floats3
     guessing: Floats
     tuning: dict[str, Batch]
@@ -310,39 +278,9 @@ class Posterior:
     def thinned(self, most: int) -> Self:
         """With at most so many draws of each chain, evenly spaced."""
         kept = slice(None), slice(None, None, -(-self.positions.shape[1] // most))
-        names = "positions", "deviations", "tails", "marginals"
+        names = "positions", "people", "marginals"
         return replace(self, **{name: getattr(self, name)[kept] for name in names})
 
-    def of_person(self, population: Population, person: int) -> "PersonDraws":
-        """All the chains' draws."""
-        positions, u = np.concatenate(self.positions), np.concatenate(self.deviations[:, :, person])
-        tails = self.tails[:, :, person].ravel()
-        return PersonDraws.of(population, person, positions, tails, u.astype(float))
-
-
-class PersonDraws(NamedTuple):
-    """One person's distribution under each of some groups, and their place in it, `[draw, ...]`."""
-
-    centres: Floats2
-    roots: Floats3
-    log_odds: Floats2
-    u: Floats2
-
-    @classmethod
-    def of(
-        cls, population: Population, person: int, positions: Floats2, tails: Floats, u: Floats2
-    ) -> "PersonDraws":
-        group = population.unpack(positions)
-        at = population.distribution(group, tails[:, None], slice(person, person + 1))
-        return cls(at.centres[:, 0], at.roots[:, 0], group.guessing, u)
-
-    @property
-    def w(self) -> Floats2:
-        return self.centres + np.einsum("sdc,sc->sd", self.roots, self.u)
-
-    def expected(self, weights: Floats) -> tuple[Floats, Floats2]:
-        """The mean and covariance of w before the person's responses, over weighted groups."""
-        weights = weights / weights.sum()
-        gaps = self.centres - (mean := weights @ self.centres)
-        within = np.tensordot(weights, self.roots @ self.roots.mT, 1)
-        return mean, (weights * gaps.T) @ gaps + within + 1e-8 * np.eye(len(mean))
+    def of_person(self, person: int) -> Floats2:
+        """`w[draw, d]`, from all the chains."""
+        return np.concatenate(self.people[:, :, person], dtype=float)

@@ -13,17 +13,19 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logsumexp
 
-from windvane._jit import Floats, Floats2
-from windvane.estimate.groups.population import PersonDraws, Population, Posterior
-from windvane.estimate.groups.sampling import jumps
+from windvane._jit import Floats, Floats2, Ints
+from windvane._jit.lockstep import in_runs
+from windvane.estimate.groups.population import Group, Population, Posterior
+from windvane.estimate.groups.sampling.marginal import SURROGATES, marginal_of
+from windvane.estimate.groups.sampling.particles import fresh, log_sum, particles_at
 from windvane.estimate.groups.sampling.sampler import refit_jobs
-from windvane.estimate.groups.sampling.surrogates import PARTS
-from windvane.estimate.search.integral import Normal, integrate
+from windvane.estimate.search.integral import integrate
 from windvane.estimate.search.person import at_bound, on_ridge
 from windvane.estimate.steps import Arrays, Steps, in_batches, joined, stacked
 
 MAX_K, MOST_REFITS = 0.7, 10
-_PARTICLES, _PERSON_DRAWS, _REFIT_DRAWS = 32, 200, 40
+_ESTIMATES = 4  # of a marginal, which are averaged where one will not do
+_GROUP_DRAWS, _PERSON_DRAWS, _REFIT_DRAWS, _AT_ONCE = 400, 200, 50, 256
 
 
 def predict(population: Population, posterior: Posterior, share: float, seed: int) -> Steps[Arrays]:
@@ -53,25 +55,20 @@ def smoothed(marginals: Floats2) -> tuple[Floats, float]:
 
 
 def _marginals(
-    population: Population,
-    tuning: Arrays,
-    person: int,
-    draws: PersonDraws,
-    rng: np.random.Generator,
-) -> Floats:
-    """As the chain estimates them, from more particles. Where u is NaN, all are new."""
-    found, score, who = [], population.member(person).scorer(), slice(person, person + 1)
-    for first in range(0, len(draws.u), 100):
-        centres, roots, log_odds, u = (each[first : first + 100] for each in draws)
-        parts = {name: tuning[name][who].repeat(len(u), axis=0) for name in PARTS}
-        fresh = int(np.isnan(u).any())
-        _, w, weights = jumps.particles(
-            parts, centres, roots, np.nan_to_num(u), _PARTICLES - 1 + fresh, rng
-        )
-        scores = score(np.concatenate(w[fresh:])).sum(axis=(1, 2)).reshape(_PARTICLES, -1, 1)
-        weights = weights[fresh:] + population.mixed(scores, log_odds, who)[..., 0]
-        found.append(jumps.log_sum(weights) - np.log(_PARTICLES))
-    return np.concatenate(found)
+    alone: Population, tuning: Arrays, positions: Floats2, times: int, rng: np.random.Generator
+) -> Floats2:
+    """`[draw, time]`: as the chain estimates one person's, from new particles."""
+    marginal, score, found = marginal_of(alone, tuning), alone.log_likelihoods(), []
+    for some in in_runs(positions.repeat(times, axis=0), _AT_ONCE):
+        new = particles_at(marginal, some, *fresh(alone, (len(some), 1), rng))
+        scores = score(np.concatenate(np.moveaxis(new.w, 3, 1))).reshape(new.masses.shape)
+        weights = new.masses + scores - new.surrogates
+        found.append(alone.mixed(log_sum(weights), alone.unpack(some).guessing))
+    return np.concatenate(found).reshape(-1, times)
+
+
+def _alone(population: Population, posterior: Posterior, person: int) -> tuple[Population, Arrays]:
+    return population.only([person]), {n: posterior.tuning[n][person, None] for n in SURROGATES}
 
 
 def _refit(
@@ -80,10 +77,8 @@ def _refit(
     rng = np.random.default_rng([seed, person, 2])
     chains = refit_jobs(population, posterior, person, seed, _REFIT_DRAWS)
     positions = np.concatenate([run()["drawn_positions"][_REFIT_DRAWS // 5 :] for run in chains])
-    tails = population.draw_tails(len(positions), rng)
-    unknown = np.full((len(positions), posterior.deviations.shape[-1]), np.nan)
-    draws = PersonDraws.of(population, person, positions, tails, unknown)
-    without = _marginals(population, posterior.tuning, person, draws, rng)
+    estimates = _marginals(*_alone(population, posterior, person), positions, _ESTIMATES, rng)
+    without = log_sum(estimates) - np.log(_ESTIMATES)
 
     def imbalance(log_ratio: float) -> float:
         return expit(without - log_ratio).mean() - expit(log_ratio - marginals).mean()
@@ -102,18 +97,22 @@ def _predict_one(
     population: Population, posterior: Posterior, share: float, seed: int, person: int
 ) -> Arrays:
     rng, member = np.random.default_rng([seed, person]), population.member(person)
-    draws, marginals = posterior.of_person(population, person), posterior.marginals[..., person]
-    logs, k = smoothed(marginals)
+    (alone, tuning), positions = (
+        _alone(population, posterior, person),
+        np.vstack(posterior.positions),
+    )
+    logs, k = smoothed(marginals := posterior.marginals[..., person])
     if k > MAX_K:
-        again = _marginals(population, posterior.tuning, person, draws, rng)
+        more = _marginals(alone, tuning, positions, _ESTIMATES - 1, rng)
+        again = log_sum(np.column_stack([marginals.ravel(), more])) - np.log(_ESTIMATES)
         logs, k = smoothed(marginals := again.reshape(marginals.shape))
-    space, w = member.model._space, draws.w
+    space, w = member.model._space, posterior.of_person(person)
     x, low, high = space.x_of_z(np.quantile(w[:, : len(space)], [0.5, 0.025, 0.975], axis=0))
     u = space.u_of_z((middle := np.median(w, axis=0))[: len(space)])
     first, held_out = round((1 - share) * len(member.trials)), (0, np.nan)
     if share and first:
-        prior = draws.expected(np.exp(logs))
-        held_out = _held_out(population, person, draws, prior, first, rng)
+        groups = positions[_resampled(np.exp(logs), _GROUP_DRAWS, rng)]
+        held_out = _held_out(alone, alone.unpack(groups), w, first, rng)
     return {
         "x": x,
         "low": low,
@@ -130,21 +129,27 @@ def _predict_one(
     }
 
 
+def _resampled(weights: Floats, count: int, rng: np.random.Generator) -> Ints:
+    return np.searchsorted(weights.cumsum()[:-1], (rng.random() + np.arange(count)) / count)
+
+
 def _held_out(
-    population: Population, person: int, draws: PersonDraws, prior: Normal, first: int,
-    rng: np.random.Generator,
-) -> tuple[int, float]:  # fmt: skip
-    """The responses from trial `first` on, and their nll. `prior` is what the others expect."""
-    member, w = population.member(person), draws.w
+    alone: Population, groups: Group, w: Floats2, first: int, rng: np.random.Generator
+) -> tuple[int, float]:
+    """The responses from trial `first` on, and their nll. `groups` are as the others have them."""
+    member = alone.member(0)
+    at = alone.distribution(groups, alone.draw_tails((_GROUP_DRAWS, 1), rng))
+    centres, roots = at.centres[:, 0], at.roots[:, 0]
+    within = (roots @ roots.mT).mean(axis=0) + 1e-8 * np.eye(w.shape[1])
+    prior = centres.mean(axis=0), np.cov(centres.T) + within
     early = replace(member, trials=member.trials.first(first), cell_of=member.cell_of[:first])
     covariance, score = np.atleast_2d(np.cov(w.T)) + 1e-6 * prior[1], early.scorer()
     guesses = [(w.mean(axis=0), covariance), *((at, covariance / 2) for at in w[[0, -1]])]
     integral = integrate(lambda w: score(w).sum(axis=(1, 2)), prior, guesses, rng, range(2, 15))
-    places = (rng.random() + np.arange(_PERSON_DRAWS)) / _PERSON_DRAWS
-    chosen = integral.draws[np.searchsorted(integral.weights.cumsum()[:-1], places)]
+    chosen = integral.draws[_resampled(integral.weights, _PERSON_DRAWS, rng)]
     late = logsumexp(member.scorer()(chosen)[:, first:], axis=0, b=1 / _PERSON_DRAWS)
-    if population.options.mixture and (guess := member.model._guessing(member.trials)) is not None:
-        log_odds = draws.log_odds.mean() + guess[:first].sum() - integral.log_evidence
+    if alone.options.mixture and (guess := member.model._guessing(member.trials)) is not None:
+        log_odds = groups.guessing.mean() + guess[:first].sum() - integral.log_evidence
         late = np.logaddexp(late, log_odds + guess[first:]) - np.logaddexp(0, log_odds)
     scored = member.trials.scored[first:]
     return int(scored.sum()), -late[scored].sum()

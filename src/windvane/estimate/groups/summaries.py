@@ -160,7 +160,7 @@ def _savage_dickey(draws: Floats, prior_width: float) -> float:
 
 def _top_prior(population: Population, positions: Floats3) -> Floats2:
     """The log density of the priors that were chosen, which random intercepts' is not."""
-    logs = population.unpack(population.log_prior(positions)[0])
+    logs = population.unpack(population.log_prior(positions))
     logs.effects[:, :, population.design.cluster_of >= 0] = 0
     return np.sum([part.reshape(*positions.shape[:2], -1).sum(axis=2) for part in logs], axis=0)
 
@@ -173,7 +173,7 @@ def _by_condition(
     sloped = np.flatnonzero(design.has_source[1:].any(axis=0))
     some = posterior.thinned(max(2500 // design.basis.shape[1], 25))
     for number, person in enumerate(people):
-        values = population.member(number).values(some.of_person(population, number).w)
+        values = population.member(number).values(some.of_person(number))
         ends = np.quantile(values, [0.5, *_ENDS], axis=0)
         for cell, levels in enumerate(design.cells.loc[number, varying].itertuples(index=False)):
             condition = ", ".join(f"{c} {label(v)}" for c, v in zip(varying, levels, strict=True))
@@ -200,6 +200,6 @@ def named_draws(
         draws["share_guessing"] = expit(population.unpack(posterior.positions).guessing[..., 0])
     draws["person"] = np.empty((*shape, len(people), len(space)), np.float32)
     for person in range(len(people)):
-        z = posterior.of_person(population, person).w[:, : len(space)]
+        z = posterior.of_person(person)[:, : len(space)]
         draws["person"][:, :, person] = space.x_of_z(z).reshape(*shape, -1)
     return draws, labels
