@@ -60,9 +60,9 @@ def learn(known: Arrays, power: float, seeds: tuple[int, ...]) -> Arrays:
         points = _Points(
             *(np.concatenate(known[name][person], dtype=float)[order] for name in LESSON)
         )
-        parts, precision = _rearranged(
-            *(known[n][person].T for n in SURROGATES), points, power, rng
-        )
+        # Copies, since NumPy's rounding depends on how an array lies, which a cluster changes.
+        curvatures, pulls, heights = (known[name][person].T.copy() for name in SURROGATES)
+        parts, precision = _rearranged(curvatures, pulls, heights, points, power, rng)
         learned.append(_fitted(parts, precision, points, power).surrogates())
     return stacked(learned)
 
@@ -84,7 +84,7 @@ def _rearranged(
     precision = np.linalg.inv(np.cov(w.T, aweights=tempered, ddof=0) + 1e-8 * np.eye(size))
     origins = shares * tempered @ w / (shares @ tempered)[:, None]
     slopes = pulls - (curvatures @ origins[..., None])[..., 0]
-    heights, curvatures = heights + ((pulls + slopes) * origins).sum(axis=1) / 2, curvatures.copy()
+    heights = heights + ((pulls + slopes) * origins).sum(axis=1) / 2
     # What would be lost without a part, if the others could stand in for most of it.
     worth = (-np.log1p(-0.9999 * shares) - 0.8 * shares) @ wanted
     gains, typical = wanted * shortfalls.clip(0, 5), curvatures[1:].mean(axis=0) + precision / size
