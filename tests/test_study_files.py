@@ -197,3 +197,8 @@ def test_a_title_that_the_terminal_cannot_show_is_escaped(tmp_path):
         command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "ascii"}
     )
     assert done.stdout.startswith(rb"Zo\xeb: no faults")
+
+
+@pytest.mark.parametrize("option", [["--model", "kalman"], ["--unit", "0"], ["--restart", "block"]])
+def test_checking_a_study_refuses_the_options_of_a_table(option, tmp_path):
+    assert windvane("check", written(tmp_path, SIMPLE), *option).exit_code == 2

@@ -6,13 +6,12 @@ from typing import Annotated
 import typer
 
 from windvane.cli import console, fitting
+from windvane.cli.reading import PLAIN, Files, Reading, spelt_out
 
 
+@spelt_out
 def ablate(
-    files: Annotated[
-        list[Path],
-        typer.Argument(metavar="FILE...", help="Tables of trials, or folders of them."),
-    ],
+    files: Files,
     task: fitting.Task,
     model: Annotated[
         list[str] | None,
@@ -28,22 +27,11 @@ def ablate(
             "each parameter that can be 0]",
         ),
     ] = None,
-    column: fitting.Column = None,
-    codes: fitting.Codes = None,
-    missing: fitting.Missing = None,
-    where: fitting.Where = None,
-    restart: fitting.Restart = None,
-    outcome_range: fitting.OutcomeRange = None,
-    join: fitting.Join = None,
-    derive: fitting.Derive = None,
-    unit: fitting.Unit = None,
-    world: fitting.World = None,
+    reading: Reading = PLAIN,
     common: fitting.Common = None,
     method: fitting.Method = "map",
     starts: fitting.Starts = 20,
-    holdout: Annotated[
-        float, typer.Option(help="Also refit without this share of the last trials, and score it.")
-    ] = 0.2,
+    holdout: fitting.Holdout = 0.2,
     seed: console.Seed = 0,
     out: console.Out = None,
     threads: console.Threads = None,
@@ -59,14 +47,11 @@ def ablate(
     if len(names := model or ["full"]) > 1:
         raise Error(f"Leave out the parts of one model at a time, as with --model {names[0]}")
     procedure, folder = Procedure(method, starts, holdout, seed), out or Path("results", "ablation")
-    options = fitting.reading_options(
-        column, codes, missing, where, restart, outcome_range, join, derive, unit, world
-    )
-    data = read(files, fitting._task(task, common), **options)
+    data = read(files, fitting.chosen_task(task, common), **reading.arguments())
     print(data, flush=True)
     with console.workers(threads, scheduler) as workers:
         table = ablate_with(data, names[0], without or None, procedure, workers, folder, overwrite)
-        fitting._report(folder, workers)
+        fitting.draw_report(folder, workers)
     console.print_table(table.round(2))
     print(
         "\nWithout a part, the log evidence falls by `evidence`, and the NLL of the last trials"

@@ -3,12 +3,17 @@
 import dataclasses
 import functools
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from windvane.cli import console
+from windvane.cli.reading import PLAIN, Files, Reading, by_name, spelt_out
 from windvane.errors import Error
+
+if TYPE_CHECKING:
+    from windvane._running import Workers
+    from windvane.experiment.tasks import base as experiment
 
 Task = Annotated[
     str,
@@ -32,48 +37,8 @@ Starts = Annotated[int, typer.Option(help="Starting points for each search.")]
 Common = Annotated[
     float | None, typer.Option(help="The two-step task's usual transition. [default: 0.7]")
 ]
-Column = Annotated[
-    list[str] | None,
-    typer.Option(metavar="ROLE=NAME", help="What a column is called, such as choice=response."),
-]
-Codes = Annotated[
-    list[str] | None,
-    typer.Option(metavar="ROLE=A,B", help="A column's codes in order, such as outcome=-1,1."),
-]
-Missing = Annotated[
-    list[str] | None,
-    typer.Option(metavar="CODE", help="Marks a missed response, besides blank; or COLUMN=CODE."),
-]
-Where = Annotated[
-    list[str] | None,
-    typer.Option(metavar="COLUMN=A,B", help="Keep only rows with these values; != drops them."),
-]
-Restart = Annotated[
-    str | None,
-    typer.Option(metavar="block|session|COLUMN|never", help="Where learning starts afresh."),
-]
-OutcomeRange = Annotated[
-    str | None,
-    typer.Option(metavar="LOW,HIGH", help="The worst and the best amount that there could be."),
-]
-Join = Annotated[
-    str | None,
-    typer.Option(
-        metavar="COLUMN", help="Where a trial lies on several rows, what tells them apart."
-    ),
-]
-Derive = Annotated[
-    list[str] | None,
-    typer.Option(metavar="NAME=SUM", help="A new column, such as rt=rt/1000 or scored=trial==5."),
-]
-Unit = Annotated[
-    float | None, typer.Option(help="In the gambling task, what stands for the classic 100.")
-]
-World = Annotated[
-    str | None,
-    typer.Option(
-        metavar="fixed", help="No column depends on the response, so it can be simulated."
-    ),
+Holdout = Annotated[
+    float, typer.Option(help="Also refit without this share of the last trials, and score it.")
 ]
 Times = Annotated[
     str | None,
@@ -81,23 +46,12 @@ Times = Annotated[
 ]
 
 
+@spelt_out
 def fit(
-    files: Annotated[
-        list[Path],
-        typer.Argument(metavar="FILE...", help="Tables of trials, or folders of them."),
-    ],
+    files: Files,
     task: Task,
     model: Models = None,
-    column: Column = None,
-    codes: Codes = None,
-    missing: Missing = None,
-    where: Where = None,
-    restart: Restart = None,
-    outcome_range: OutcomeRange = None,
-    join: Join = None,
-    derive: Derive = None,
-    unit: Unit = None,
-    world: World = None,
+    reading: Reading = PLAIN,
     common: Common = None,
     method: Method = "map",
     covariates: Annotated[
@@ -157,9 +111,7 @@ def fit(
         float, typer.Option(help="The largest negligible effect, in SDs between people.")
     ] = 0.1,
     starts: Starts = 20,
-    holdout: Annotated[
-        float, typer.Option(help="Also refit without this share of the last trials, and score it.")
-    ] = 0.2,
+    holdout: Holdout = 0.2,
     seed: console.Seed = 0,
     out: console.Out = None,
     threads: console.Threads = None,
@@ -177,14 +129,11 @@ def fit(
         Procedure(method, starts, holdout, seed, draws),
         out or Path("results", "fit"),
     )
-    options = reading_options(
-        column, codes, missing, where, restart, outcome_range, join, derive, unit, world
-    )
-    data = read(files, _task(task, common), **options)
+    data = read(files, chosen_task(task, common), **reading.arguments())
     ranges = {
-        n: ends.split(",") for n, ends in _by_role(covariate_range, "--covariate-range").items()
+        n: ends.split(",") for n, ends in by_name(covariate_range, "--covariate-range").items()
     }
-    priors, derived = _numbers(prior, "--prior", "effect=0.5"), _by_role(quantity, "--quantity")
+    priors, derived = _numbers(prior, "--prior", "effect=0.5"), by_name(quantity, "--quantity")
     group = GroupOptions(shared or (), heavy_tails, mixture, priors, test or (), derived, rope)
     about = formula, covariates, covariate_id, ranges
     try:
@@ -196,7 +145,7 @@ def fit(
     say = functools.cache(lambda note: console.remark(f"Warning: {note}"))  # each once
     with console.workers(threads, scheduler) as workers:
         fits = fit_people(analysis, workers, folder, overwrite, say)
-        _report(folder, workers)
+        draw_report(folder, workers)
     for row in fits.table[fits.table["error"] != ""].drop_duplicates("participant").itertuples():
         console.remark(f"Participant {row.participant} was not fitted: {row.error}")
     if fits.effects is not None:
@@ -261,16 +210,16 @@ def recover(
     earlier = Results(like) if like else None
     if earlier and not (earlier.kind == "fit" and earlier.finished):
         raise Error(f"{like} holds no finished fit. Run `windvane fit` first.")
-    fits, world = earlier.table("fits") if earlier else None, _task(task, common, hints)
+    fits, world = earlier.table("fits") if earlier else None, chosen_task(task, common, hints)
     if usual_design and not earlier:
         raise Error("--usual-design replaces the design of --like. Give both, or neither.")
-    world = kept_design(earlier, world) if earlier and not usual_design else world
+    design = kept_design(earlier, world) if earlier and not usual_design else world
     fitted = list(earlier.settings["models"]) if earlier else []
     model = model or [name for name in fitted if not name.endswith("+unlinked")]
     times = times or (earlier.settings.get("times") if earlier else None)
     with console.workers(threads, scheduler) as workers:
         found = recover_with(
-            world,
+            design,
             model or None,
             participants,
             trials,
@@ -283,7 +232,7 @@ def recover(
             studies,
             times,
         )
-        _report(folder, workers)
+        draw_report(folder, workers)
     if found.power is not None:
         from windvane.report.recovery import power_sentences
 
@@ -291,26 +240,8 @@ def recover(
     console.show_results(folder)
 
 
-def reading_options(
-    column: Column, codes: Codes, missing: Missing, where: Where, restart: Restart,
-    outcome_range: OutcomeRange, join: Join, derive: Derive, unit: Unit, world: World,
-) -> dict[str, Any]:  # fmt: skip
-    """The arguments of `windvane.fit.read`."""
-    return {
-        "columns": _by_role(column, "--column"),
-        "codes": {role: given.split(",") for role, given in _by_role(codes, "--codes").items()},
-        "missing": missing or (),
-        "where": _by_role(where, "--where"),
-        "restart": restart,
-        "outcome_range": None if outcome_range is None else outcome_range.split(","),
-        "join": join,
-        "derive": _by_role(derive, "--derive"),
-        "unit": unit,
-        "world": world,
-    }
-
-
-def _task(name: str, common: float | None, hints: bool = False) -> Any:
+def chosen_task(name: str, common: float | None, hints: bool = False) -> "experiment.Task":
+    """The task that `--task` names, in the world that `--common` or `--hints` asks for."""
     from windvane.fit.tasks import task_of
     from windvane.worlds import Reversal, TwoStep
 
@@ -325,25 +256,16 @@ def _task(name: str, common: float | None, hints: bool = False) -> Any:
     return dataclasses.replace(task, world=world, given=True)
 
 
-def _by_role(given: list[str] | None, flag: str) -> dict[str, str]:
-    parts = [item.partition("=") for item in given or ()]
-    if not all(sign for _, sign, _ in parts) or len({role for role, _, _ in parts}) < len(parts):
-        raise Error(
-            f"{flag} takes NAME=VALUE, once for each name, not {' '.join(given or ())}."
-            + " List several values with commas." * (flag in ("--where", "--codes"))
-        )
-    return {role: value for role, _, value in parts}
-
-
 def _numbers(given: list[str] | None, flag: str, example: str) -> dict[str, float]:
-    texts = _by_role(given, flag)
+    texts = by_name(given, flag)
     try:
         return {name: float(text) for name, text in texts.items()}
     except ValueError:
         raise Error(f"{flag} takes a name and a number, such as {example}.") from None
 
 
-def _report(folder: Path, workers: Any) -> None:
+def draw_report(folder: Path, workers: "Workers") -> None:
+    """Write the folder's report, unless it is there."""
     from windvane import report
     from windvane._results import REPORT
 

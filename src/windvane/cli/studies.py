@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from windvane.cli import console, fitting
+from windvane.cli.reading import PLAIN, Reading, spelt_out
 from windvane.errors import Error, match
 
 REPRODUCTIONS = ("wind", "habits", "adaptation", "expertise", "structure")
@@ -66,6 +67,7 @@ def new(
     print(f"Wrote {file}. Edit it, then: windvane {then}")
 
 
+@spelt_out
 def check(
     file: Annotated[
         Path, typer.Argument(metavar="FILE.toml", help="A study, a task file, or a task's name.")
@@ -73,16 +75,7 @@ def check(
     data: Annotated[
         list[Path] | None, typer.Argument(help="For a task file: tables to check it against.")
     ] = None,
-    column: fitting.Column = None,
-    codes: fitting.Codes = None,
-    missing: fitting.Missing = None,
-    where: fitting.Where = None,
-    restart: fitting.Restart = None,
-    outcome_range: fitting.OutcomeRange = None,
-    join: fitting.Join = None,
-    derive: fitting.Derive = None,
-    unit: fitting.Unit = None,
-    world: fitting.World = None,
+    reading: Reading = PLAIN,
     model: fitting.Models = None,
     run_code: console.RunCode = False,
 ) -> None:
@@ -92,17 +85,17 @@ def check(
     from windvane.study.outline import outline
     from windvane.study.reading import read_study
 
-    options = fitting.reading_options(
-        column, codes, missing, where, restart, outcome_range, join, derive, unit, world
-    )
-    if any(options.values()) and not data:
+    options = reading.arguments()
+    if reading != PLAIN and not data:
         raise Error("Those options say how to read a table. Name one after the task.")
     if (named := str(file) in TASKS and not file.is_file()) or is_task_file(file):
         from windvane.fit.outline import task_outline
 
         print(task_outline(str(file) if named else file, data, options, model or None, run_code))
-    elif data:
-        raise Error(f"{file} has no [[steps]], so it is no task file, and takes no data.")
+    elif data or model:
+        raise Error(
+            f"{file} has no [[steps]], so it is no task file, and takes no data or --model."
+        )
     else:
         print(outline(read_study(file, run_code=run_code)))
 
