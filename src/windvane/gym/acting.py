@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 import numpy as np
 
-from windvane._jit import Floats
 from windvane._settings import FINITE, POSITIVE, SEED, count
 from windvane.agent import Agent
 from windvane.errors import Error, shown
-from windvane.gym.hidden import Naming, blank_map
-from windvane.gym.masks import offered
-from windvane.gym.spaces import element_of, number_of, size_of
-from windvane.gym.transitions import Growth, Transitions, label, spare_label
+from windvane.gym.hidden import blank_map
+from windvane.gym.seat import Seat
+from windvane.gym.spaces import size_of
+from windvane.gym.transitions import Transitions
 from windvane.memory import Accumulate
 from windvane.model.model import MAX_JOINT_ACTIONS
 from windvane.planning import Backward
@@ -22,8 +21,6 @@ from windvane.structure import Rebuild
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_NEAR = 1e-6  # a reward this close to a listed one is that one
 
 
 def agent(
@@ -97,56 +94,19 @@ def run(
     seed = None if seed is None else SEED("seed", seed)
     if seed is not None and not agent._seed_given:
         agent.seed = seed
-    space, rows = env.observation_space, []
-    senses = _senses(agent, size_of(space), size_of(env.action_space), seed)
-    values = agent.model.C[1][:-1]
+    seat, rows = Seat(agent, env, seed), []
     try:
         for trial in range(trials):
             observation, info = env.reset(seed=None if trial else seed)
-            offer = offered(env, observation, info)
-            agent.observe([seen := senses.start(label(number_of(space, observation)), offer), None])
             total, moves, terminated, truncated = 0.0, 0, False, False
+            seat.see(observation, 0.0, terminated, truncated, info)
             while not (terminated or truncated or moves == max_moves):
-                action, *_ = agent.act(available=offer)
-                step = env.step(element_of(env.action_space, action))
-                observation, reward, terminated, truncated, info = step
-                offer = None if terminated else offered(env, observation, info)
-                name = "end" if terminated else label(number_of(space, observation))
-                seen, paid = senses.arrive(
-                    seen, action, name, offer, _shares(values, float(reward))
-                )
-                agent.observe([seen, paid])
+                observation, reward, terminated, truncated, info = env.step(seat.act())
+                seat.see(observation, float(reward), terminated, truncated, info)
                 total, moves = total + float(reward), moves + 1
-            agent.end_trial(total > 0)
+            seat.end_trial(total)
             ending = {"reward": total, "moves": moves, "terminated": bool(terminated)}
             rows.append({"trial": trial} | ending | agent.diagnostics)
     finally:
-        senses.finish()
+        seat.leave()
     return pd.DataFrame(rows)
-
-
-def _shares(values: Floats, reward: float) -> dict[int, float]:
-    """The one or two listed rewards that have this one as their mean, with their weights."""
-    if not values[0] - _NEAR <= reward <= values[-1] + _NEAR:
-        raise Error(
-            f"A reward of {reward:g} lies outside the agent's rewards, {values.tolist()}. "
-            "Make one that lists it."
-        )
-    above = int(values.searchsorted(reward - _NEAR))
-    if values[above] <= reward + _NEAR:
-        return {above: 1.0}
-    share = (reward - values[above - 1]) / (values[above] - values[above - 1])
-    return {above - 1: 1 - share, above: share}
-
-
-def _senses(agent: Agent, observations: int, actions: int, seed: int | None) -> Growth | Naming:
-    if not isinstance(agent, Agent):
-        raise Error(f"Expected an agent from windvane.gym.agent, not {shown(agent)}.")
-    model = agent.model
-    names, labels = [axis.name for axis in model.modalities], model.modalities[0].labels
-    if names == ["observation", "reward"] and len(model.actions[0]) == actions:
-        if labels[0] == "end" and spare_label(observations) in labels:
-            return Growth(agent)
-        if len(labels) == observations + 1 or spare_label(observations) in labels:
-            return Naming(agent, seed)
-    raise Error("The agent is not made for these spaces. Use windvane.gym.agent(env, rewards).")

@@ -12,10 +12,7 @@ from windvane._settings import SEED, count
 from windvane.agent import Agent
 from windvane.engine.phases import naming
 from windvane.errors import Error, match, shown
-from windvane.gym.acting import _senses, _shares
-from windvane.gym.masks import offered
-from windvane.gym.spaces import element_of, number_of, size_of
-from windvane.gym.transitions import label
+from windvane.gym.seat import Seat
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,42 +41,6 @@ def agent(env: Zoo, name: object, rewards: Sequence[float], **options: Any) -> A
     """An agent for the player with this `name`. The rest is as in `windvane.gym.agent`."""
     names = {str(each): each for each in _in_turn(env).possible_agents}
     return gym.agent(_Spaces(env, names[match("player", str(name), names)]), rewards, **options)
-
-
-class _Seat:
-    """An agent, which is told at each of its turns what came of its last action."""
-
-    def __init__(self, agent: Agent, spaces: _Spaces, seed: int | None) -> None:
-        self._agent, self._spaces, self._rewards = agent, spaces, agent.model.C[-1][:-1]
-        sizes = size_of(spaces.observation_space), size_of(spaces.action_space)
-        self.senses = _senses(agent, *sizes, seed)
-        self._action: int | None = None
-        self._seen = 0
-
-    def see(self, observation: object, reward: float, ended: bool, info: Mapping[str, Any]) -> None:
-        """`ended` is for an episode that was terminated."""
-        self._offer = None if ended else offered(self._spaces, observation, info)
-        if self._offer is not None and not self._offer.any():  # truncated out of its turn
-            self._offer = None
-        name = "end" if ended else label(number_of(self._spaces.observation_space, observation))
-        if self._action is not None:
-            shares = _shares(self._rewards, reward)
-            self._seen, paid = self.senses.arrive(
-                self._seen, self._action, name, self._offer, shares
-            )
-            self._agent.observe([self._seen, paid])
-        elif not ended:
-            self._seen = self.senses.start(name, self._offer)
-            self._agent.observe([self._seen, None])
-
-    def act(self) -> object:
-        self._action, *_ = self._agent.act(available=self._offer)
-        return element_of(self._spaces.action_space, self._action)
-
-    def end(self, total: float) -> None:
-        if self._agent._in_trial:
-            self._agent.end_trial(total > 0)
-        self._action = None
 
 
 def run(
@@ -120,7 +81,7 @@ def run(
     for name, player in agents.items():
         if isinstance(player, Agent):
             with naming(name, len(agents)):
-                seats[name] = _Seat(player, _Spaces(env, name), seed)
+                seats[name] = Seat(player, _Spaces(env, name), seed)
     try:
         for trial in range(trials):
             env.reset(seed=None if trial else seed)
@@ -131,7 +92,7 @@ def run(
                 tally["reward"] += float(reward)
                 tally["terminated"] = bool(terminated)
                 if seat:
-                    seat.see(observation, float(reward), terminated, info)
+                    seat.see(observation, float(reward), terminated, truncated, info)
                 if terminated or truncated:
                     env.step(None)
                 elif tally["moves"] == max_moves:
@@ -140,9 +101,9 @@ def run(
                     tally["moves"] += 1
                     env.step(seat.act() if seat else agents[name](observation))  # type: ignore[operator]
             for name, seat in seats.items():
-                seat.end(tallies[name]["reward"])
+                seat.end_trial(tallies[name]["reward"])
             rows += [{"trial": trial, "player": name, **tally} for name, tally in tallies.items()]
     finally:
         for seat in seats.values():
-            seat.senses.finish()
+            seat.leave()
     return pd.DataFrame(rows)
