@@ -1,6 +1,5 @@
 """Running many episodes of one or more players in a world."""
 
-import functools
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -11,15 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from windvane._jit import Floats, Floats2
+from windvane._rerun import Rerun, Seated
 from windvane._running import thread_count
 from windvane._settings import REQUIRED, SEED, Settings, count, flag, setting
-from windvane.agent import Agent, restored
+from windvane.agent import Agent
 from windvane.core.builder import afford
-from windvane.engine import notices, step
+from windvane.engine import notices
 from windvane.engine.config import Config
 from windvane.engine.drivers.episodes import Episode, run_episodes
-from windvane.engine.drivers.stepping import NO_SEED, command
-from windvane.engine.drivers.watching import next_action, run_until
 from windvane.engine.forgetting import read_forgotten
 from windvane.engine.guests import Guest, PartnerGuest
 from windvane.engine.phases import INDICES, EpisodeBuilder, PhaseConfig, naming
@@ -114,7 +112,7 @@ class Run:
 
     trials: "pd.DataFrame"
     record: Record | list[Record] | None = None
-    _rerun: "_Rerun | None" = field(default=None, repr=False)
+    _rerun: "Rerun | None" = field(default=None, repr=False)
 
     def agent(self, episode: int | None = None, player: int | None = None) -> Agent:
         """The agent as an episode left it, to inspect, save or carry on with.
@@ -139,7 +137,7 @@ class Run:
         """
         return self._again().explain(episode, player, trial, move)
 
-    def _again(self) -> "_Rerun":
+    def _again(self) -> "Rerun":
         if self._rerun is None:
             raise Error(
                 "A run that was copied or pickled keeps only its tables. Simulate it again."
@@ -231,9 +229,9 @@ class Simulation:
         self.trials = count(1, MAX_TRIALS)("An episode's trials", sum(p.trials for p in world))
         self._configs: dict[Any, Config] = {}
         configured = {phase: self._configured(phase) for phase in dict.fromkeys(self.phases)}
-        self._phase_configs = [configured[phase] for phase in self.phases]
+        self.phase_configs = [configured[phase] for phase in self.phases]
         states = [each._learned() if isinstance(each, Agent) else None for each in self.players]
-        self._builder = EpisodeBuilder(self._phase_configs, states)
+        self._builder = EpisodeBuilder(self.phase_configs, states)
         self.columns = self._builder.columns
 
     @property
@@ -299,12 +297,21 @@ class Simulation:
         return Run(
             self._table(shared["results"], first, episodes),
             records[0] if len(records) == 1 else records or None,
-            _Rerun(self, first, self._checksums(shared["results"], episodes)),
+            Rerun(self, first, self._checksums(shared["results"], episodes)),
         )
 
     def empty_table(self) -> "pd.DataFrame":
         """The table of no episodes, which has the columns and their types."""
         return self._table(self._builder.blank_results(0), 0, 0)
+
+    def loop_of(self, episode: int) -> tuple[Episode, Seated]:
+        """A loop that is ready to run one episode, and each player's runtime in each phase."""
+        return self._builder.episode_loop([], self._shared(episode, 1))
+
+    def run_loop(self, loop: Episode, episode: int) -> float:
+        """Run such a loop to its end, and return the episode's checksum."""
+        _share_out([loop], range(episode, episode + 1), None)
+        return float(self._checksums(loop.results, 1)[0])
 
     def _shared(self, first: int, episodes: int) -> dict[str, Any]:
         """The fields of `Episode` that all threads share."""
@@ -348,74 +355,6 @@ class Simulation:
         for (name, kind), values in zip(self._builder.columns.items(), results, strict=True):
             columns[name] = values.astype(kind, copy=False)
         return pd.DataFrame(columns, copy=False)
-
-
-@dataclass(frozen=True)
-class _Rerun:
-    """Episodes depend only on their numbers, so a run keeps no agents: it makes them again."""
-
-    simulation: Simulation
-    first: int
-    checksums: Floats
-
-    def agent(self, episode: int | None, player: int | None) -> Agent:
-        episode, player = self._checked(episode, player)
-        runtime = self._run(episode)[player][self.simulation._phase_configs[-1]]
-        command(runtime.handle, step.BEGIN, -1, NO_SEED)
-        state = {"seed": np.array([self.simulation.seed]), **runtime.state(passing=True)}
-        agent = restored(runtime.config, state | {"stream": runtime.handle.stream.view("position")})
-        agent._recall = functools.partial(self._explain_last, episode, player)
-        return agent
-
-    def explain(
-        self, episode: int | None, player: int | None, trial: int, move: int
-    ) -> "Explanation":
-        episode, player = self._checked(episode, player)
-        trial = count(0, self.simulation.trials - 1)("trial", trial)
-        self._run(episode)
-        if found := self._stopped_at(episode, player, trial, count(0)("move", move)):
-            return found
-        raise Error(f"In trial {trial} the agent made no move {move}. Moves count from 0.")
-
-    def _explain_last(self, episode: int, player: int) -> "Explanation":
-        records: Any = self.simulation.run(episode, 1, record=["steps"]).record
-        record = records[player] if isinstance(records, list) else records
-        trial, move = [(0, 0), *np.argwhere(record.joint_actions[0] >= 0).tolist()][-1]
-        return self.explain(episode, player, trial, move)
-
-    def _checked(self, episode: int | None, player: int | None) -> tuple[int, int]:
-        episodes = count(self.first, self.first + len(self.checksums) - 1)
-        agents = list(self.simulation.agents)
-        if player is None and len(agents) == 1:
-            player = agents[0]
-        if player is None or count(0)("player", player) not in agents:
-            raise Error(f"player must be one of the agents, {shown(agents)}, not {shown(player)}.")
-        return episodes("episode", self.first if episode is None else episode), player
-
-    def _run(self, episode: int) -> list[dict[PhaseConfig, Any]]:
-        simulation = self.simulation
-        loop, seated = simulation._builder.episode_loop([], simulation._shared(episode, 1))
-        _share_out([loop], range(episode, episode + 1), None)
-        if not np.allclose(
-            simulation._checksums(loop.results, 1), self.checksums[episode - self.first], 1e-12
-        ):
-            raise Error(
-                f"Episode {episode} came out differently when it was run again. Has something "
-                "changed that a world, rule or planner of yours reads? Simulate again."
-            )
-        return seated
-
-    def _stopped_at(self, episode: int, player: int, trial: int, move: int) -> "Explanation | None":
-        from windvane.engine.explanation import read_explanation
-
-        simulation = self.simulation
-        loop, seated = simulation._builder.episode_loop([], simulation._shared(episode, 1))
-        ends = np.cumsum([phase.trials for phase in simulation.phases])
-        runtime: Any = seated[player][simulation._phase_configs[int(np.sum(ends <= trial))]]
-        drive = functools.partial(run_episodes, loop, episode, episode + 1)
-        if not run_until(drive, runtime.handle, loop.view("done"), trial, move):
-            return None
-        return read_explanation(runtime, next_action(runtime.handle))
 
 
 def _share_out(
