@@ -74,3 +74,32 @@ def test_our_compiler_settings_do_not_reach_a_users_numba_function():
     assert codes[0].count(" x double>") == codes[1].count(" x double>") > 0
     with pytest.raises(ZeroDivisionError):
         called(np.ones(0))
+
+
+def paying(measures, pay=2.0, bonus=0.0):
+    measures[0] = pay + bonus
+    return [0]
+
+
+def test_a_worlds_further_arguments_are_parameters():
+    def start(state, bonus=0.0):
+        return [0]
+
+    def paid(**options):
+        world = wv.worlds.Custom(
+            start, paying, actions=[], outcomes=[2], measures=["pay"], **options
+        )
+        return wv.simulate(wv.Agent(MODEL), world, 1).trials.pay[0]
+
+    assert paid() == 2
+    assert paid(parameters={"bonus": 0.5}) == 2.5
+    assert paid(parameters={"pay": 7, "bonus": 1}) == 8
+    with pytest.raises(wv.Error, match="'pya'.*pay"):
+        paid(parameters={"pya": 1})
+    with pytest.raises(wv.Error, match="parameter pay must be"):
+        paid(parameters={"pay": "much"})
+
+
+def test_two_defaults_for_one_parameter_of_a_world_are_refused():
+    with pytest.raises(wv.Error, match="pay two defaults, 3 and 2"):
+        wv.worlds.Custom(lambda pay=3: [0], paying, actions=[], outcomes=[2], measures=["pay"])

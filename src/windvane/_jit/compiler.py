@@ -1,9 +1,9 @@
 """The two kinds of function that are compiled on their own, on first use, and kept on disk.
 
 * `@entry`: a function that Python calls. It releases the GIL.
-* `@part`: a swappable piece, `f(own, shared)`, whose arguments are structs. `f.bind(own)` makes a
-  `Part`, which compiled code runs with `call(part, shared)`. The caller holds only an address, so
-  it loads from the disk cache whichever parts are in use.
+* `@part`: a swappable piece, `f(struct, shared)`, whose arguments are structs. `f.bind(struct)`
+  makes a `Part`, which compiled code runs with `call(part, shared)`. The caller holds only an
+  address, so it loads from the disk cache whichever parts are in use.
 
 Both take their signatures from their annotations. They allocate nothing: scratch arrays are struct
 fields. Numba is imported only if something has to be compiled.
@@ -68,15 +68,15 @@ def call(bound: Part, shared: Any) -> None:
 class PartFunction(Unit):
     """What `@part` makes of a function."""
 
-    twin: Unit | None = None  # the same in lockstep
+    lane_copy: Unit | None = None  # the same in lockstep
 
     def bind(self, struct: Struct, *, at_once: bool = False) -> Part:
-        """The part that runs this function with `own` as its first argument.
+        """The part that runs this function with `struct` as its first argument.
 
         Those of ours that are still to be compiled wait for the next entry, to be done together.
         """
         bound = Part.of(0, struct)
-        bound.__dict__["_lane_copy"] = self.twin
+        bound.__dict__["_lane_copy"] = self.lane_copy
         if not _rehearsing.get():
             if not self.load():
                 with lock:
@@ -99,7 +99,7 @@ def long_part(function: Callable[[Any, Any], None]) -> PartFunction:
 
 def in_lockstep(made: PartFunction) -> PartFunction:
     """Let a part run in `lockstep` too. It must have no lanes of its own."""
-    made.twin = Unit(made.function, lockstep=True)
+    made.lane_copy = Unit(made.function, lockstep=True)
     return made
 
 
@@ -128,7 +128,8 @@ def runner(unit: Unit) -> Callable[..., Any]:
             raise interpreted.failure from None
         except IndexError as failure:  # only users' functions have their indices checked
             raise Error(
-                "A rule, world or rival of yours used an index that is out of bounds."
+                "A rule, world or rival of yours used an index that is out of bounds. If that was "
+                "in its state, make the state larger, as with a world's state=[0, 0]."
             ) from failure
 
     return run

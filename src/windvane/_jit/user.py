@@ -7,7 +7,7 @@ import inspect
 import re
 import warnings
 import weakref
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, TypeVar
 
 from windvane._jit.compiler import (
@@ -23,7 +23,8 @@ from windvane._jit.compiler import (
 )
 from windvane._jit.frozen import Frozen
 from windvane._jit.struct import Struct
-from windvane.errors import Error, ModelWarning, shown, unknown
+from windvane._settings import FINITE
+from windvane.errors import Error, ModelWarning, match, shown, unknown
 
 F = TypeVar("F", bound=Callable[..., Any])
 METHODS: dict[tuple[type, str], Callable[..., Any]] = {}  # by struct and name
@@ -54,6 +55,26 @@ def arguments_of(function: Any, offered: Collection[str]) -> tuple[list[str], di
         if default is inspect.Parameter.empty:
             raise unknown(f"argument of {function.__name__}:", name, offered)
     return list(parameters), others
+
+
+def parameters_of(
+    functions: Iterable[Callable[..., object]],
+    offered: Collection[str],
+    given: Mapping[str, float] | None,
+) -> dict[str, float]:
+    """The values of the arguments that are not among `offered`: as `given`, or their defaults."""
+    if not isinstance(given, Mapping | None):
+        raise Error(f"parameters must be a dictionary of numbers by name, not {shown(given)}.")
+    defaults = [pair for each in functions for pair in arguments_of(each, offered)[1].items()]
+    values = {name: FINITE(f"The parameter {name}", value) for name, value in defaults}
+    chosen = {match("parameter", name, values): value for name, value in (given or {}).items()}
+    for name, default in defaults:
+        if name not in chosen and default != values[name]:
+            raise Error(
+                f"The functions give {name} two defaults, {default} and {values[name]:g}. "
+                "Make them the same."
+            )
+    return values | {name: FINITE(f"The parameter {name}", value) for name, value in chosen.items()}
 
 
 def compiled_method(struct: type[Struct], name: str) -> Callable[[F], F]:

@@ -1,7 +1,7 @@
 """A user's own world, written as plain functions."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from windvane._jit import Bytes, Floats, Floats2, Ints, Ints2, Part, Struct, call, part
-from windvane._jit.user import UserFunction, arguments_of
+from windvane._jit.user import UserFunction, arguments_of, parameters_of
 from windvane._maths import copy
 from windvane._settings import REQUIRED, count, setting
-from windvane.errors import Error, shown, unknown
+from windvane.errors import Error, shown
 from windvane.model.entries import numeric
 from windvane.model.model import MAX_MOVES
 from windvane.worlds.base import MAX_PLAYERS, Interface, Port, World
@@ -60,7 +60,8 @@ class Custom(World):
     `trial`, from 0; `move`, from 1; `rng`, whose `random()` is uniform in [0, 1); and `measures`,
     an array to write into, zero at the start of each trial. To hold actions back from the next
     move, take `available`, which has a 1 for each joint action, and write 0 there. To end a
-    trial early, take `ended` and set `ended[0] = 1`.
+    trial early, take `ended` and set `ended[0] = 1`. Any other argument is a parameter, and needs
+    a number as its default.
 
     With several `players`, the functions return such a list for each player, in which -1 is an
     outcome that is not shown. `actions`, `measures` and `available` then have a row for each. To
@@ -76,6 +77,7 @@ class Custom(World):
         state: The state at the start of an episode.
         measures: Their names. A trial succeeds if one called "success" is above 0.
         players: How many share the world.
+        parameters: Values in place of the functions' defaults. Other values compile nothing anew.
     """
 
     start: Callable[..., Sequence[int] | Sequence[Sequence[int]]]
@@ -87,15 +89,15 @@ class Custom(World):
     state: Sequence[float] = (0.0,)
     measures: Sequence[str] = ()
     players: int = setting(1, count(1, MAX_PLAYERS), kw_only=True)
+    parameters: Mapping[str, float] | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         numeric(self.state, "A world's state")
         if isinstance(self.measures, str):
             raise Error(f"measures must be a list of names, such as [{self.measures!r}].")
-        for function in self.start, self.step:
-            for name in arguments_of(function, self._offered)[1]:
-                raise unknown(f"argument of {function.__name__}:", name, self._offered)
+        values = parameters_of([self.start, self.step], self._offered, self.parameters)
+        self.__dict__["parameters"] = values
         for name in "actions", "outcomes":
             if (given := len(self._by_player(name))) != self.players:
                 raise Error(f"{name} has lists for {given} players, but players is {self.players}.")
@@ -143,7 +145,10 @@ class Custom(World):
     def _parts(self, ports: list[Port]) -> tuple[Part, Part]:
         """The ports' arrays become rows of those that the functions are given."""
         first_state = numeric(self.state, "A world's state").ravel()
+        values = self.parameters or {}
+        offered = self._offered | {n: f"struct.parameters[{i}]" for i, n in enumerate(values)}
         world = _Custom(
+            parameters=np.array(list(values.values()), np.float64),
             first_state=first_state,
             state=first_state.copy(),
             ended=np.zeros(1, np.int64),
@@ -158,7 +163,7 @@ class Custom(World):
         world.offers = _as_rows(ports, "offer").reshape(-1)
 
         def bound(function: Callable[..., Any]) -> Part:
-            sources = {n: self._offered[n] for n in arguments_of(function, self._offered)[0]}
+            sources = {n: offered[n] for n in arguments_of(function, self._offered)[0]}
             show = _show if self.players == 1 else _show_each
             return UserFunction(function, sources, show, (_Custom, Port)).bind(world, ports[0])
 
@@ -179,6 +184,7 @@ class _Custom(Struct):
     start: Part
     first_state: Floats
     state: Floats
+    parameters: Floats
     ended: Ints
     ports: list[Port]
     sizes: Ints2  # [player, modality]
