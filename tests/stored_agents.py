@@ -183,8 +183,8 @@ def carry_on(agent, pause, soft=False):
 
 def _write(folder, names):
     agents = {
-        name: (_agent(own, planner, memory, inference=scheme, seed=pause), pause, False)
-        for name, (own, planner, scheme, memory, pause) in cases().items()
+        name: (_agent(its_model, planner, memory, inference=scheme, seed=pause), pause, False)
+        for name, (its_model, planner, scheme, memory, pause) in cases().items()
     }
     later = cases_since_2() | cases_since_3()
     agents |= {name: (make(), pause, True) for name, (make, pause) in later.items()}

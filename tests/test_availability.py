@@ -78,11 +78,11 @@ def test_recursive_planners_match_the_recursion_over_allowed_actions(seed, plann
         value = gains.max(axis=0)
     agent = wv.Agent(model, planner, information_gain=0, action_precision=1, lapse=0.2)
     agent.observe(divmod(seed, 3))
-    plan, own = agent.plan(), allowed[:, seed]
+    plan, here = agent.plan(), allowed[:, seed]
     assert_allclose(plan.expected_free_energy, -gains[:, seed], atol=1e-10)
-    assert_allclose(plan.utility[own], gains[own, seed], atol=1e-10)
+    assert_allclose(plan.utility[here], gains[here, seed], atol=1e-10)
     assert_allclose(
-        plan.action_probabilities, 0.8 * softmax(gains[:, seed]) + 0.2 * own / own.sum()
+        plan.action_probabilities, 0.8 * softmax(gains[:, seed]) + 0.2 * here / here.sum()
     )
 
 

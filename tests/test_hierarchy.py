@@ -55,7 +55,7 @@ def first_given_upper(upper, lower, links):
 
 def marginals(model, belief):
     states = joint(model)[0]
-    return np.hstack([np.bincount(own, belief) for own in states.T]) / belief.sum()
+    return np.hstack([np.bincount(of_factor, belief) for of_factor in states.T]) / belief.sum()
 
 
 @pytest.mark.parametrize("sources", [(0,), (0, 0), (0, 1), (1, 0, 1)])

@@ -18,7 +18,7 @@ def enumerate_paths(small, weights, actions, log):
 
     def likelihood(step):
         columns = [[c / c.sum() for c in small.a_columns(state)] for state in small.states]
-        terms = [zip(own, step, strict=True) for own in columns]
+        terms = [zip(column, step, strict=True) for column in columns]
         return np.array([np.prod([np.prod(c**w) if log else c @ w for c, w in t]) for t in terms])
 
     joint = small.first * likelihood(weights[0])

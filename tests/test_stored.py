@@ -42,12 +42,12 @@ def test_a_saved_agent_carries_on_as_it_did_when_it_was_saved(path):
 def test_every_planner_scheme_and_rule_carries_on_from_any_point_of_a_trial(path, tmp_path):
     newer = (stored_agents.cases_since_2() | stored_agents.cases_since_3()).get(path.stem)
     *_, memory, pause = ({}, newer[1]) if newer else stored_agents.cases()[path.stem]
-    own = {tables: rule for tables, rule in memory.items() if rule is stored_agents.running_mean}
-    own |= {"D": stored_agents.running_mean} if path.stem == "habits-and-reference" else {}
+    custom = {tables: rule for tables, rule in memory.items() if rule is stored_agents.running_mean}
+    custom |= {"D": stored_agents.running_mean} if path.stem == "habits-and-reference" else {}
     expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
-    wv.Agent.load(path, memory=own).save(tmp_path / "again.npz")
+    wv.Agent.load(path, memory=custom).save(tmp_path / "again.npz")
     for each in path, tmp_path / "again.npz":
-        shown = stored_agents.carry_on(wv.Agent.load(each, memory=own), pause, bool(newer))
+        shown = stored_agents.carry_on(wv.Agent.load(each, memory=custom), pause, bool(newer))
         assert shown == pytest.approx(expected, abs=1e-9, nan_ok=True)
 
 

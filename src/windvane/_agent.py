@@ -7,10 +7,10 @@ import os
 import secrets
 from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from windvane._jit.compiler import rehearsal
 from windvane._settings import SEED, flag
@@ -20,12 +20,17 @@ from windvane.engine.build import Runtime
 from windvane.engine.config import Config
 from windvane.engine.drivers.stepping import NO_SEED, command
 from windvane.engine.journal import Journal
+from windvane.engine.levels.config import LevelsConfig
 from windvane.engine.plan import Plan, read_plan
 from windvane.errors import Error, FrozenError, shown
 from windvane.habits import Habit, Practice
 from windvane.inference.base import Inference
 from windvane.memory import Reference
+from windvane.memory.base import Rule
 from windvane.model import Model
+from windvane.model.counts import Counts
+from windvane.model.forms import Array, ByKey, Distribution, Key, Offer, Preferences
+from windvane.model.soft import Soft
 from windvane.planning.base import Planner
 
 if TYPE_CHECKING:
@@ -34,10 +39,15 @@ if TYPE_CHECKING:
     from windvane.engine.explanation import Explanation
     from windvane.engine.labelled import Labelled
 
-Action = Sequence[int | str] | dict[str, Any]
+Action = Sequence[Key] | dict[str, Key]
 _NUMBERS = ("precision", "habit_weight", "action_precision", "information_gain", "novelty", "lapse")
 _TABLES = ("A", "B", "C", "D", "E", "beliefs")
 _FIXED = ("model", "planner", "memory", "inference", "habits", "reference", "practice", "carry")
+Outcome = Key | Soft | ArrayLike | None  # an array is read as the inference scheme has it
+NewTable = Array | Counts | Distribution | Preferences | None
+NewTables = Sequence[NewTable] | ByKey[NewTable]
+RuleLike = Rule | Callable[..., ArrayLike | None]
+Rules = Mapping[str, RuleLike | Sequence[RuleLike]]
 
 
 class Agent:
@@ -72,8 +82,8 @@ class Agent:
     def __init__(
         self,
         model: Model,
-        planner: Planner | Callable[..., Any] | None = None,
-        memory: Mapping[Any, Any] | None = None,
+        planner: Planner | Callable[..., ArrayLike] | None = None,
+        memory: Rules | None = None,
         *,
         inference: Inference | None = None,
         precision: float | Sequence[float] = 1.0,
@@ -166,7 +176,7 @@ class Agent:
         """What the memory rules, the scheme and the planner report at present, by name."""
         return {name: float(view[0]) for name, view in self._runtime.diagnostics.items()}
 
-    def observe(self, outcomes: Sequence[Any] | dict[str, Any]) -> None:
+    def observe(self, outcomes: Sequence[Outcome] | ByKey[Outcome]) -> None:
         """Take in one outcome per modality: an index, a label, a `Soft`, or None if not seen.
 
         They come in order, or as `{modality: outcome}`.
@@ -181,7 +191,7 @@ class Agent:
         self._run(step.OBSERVE)
         self._decided = False
 
-    def plan(self, available: Any = None) -> Plan:
+    def plan(self, available: Offer | None = None) -> Plan:
         """Weigh the policies. Calling it changes nothing about what the agent then does.
 
         Args:
@@ -190,7 +200,7 @@ class Agent:
         self._decide(available, explain=True)
         return read_plan(self._runtime)
 
-    def act(self, action: Action | None = None, available: Any = None) -> list[int]:
+    def act(self, action: Action | None = None, available: Offer | None = None) -> list[int]:
         """Draw an action, or take the one given, and return it as one index per factor.
 
         Args:
@@ -224,7 +234,7 @@ class Agent:
                 "This agent has made no decision yet. Call observe and act first. For a step of a "
                 "simulation, which leaves the agent as it was, call run.explain(trial)."
             )
-        runtime = restored(journal.config, journal.state)._live
+        runtime = restored(cast(Config, journal.config), journal.state)._live
         journal.repeat(runtime.handle)
         return read_explanation(runtime, journal.action)
 
@@ -257,14 +267,14 @@ class Agent:
 
     def set(
         self,
-        parameters: Mapping[str, Any] | None = None,
+        parameters: Mapping[str, float] | None = None,
         *,
-        A: Any = None,
-        B: Any = None,
-        C: Any = None,
-        D: Any = None,
-        E: Any = None,
-        beliefs: Any = None,
+        A: NewTables | None = None,
+        B: NewTables | None = None,
+        C: NewTables | None = None,
+        D: NewTables | None = None,
+        E: Array | Counts | None = None,
+        beliefs: NewTables | None = None,
     ) -> None:
         """Change the agent between any two steps. It compiles nothing.
 
@@ -296,8 +306,8 @@ class Agent:
         cls,
         path: str | os.PathLike[str],
         *,
-        memory: Mapping[Any, Any] | None = None,
-        planner: Callable[..., Any] | None = None,
+        memory: Rules | None = None,
+        planner: Callable[..., ArrayLike] | None = None,
     ) -> "Agent":
         """An agent that carries on exactly as the saved one would have.
 
@@ -514,7 +524,7 @@ class Agent:
 KINDS: dict[type, type[Agent]] = {Config: Agent}  # by the type of their config
 
 
-def restored(config: Any, state: State) -> Agent:
+def restored(config: Config | LevelsConfig, state: State) -> Agent:
     """The agent, or the hierarchy, that has a config and a state."""
     return _restored_as(KINDS[type(config)], config, state)
 

@@ -19,7 +19,7 @@ PARTIAL = ".partial"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def as_path(path: Any) -> Path:
+def as_path(path: object) -> Path:
     """A path, from anything that can name a file."""
     if not isinstance(path, str | os.PathLike):
         raise Error(f"Expected the name of a file or folder, not {shown(path)}.")

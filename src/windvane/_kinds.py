@@ -19,7 +19,7 @@ def kinds(base: type[S], *others: ModuleType) -> dict[str, type[S]]:
     return {c.kind: c for c in exported if isinstance(c, type) and issubclass(c, base) and c.kind}
 
 
-def split_kind(data: Any, what: str) -> tuple[Any, dict[str, Any]]:
+def split_kind(data: object, what: str) -> tuple[Any, dict[str, Any]]:
     """The kind and the options in `{"kind": ..., option: ...}`, or in a kind's bare name."""
     if isinstance(data, str):
         return data, {}
@@ -29,7 +29,7 @@ def split_kind(data: Any, what: str) -> tuple[Any, dict[str, Any]]:
     return next((value for key, value in data.items() if key not in options), None), options
 
 
-def class_of(base: type[S], kind: Any, what: str) -> type[S]:
+def class_of(base: type[S], kind: object, what: str) -> type[S]:
     """The class that a kind names."""
     family = kinds(base)
     tool, dash, _ = str(kind).strip().lower().partition("-")
@@ -40,18 +40,18 @@ def class_of(base: type[S], kind: Any, what: str) -> type[S]:
     return family[match(what, kind, family)]
 
 
-def from_data(base: type[S], data: Any, what: str) -> S:
+def from_data(base: type[S], data: object, what: str) -> S:
     """The object that data describes. An option that is named after a kind is built too."""
     kind, options = split_kind(data, what)
     for key, value in options.items():
         if key.lower() in kinds(base) and isinstance(value, str | Mapping):
-            own_kind, its_options = split_kind(value, key)
-            options[key] = from_data(base, {"kind": own_kind or key, **its_options}, what)
+            its_kind, its_options = split_kind(value, key)
+            options[key] = from_data(base, {"kind": its_kind or key, **its_options}, what)
     built = class_of(base, kind, what)
     return call_with_options(built, options, f"{built.kind} {what}")
 
 
-def to_data(settings: Settings) -> dict[str, Any]:
+def to_data(settings: Settings) -> dict[str, object]:
     """The inverse of `from_data`."""
     options = settings._options().items()
     return {"kind": settings.kind} | {

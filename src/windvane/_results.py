@@ -139,7 +139,7 @@ def locked(folder: Path) -> Iterator[None]:
 def claim(
     out: PathLike,
     kind: str,
-    settings: Mapping[str, Any],
+    settings: Mapping[str, object],
     *,
     overwrite: bool = False,
     files: Sequence[str] = (),

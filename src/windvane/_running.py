@@ -11,10 +11,13 @@ import queue
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from windvane._settings import count
 from windvane.errors import Error
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 J = TypeVar("J")
 R = TypeVar("R")
@@ -43,7 +46,7 @@ class Workers:
     """
 
     threads: int | None = None
-    client: Any = None
+    client: "Client | None" = None
     progress: Progress | None = None
 
     def __post_init__(self) -> None:
@@ -120,7 +123,7 @@ class Workers:
     def _check_workers(self) -> None:
         """Before any job is sent, since one that a worker cannot unpickle fails obscurely."""
         ours = _release()
-        for address, theirs in self.client.run(_release, on_error="return").items():
+        for address, theirs in self.client.run(_release, on_error="return").items():  # type: ignore[union-attr]
             if theirs != ours:
                 raise _other_release(f"The worker at {address}", theirs, ours)
 
@@ -167,7 +170,7 @@ def _on_worker(release: str, function: Callable[[J], R], job: J) -> R:
 
 
 @contextlib.contextmanager
-def connected(scheduler: str | None) -> Iterator[Any]:
+def connected(scheduler: str | None) -> Iterator["Client | None"]:
     """A client of the Dask scheduler at an address, or None if there is no address."""
     if scheduler is None:
         yield None

@@ -110,7 +110,7 @@ class Settings:
         }
 
 
-def call_with_options(function: Callable[..., T], options: Mapping[str, Any], what: str) -> T:
+def call_with_options(function: Callable[..., T], options: Mapping[str, object], what: str) -> T:
     """Call `function` with options read from a file, naming any that is misspelt or missing."""
     declared = inspect.signature(function).parameters.values()
     parameters = {p.name: p for p in declared if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, ParamSpec
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 P = ParamSpec("P")
@@ -57,7 +58,7 @@ def line(number: int) -> dict[str, Any]:
     return {"color": COLOURS[place], "linestyle": _DASHES[lap % len(_DASHES)]}
 
 
-def legend(figure: "Figure", axes: Iterable[Any]) -> None:
+def legend(figure: "Figure", axes: Iterable["Axes"]) -> None:
     """One legend under the figure, for everything labelled in any of the axes."""
     found: dict[str, Any] = {}
     for each in axes:

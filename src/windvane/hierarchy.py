@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from windvane._agent import KINDS, Agent
 from windvane.core.builder import State
@@ -15,6 +16,9 @@ from windvane.engine.levels.config import SIDES, Join, LevelsConfig
 from windvane.engine.levels.runtime import LevelsRuntime, under
 from windvane.engine.plan import Plan
 from windvane.errors import Error, FrozenError, shown
+from windvane.model.forms import ByKey, Key, Offer
+
+Table = ArrayLike | ByKey[Key | ByKey[float]]  # see `Hierarchy`
 
 
 class Hierarchy(Agent):
@@ -60,17 +64,17 @@ class Hierarchy(Agent):
         self,
         upper: Agent,
         lower: Agent,
-        links: Mapping[Any, Any] | None = None,
+        links: ByKey[Key | tuple[Key, Table]] | None = None,
         *,
-        preferences: Mapping[Any, Any] | None = None,
-        habits: Any = None,
-        reports: Mapping[Any, Any] | None = None,
-        until: Mapping[Any, Any] | None = None,
+        preferences: ByKey[tuple[Key, Table]] | None = None,
+        habits: tuple[Key, Table] | None = None,
+        reports: ByKey[Key | tuple[Key, ByKey[Key]]] | None = None,
+        until: ByKey[Key | Sequence[Key]] | None = None,
         entropy_below: float | None = None,
         moves: int | None = None,
-        success: Mapping[Any, Any] | None = None,
-        continuing: Sequence[Any] = (),
-        opening: Sequence[Any] = (),
+        success: ByKey[Key | Sequence[Key]] | None = None,
+        continuing: Sequence[Key] = (),
+        opening: Sequence[Key] = (),
         pause: bool | None = None,
         seed: int | None = None,
     ) -> None:
@@ -104,16 +108,16 @@ class Hierarchy(Agent):
         self._runtime.restore(state)
 
     @property
-    def upper(self) -> Any:
+    def upper(self) -> Agent:
         """The upper level as it is now, to read, `set` or join again. Only the whole is stepped."""
         return self._named("upper")
 
     @property
-    def lower(self) -> Any:
+    def lower(self) -> Agent:
         """Likewise. If it is a hierarchy, it has an `upper` and a `lower` in turn."""
         return self._named("lower")
 
-    def plan(self, available: Any = None) -> Plan:
+    def plan(self, available: Offer | None = None) -> Plan:
         """The lowest level's plan. If that needs a new trial, the levels above move first."""
         self._decide(available, explain=True)
         if self._runtime.compiled.idle:

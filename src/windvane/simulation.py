@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from windvane.core.builder import afford
 from windvane.engine import notices
 from windvane.engine.config import Config
 from windvane.engine.drivers.episodes import Episode, run_episodes
-from windvane.engine.forgetting import read_forgotten
+from windvane.engine.forgetting import Forgotten, read_forgotten
 from windvane.engine.guests import Guest, PartnerGuest
 from windvane.engine.phases import INDICES, EpisodeBuilder, PhaseConfig, naming
 from windvane.engine.record import Record, parts_to_record
@@ -66,7 +66,9 @@ class Phase(Settings):
     sleep: bool = setting(False, flag, kw_only=True)
     model: Model | Sequence[Model | None] | None = None
     parameters: Mapping[str, float] | None = None
-    forget: Any = setting(None, read_forgotten, kw_only=True)
+    forget: str | Sequence[str] | Mapping[str, bool | Sequence[int] | None] | None = setting(
+        None, read_forgotten, kw_only=True
+    )
     restart: bool = setting(False, flag, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -209,8 +211,16 @@ def notices_of(trials: "pd.DataFrame") -> list[str]:
 class Simulation:
     """The arguments of `simulate`, checked without compiling, and ready to run any episodes."""
 
-    def __init__(self, agent: Any, world: Any, trials: int | None, seed: int) -> None:
-        self.players: list[Player] = list(agent) if isinstance(agent, list | tuple) else [agent]
+    def __init__(
+        self,
+        agent: Player | Sequence[Player],
+        world: SharedWorld | Sequence[Phase],
+        trials: int | None,
+        seed: int,
+    ) -> None:
+        self.players: list[Player] = (
+            list(agent) if isinstance(agent, Sequence) and not isinstance(agent, str) else [agent]
+        )
         for player in self.players:
             if not isinstance(player, Player):
                 rival = hasattr(player, "likelihood")
@@ -221,12 +231,16 @@ class Simulation:
         self._has_phases = isinstance(world, list | tuple)
         if self._has_phases != (trials is None):
             raise Error("Give either a world and its number of trials, or a list of phases.")
-        if not self._has_phases:
-            world = [Phase(world, count(1, MAX_TRIALS)("trials", trials))]
-        if not world or not all(isinstance(phase, Phase) for phase in world):
+        self.phases: list[Phase] = (
+            list(cast(Sequence[Phase], world))
+            if self._has_phases
+            else [Phase(cast(SharedWorld, world), count(1, MAX_TRIALS)("trials", trials))]
+        )
+        if not self.phases or not all(isinstance(phase, Phase) for phase in self.phases):
             raise Error(f"Expected a list of windvane.Phase, not {shown(world)}.")
-        self.phases: list[Phase] = list(world)
-        self.trials = count(1, MAX_TRIALS)("An episode's trials", sum(p.trials for p in world))
+        self.trials = count(1, MAX_TRIALS)(
+            "An episode's trials", sum(p.trials for p in self.phases)
+        )
         self._configs: dict[Any, Config] = {}
         configured = {phase: self._configured(phase) for phase in dict.fromkeys(self.phases)}
         self.phase_configs = [configured[phase] for phase in self.phases]
@@ -263,7 +277,7 @@ class Simulation:
                         self._configs[key] = player._config.in_phase(model, changes)
                 players.append(self._configs[key])
         return PhaseConfig(
-            players, phase.world, phase.trials, phase.learn, phase.sleep, phase.forget or {},
+            players, phase.world, phase.trials, phase.learn, phase.sleep, cast(Forgotten, phase.forget or {}),
             phase.restart,
         )  # fmt: skip
 
@@ -276,7 +290,7 @@ class Simulation:
         episodes: int,
         *,
         threads: int | None = None,
-        record: Any = False,
+        record: bool | Sequence[str] = False,
         progress: Callable[[int], None] | None = None,
     ) -> Run:
         """Run some episodes. `progress` hears now and then how many more trials are done."""

@@ -45,7 +45,7 @@ def _call_back(callback: _Callback, shared: _Callback) -> None:
         raise InterpretedCodeError
 
 
-def arguments_of(function: Any, offered: Collection[str]) -> tuple[list[str], dict[str, Any]]:
+def arguments_of(function: object, offered: Collection[str]) -> tuple[list[str], dict[str, object]]:
     """A function's argument names, and the defaults of those that are not among `offered`."""
     if not inspect.isfunction(function):
         raise Error(f"Expected a plain Python function, not {type(function).__name__}.")
@@ -209,7 +209,7 @@ def _adapter(function: Callable[..., Any], arguments: str, finish: Any, structs:
     return scope["adapter"]
 
 
-def check_names(function: Any) -> None:
+def check_names(function: Callable[..., object]) -> None:
     """Refuse a function that reads a name which nothing defines, before any work starts."""
     known = [*function.__code__.co_varnames, *function.__globals__]
     steps = list(dis.get_instructions(function))

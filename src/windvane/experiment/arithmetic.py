@@ -43,7 +43,7 @@ class Arithmetic:
     """
 
     def __init__(
-        self, text: Any, previous: Callable[[Any], Any] | None = None, blanks: bool = False
+        self, text: object, previous: Callable[[Any], Any] | None = None, blanks: bool = False
     ) -> None:
         self._previous, self._blanks = previous, blanks
         self.text, self.names, self.words = str(text), set[str](), set[str]()

@@ -3,11 +3,12 @@
 import itertools
 import math
 import numbers
-from collections.abc import Mapping, Set
+from collections.abc import Hashable, Iterable, Mapping, Set
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from windvane._jit import Floats, Ints2
 from windvane.core.outcomes import SOFT, SOFT_LOG
@@ -15,6 +16,9 @@ from windvane.errors import Error, shown
 from windvane.experiment.trials import NONE, Trials
 from windvane.model import Axis, Model, Soft
 from windvane.model.availability import read_offer
+from windvane.model.forms import Key, Offer
+
+Cell = Key | float | Soft | None  # NaN is missing
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,13 +39,13 @@ class Choices:
         forced: `[trial]` or `[trial, move]` of flags, for choices that teach but are not scored.
     """
 
-    outcomes: Any
-    actions: Any
-    success: Any = None
-    missing: Any = None
-    blocks: Any = None
-    available: Any = None
-    forced: Any = None
+    outcomes: Iterable[Iterable[Cell | Iterable[Cell]]]
+    actions: Iterable[Cell | Iterable[Cell | Iterable[Cell]]]
+    success: ArrayLike | None = None
+    missing: Key | float | None = None
+    blocks: Iterable[Hashable] | None = None
+    available: Iterable[Offer | Iterable[Offer | None] | None] | None = None
+    forced: ArrayLike | None = None
 
     def _indexed(self, model: Model) -> Trials:
         """The trials in a model's terms, or an `Error` that says where they do not fit it."""

@@ -31,7 +31,7 @@ class QuestionError(Error):
 
 
 @functools.lru_cache(maxsize=4096)
-def folded(name: Any) -> str:
+def folded(name: object) -> str:
     """A column's name without its case, spaces or punctuation."""
     return normalize("NFC", str(name)).casefold().translate(_NO_SPACES)
 
@@ -46,15 +46,16 @@ def _code(text: str) -> Code:
     return {"false": 0.0, "true": 1.0}.get(text, text)
 
 
-def code_of(cell: Any) -> Code:
+def code_of(cell: object) -> Code:
     """A cell as a number if it is one, however it is written, and otherwise as lower-case text."""
     return _code("" if cell is None else str(cell))
 
 
-def codes_of(given: Any) -> tuple[Code, ...]:
+def codes_of(given: object) -> tuple[Code, ...]:
     """One code or several."""
-    several = np.iterable(given) and not isinstance(given, str)
-    return tuple(map(code_of, given if several else [given]))
+    return tuple(
+        map(code_of, given if np.iterable(given) and not isinstance(given, str) else [given])
+    )
 
 
 def in_order(codes: Iterable[Code]) -> list[Code]:

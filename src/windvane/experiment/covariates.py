@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from windvane._files import as_path
+from windvane._files import PathLike, as_path
 from windvane.errors import Error, match, shown
 from windvane.experiment.coding import (
     BLANKS,
@@ -48,11 +48,11 @@ class Covariates:
         ranges: By column, the lowest and highest value that is real.
     """
 
-    source: Any
+    source: PathLike | pd.DataFrame | None
     people: Mapping[str, Trials]
     unfit: Collection[str] = ()
     key: str | None = None
-    ranges: Mapping[str, Any] | None = None
+    ranges: Mapping[str, Sequence[float | str]] | None = None
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -222,8 +222,8 @@ class Covariates:
                     "Keep one row each. What changes within a person belongs in a column of the "
                     "trials."
                 )
-            twin = as_cells(trials.columns[title]) if (title := trials.find(column)) else ()
-            if set(map(code_of, set(twin))) - _NOTHING - {code_of(held[first])}:
+            in_trials = as_cells(trials.columns[title]) if (title := trials.find(column)) else ()
+            if set(map(code_of, set(in_trials))) - _NOTHING - {code_of(held[first])}:
                 raise Error(
                     f"{where(name)} differs from that column of the trials. Rename one of them."
                 )

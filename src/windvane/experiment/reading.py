@@ -1,12 +1,13 @@
 """The one reader: from files and what it is told, to each person's trials."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from windvane._files import PathLike
 from windvane.errors import Error
 from windvane.experiment import plausibility
 from windvane.experiment.assembling import assemble
@@ -21,6 +22,7 @@ from windvane.experiment.trials import NONE, Trials
 from windvane.worlds.base import World
 
 _MOST_QUESTIONS = 8
+Source: TypeAlias = PathLike | pd.DataFrame | Sequence[PathLike | pd.DataFrame]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,7 +102,7 @@ class Data(Mapping[str, Trials]):
         return pd.concat(tables, ignore_index=True)
 
 
-def read_trials(source: Any, task: Task, **options: Any) -> Data:
+def read_trials(source: Source, task: Task, **options: Any) -> Data:
     """Read a source. All that it cannot settle is asked in one message."""
     if not task.scheme.roles:
         raise Error(f"{task.name} is no built-in task. Describe it in a task file.")

@@ -216,7 +216,7 @@ class Scheme:
         return {role: places[role] for role in self.roles if places[role]}
 
     def lacking(self, found: Iterable[str]) -> list[str]:
-        """The roles that are required, but have no column and no stand-in."""
+        """The roles that are required, but have no column and no substitute."""
         have = set(found)
         return [
             r

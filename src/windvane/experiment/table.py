@@ -89,11 +89,11 @@ class Table:
             raise Error(f"{self.source(0)} has no column {name!r} {purpose}; {self.has()}.")
         return title
 
-    def source(self, at: Any) -> str:
+    def source(self, at: int | np.integer | Flags) -> str:
         """The file of a row. Of a mask, the first is meant."""
         return self.sheets[self.origins[_first(at), 0] if len(self) else 0].source
 
-    def cell(self, name: str, at: Any) -> str:
+    def cell(self, name: str, at: int | np.integer | Flags) -> str:
         """Likewise its place, in a role's column or any other."""
         title = self.places.get(name, [name])[0]
         column = f", column {title!r}" * (title in self.columns)
@@ -104,7 +104,7 @@ class Table:
         names = [title[:24] for title in self.columns if not title.startswith("@")]
         return "it has " + ", ".join(names[:_SHOWN]) + ", ..." * (len(names) > _SHOWN)
 
-    def no_column(self, role: str, at: Any = 0) -> Error:
+    def no_column(self, role: str, at: int | np.integer | Flags = 0) -> Error:
         """The error for a role that the table lacks."""
         name = self.scheme.columns.get(role) or (*self.scheme.roles[role].names, role)[0]
         has = self.has() if len(self.sheets) == 1 else "name it alike in every file"

@@ -15,7 +15,7 @@ from windvane.estimate.fitter import Procedure
 from windvane.estimate.parameters import Parameter
 from windvane.estimate.tables import comparison_table
 from windvane.experiment.reading import Data
-from windvane.fit.analysis import Analysis
+from windvane.fit.analysis import Analysis, People
 from windvane.fit.estimation import Fits, fit_people
 from windvane.fit.tasks import chosen_models
 from windvane.models.base import ChoiceModel
@@ -28,7 +28,7 @@ Parts = Mapping[str, Values] | Sequence[str] | str
 
 
 def ablate(
-    data: object,
+    data: People,
     model: str | ChoiceModel = "full",
     without: Parts | None = None,
     *,
@@ -61,7 +61,7 @@ def ablate(
 
 
 def ablate_with(
-    data: object, model: str | ChoiceModel, without: Parts | None, procedure: Procedure,
+    data: People, model: str | ChoiceModel, without: Parts | None, procedure: Procedure,
     workers: Workers, out: PathLike | None, overwrite: bool,
 ) -> pd.DataFrame:  # fmt: skip
     """The work of `ablate`, for workers that may show their progress."""

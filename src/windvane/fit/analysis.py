@@ -4,6 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import pandas as pd
+
+from windvane._files import PathLike
 from windvane.errors import Error, match, shown
 from windvane.estimate.fitter import Key, Procedure
 from windvane.estimate.formula import Factor, Question, by_parameter, parse
@@ -14,12 +17,15 @@ from windvane.experiment.covariates import Covariates, Value
 from windvane.experiment.reading import Data
 from windvane.experiment.trials import Trials
 from windvane.fit.checking import Splits, splits_of
-from windvane.fit.tasks import chosen_models
+from windvane.fit.tasks import Models, chosen_models
+from windvane.model.forms import ByKey
 from windvane.models.base import ChoiceModel
 from windvane.models.times import TIMINGS, UNLINKED
 
 _EXPLAINED = {"choice": "choices", "response": "numbers", "rt": "times"}
 _FEW_CODES = 12
+People = Data | Choices | Trials | Sequence[Choices | Trials] | ByKey[Choices | Trials]
+Formula = str | Sequence[str] | Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -31,7 +37,7 @@ class Analysis:
         splits: By person, their trials at each level of the columns `by`.
     """
 
-    data: Any
+    data: People
     models: dict[str, ChoiceModel]
     procedure: Procedure
     trials: dict[Key, Trials | str]
@@ -42,9 +48,9 @@ class Analysis:
 
     @classmethod
     def of(
-        cls, data: Any, models: Any, procedure: Procedure, formula: Any = None,
-        covariates: Any = None, covariate_id: str | None = None,
-        covariate_ranges: Mapping[str, Any] | None = None, times: str | None = None,
+        cls, data: People, models: Models | None, procedure: Procedure, formula: Formula | None = None,
+        covariates: PathLike | pd.DataFrame | None = None, covariate_id: str | None = None,
+        covariate_ranges: Mapping[str, Sequence[float | str]] | None = None, times: str | None = None,
         by: str | Sequence[str] = (), options: GroupOptions | None = None,
     ) -> "Analysis":  # fmt: skip
         """From the arguments of `estimate`."""

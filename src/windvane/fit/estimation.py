@@ -7,7 +7,7 @@ import re
 import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -27,10 +27,14 @@ from windvane.estimate.methods import as_fitted, fit_all
 from windvane.experiment.reading import Data
 from windvane.experiment.trials import Trials
 from windvane.fit import checking
-from windvane.fit.analysis import Analysis
+from windvane.fit.analysis import Analysis, Formula, People
 from windvane.fit.predictive import predictive_checks
 from windvane.fit.reading import keep_design
+from windvane.fit.tasks import Models
 from windvane.report.notebook.tables import fits_html
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 _ABOUT_GROUPS = (
     "group",
@@ -85,12 +89,12 @@ class Fits:
 
 
 def estimate(
-    data: Any,
-    models: Any = None,
+    data: People,
+    models: Models | None = None,
     *,
     method: str = "map",
-    covariates: Any = None,
-    formula: Any = None,
+    covariates: PathLike | pd.DataFrame | None = None,
+    formula: Formula | None = None,
     draws: int | None = None,
     starts: int = 20,
     holdout: float = 0.2,
@@ -98,7 +102,7 @@ def estimate(
     out: PathLike | None = None,
     overwrite: bool = False,
     threads: int | None = None,
-    client: Any = None,
+    client: "Client | None" = None,
     times: str | None = None,
     by: str | Sequence[str] = (),
     covariate_id: str | None = None,

@@ -7,6 +7,7 @@ import numpy as np
 
 from windvane.errors import Error
 from windvane.estimate.fitter import Procedure
+from windvane.experiment.reading import Source
 from windvane.experiment.trials import Trials
 from windvane.fit.analysis import Analysis
 from windvane.fit.reading import read
@@ -18,7 +19,11 @@ _TRIED = 20  # participants, through whose trials each model is run
 
 
 def task_outline(
-    file: Path | str, source: Any, options: dict[str, Any], models: list[str] | None, run_code: bool
+    file: Path | str,
+    source: Source | None,
+    options: dict[str, Any],
+    models: list[str] | None,
+    run_code: bool,
 ) -> str:
     """Its models and, given data, what was read and whether each model can explain it."""
     task, title = task_of(file, run_code=run_code), Path(file).name

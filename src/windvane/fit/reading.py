@@ -2,28 +2,28 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from windvane._results import Results
 from windvane.errors import Error
-from windvane.experiment.reading import Data, read_trials
+from windvane.experiment.coding import Code
+from windvane.experiment.reading import Data, Source, read_trials
 from windvane.experiment.roles import Scheme
-from windvane.fit.tasks import task_of
+from windvane.fit.tasks import TaskLike, task_of
 
 
 def read(
-    source: Any,
-    task: Any,
+    source: Source,
+    task: TaskLike,
     *,
-    columns: Mapping[str, Any] | None = None,
-    codes: Mapping[str, Sequence[Any]] | None = None,
-    missing: Any = (),
-    where: Mapping[str, Any] | None = None,
+    columns: Mapping[str, str | Sequence[str]] | None = None,
+    codes: Mapping[str, Sequence[Code]] | None = None,
+    missing: Code | Sequence[Code] | Mapping[str, Code | Sequence[Code]] = (),
+    where: Mapping[str, Code | Sequence[Code]] | None = None,
     restart: str | None = None,
-    outcome_range: Sequence[Any] | None = None,
+    outcome_range: Sequence[float | str] | None = None,
     join: str | None = None,
     derive: Mapping[str, str] | None = None,
     unit: float | None = None,
@@ -68,7 +68,7 @@ def keep_design(results: Results, data: Data, used: Collection[str]) -> None:
     results.save_note("reading", {"restart": "block", **data._task.plain})
 
 
-def kept_design(results: Results, task: Any) -> Data:
+def kept_design(results: Results, task: TaskLike) -> Data:
     """The data that `keep_design` kept."""
     if not results.has("trials"):
         raise Error(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -22,8 +22,11 @@ from windvane.fit.analysis import Analysis, timed_models
 from windvane.fit.estimation import kept_in
 from windvane.fit.power import USUAL_STUDIES, Plan, checked_effect, population_like, power_table
 from windvane.fit.simulation import simulate_people
-from windvane.fit.tasks import chosen_models, task_of
+from windvane.fit.tasks import Models, TaskLike, chosen_models, task_of
 from windvane.models.base import ChoiceModel
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 RECOVERS = 0.8  # the least correlation at which a parameter counts as recovered
 
@@ -51,8 +54,8 @@ class Recovery:
 
 
 def recover(
-    task: Any,
-    models: Any = None,
+    task: TaskLike,
+    models: Models | None = None,
     participants: int = 40,
     trials: int | None = None,
     *,
@@ -65,7 +68,7 @@ def recover(
     out: PathLike | None = None,
     overwrite: bool = False,
     threads: int | None = None,
-    client: Any = None,
+    client: "Client | None" = None,
     times: str | None = None,
 ) -> Recovery:
     """Simulate participants from each model, and fit every model to them all.
@@ -98,8 +101,8 @@ def recover(
 
 
 def recover_with(
-    task: Any,
-    models: Any,
+    task: TaskLike,
+    models: Models | None,
     participants: int,
     trials: int | None,
     like: pd.DataFrame | None,
@@ -107,7 +110,7 @@ def recover_with(
     workers: Workers,
     out: PathLike | None,
     overwrite: bool,
-    effect: Any = None,
+    effect: Mapping[str, float] | None = None,
     studies: int | None = None,
     times: str | None = None,
 ) -> Recovery:

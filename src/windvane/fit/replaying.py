@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from windvane._settings import count
 from windvane.agent import Agent
@@ -58,7 +59,7 @@ class _Replayed:
 def replay(
     agent: Agent,
     choices: Choices | Trials,
-    parameters: Mapping[str, Any] | None = None,
+    parameters: Mapping[str, ArrayLike] | None = None,
     *,
     record: bool | Sequence[str] = False,
 ) -> Replay:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from windvane._jit import Floats, Ints
 from windvane._settings import SEED, count
@@ -14,17 +15,17 @@ from windvane.experiment.reading import Data
 from windvane.experiment.sheets import MAX_ROWS
 from windvane.experiment.tasks.base import Task
 from windvane.experiment.trials import Trials
-from windvane.fit.tasks import chosen_models, task_of
+from windvane.fit.tasks import TaskLike, chosen_models, task_of
 from windvane.models.base import ChoiceModel
 
 
 def simulate(
-    task: Any,
-    model: Any = "active-inference",
+    task: TaskLike,
+    model: str | ChoiceModel = "active-inference",
     participants: int = 20,
     trials: int | None = None,
     *,
-    parameters: Mapping[str, Any] | None = None,
+    parameters: Mapping[str, ArrayLike] | None = None,
     seed: int = 0,
 ) -> Data:
     """Simulated participants, whose parameters are in `.truth`.

@@ -1,6 +1,7 @@
 """A world as a Gymnasium environment."""
 
 import math
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import gymnasium
@@ -58,7 +59,9 @@ class Environment(gymnasium.Env[Any, Any]):
         self._driver = _Driver(port=port, begin=begin, move=move)
         self._started = False
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+    def reset(
+        self, *, seed: int | None = None, options: Mapping[str, object] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
         """Start a trial. There are no `options`."""
         if options:
             raise Error(f"reset takes no options here, not {shown(options)}. Give them to make.")

@@ -14,7 +14,7 @@ from windvane.gym.spaces import size_of
 
 
 def offered(
-    env: gymnasium.Env[Any, Any], observation: object, info: Mapping[str, Any]
+    env: gymnasium.Env[Any, Any], observation: object, info: Mapping[str, object]
 ) -> NDArray[np.bool_] | None:
     """A flag for each action that every mask allows, or None if there is no mask.
 

@@ -5,20 +5,21 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from gymnasium.spaces import Space
 
 from windvane.errors import Error, shown
 
 MAX_ENTRIES = 10_000  # of one array
 
 
-def size_of(space: Any) -> int:
+def size_of(space: Space[object]) -> int:
     """How many elements there are."""
     if isinstance(space, spaces.Tuple | spaces.Dict):
         return math.prod(map(size_of, _parts(space).values()))
     return math.prod(_digits(space)[1])
 
 
-def number_of(space: Any, element: Any) -> int:
+def number_of(space: Space[object], element: Any) -> int:
     """An element's number."""
     number = 0
     if isinstance(space, spaces.Tuple | spaces.Dict):
@@ -36,7 +37,7 @@ def number_of(space: Any, element: Any) -> int:
     return number
 
 
-def element_of(space: Any, number: int) -> Any:
+def element_of(space: Space[object], number: int) -> Any:
     """The inverse of `number_of`."""
     if isinstance(space, spaces.Tuple | spaces.Dict):
         parts = _parts(space)

@@ -11,6 +11,7 @@ from windvane._jit import Ints, Ints2
 from windvane.errors import Error, match, shown
 from windvane.model.axis import Axis, names_axis
 from windvane.model.entries import all_keys, numeric
+from windvane.model.forms import Offer
 from windvane.model.shapes import Shapes
 
 Flags = NDArray[np.bool_]
@@ -98,7 +99,7 @@ def idle_rows(
     return np.where(in_use, -1, states[parents.index(f)] if f in parents else 0)
 
 
-def read_offer(given: Any, actions: Axis) -> Flags:
+def read_offer(given: Offer, actions: Axis) -> Flags:
     """A flag for each joint action, from such flags, some labels, or a set of indices."""
     items = [given] if isinstance(given, str) or not np.iterable(given) else list(given)
     if isinstance(given, Set) or all(isinstance(item, str) for item in items):

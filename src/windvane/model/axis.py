@@ -23,7 +23,7 @@ class Axis:
         return cls(name, tuple(map(str, range(size))))
 
     @classmethod
-    def labelled(cls, name: Any, labels: Any) -> "Axis":
+    def labelled(cls, name: object, labels: object) -> "Axis":
         """An axis from a user's labels, which must be distinct."""
         if isinstance(labels, str | set | frozenset) or not isinstance(labels, Iterable):
             raise Error(f"The labels of {name!r} must be a list, in order, not {shown(labels)}.")
@@ -42,7 +42,7 @@ class Axis:
     def _positions(self) -> dict[str, int]:
         return {label: position for position, label in enumerate(self.labels)}
 
-    def index(self, key: Any, what: str) -> int:
+    def index(self, key: object, what: str) -> int:
         """The position of a label, or a checked index. `what` names the kind in messages."""
         if isinstance(key, str):
             if key not in self._positions:

@@ -1,9 +1,11 @@
 """The mark of a table that is learned."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+
+from numpy.typing import ArrayLike
 
 from windvane._settings import NON_NEGATIVE, Settings, flag, setting
+from windvane.model.forms import Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,10 +29,10 @@ class Counts(Settings):
             P(i | column) = sum_k theta(k | group) [effects[k, column] = i].
     """
 
-    array: Any
+    array: Array
     _: KW_ONLY
-    support: Any = None
+    support: Array | None = None
     floor: float = setting(0.0, NON_NEGATIVE, kw_only=True)
     expected_log: bool = setting(False, flag, kw_only=True)
-    tie: Any = None
-    effects: Any = None
+    tie: ArrayLike | None = None
+    effects: ArrayLike | None = None

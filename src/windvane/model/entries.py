@@ -34,12 +34,12 @@ class Entries:
         return np.where(self.keys[nearest] == keys, self.values[nearest], 0.0)
 
 
-def is_sparse(array: Any) -> bool:
+def is_sparse(array: object) -> bool:
     """Whether this is one of SciPy's sparse arrays, found out without importing SciPy."""
     return hasattr(array, "tocoo")
 
 
-def numeric(array: Any, name: str) -> NDArray[np.float64]:
+def numeric(array: object, name: str) -> NDArray[np.float64]:
     """A dense array of floats, or an error that names the table."""
     try:
         dense = np.asarray(array)

@@ -2,16 +2,20 @@
 
 import io
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from windvane._jit import Floats, Floats2
+from windvane._jit import Floats, Floats2, Ints
 from windvane._style import GREY, styled
 from windvane.model.axis import Axis
 from windvane.model.display import column_labels, values_of
 from windvane.model.table import Table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.image import AxesImage
 
 MAX_PANELS = 36
 MAX_LABELS = 24
@@ -70,7 +74,7 @@ def _draw_table(axes: Any, table: Table, action: int) -> None:
     label_rows(axes, first)
 
 
-def picture_of(row: Any, column: Any, values: Floats, shape: tuple[int, int]) -> Floats2:
+def picture_of(row: Ints, column: Ints, values: Floats, shape: tuple[int, int]) -> Floats2:
     keys, entry = np.unique(row * shape[1] + column, return_inverse=True)  # effects add up
     size = np.minimum(shape, MAX_PIXELS)
     picture = np.full(size, min(0.0, values.min()))
@@ -79,19 +83,21 @@ def picture_of(row: Any, column: Any, values: Floats, shape: tuple[int, int]) ->
     return picture
 
 
-def draw_picture(axes: Any, picture: Floats2, shape: Sequence[int], **limits: Any) -> Any:
+def draw_picture(
+    axes: "Axes", picture: Floats2, shape: Sequence[int], **limits: Any
+) -> "AxesImage":
     edges = (-0.5, shape[1] - 0.5, shape[0] - 0.5, -0.5)
     image = axes.imshow(picture, extent=edges, **_SHADES, **limits)
     axes.locator_params(integer=True, min_n_ticks=1)
     for (row, column), value in np.ndenumerate(picture) if max(shape) <= MAX_WRITTEN else ():
         if abs(value) >= 0.005:
-            ink = "white" if image.norm(value) > 0.6 else "black"
+            ink = "white" if np.asarray(image.norm(np.asarray(value))) > 0.6 else "black"
             text = f"{round(value, 2):g}"
             axes.text(column, row, text, color=ink, ha="center", va="center", fontsize=7)
     return image
 
 
-def label_rows(axes: Any, axis: Axis) -> None:
+def label_rows(axes: "Axes", axis: Axis) -> None:
     if len(axis) <= MAX_LABELS:
         size = 9 if len(axis) <= 12 else 6
         axes.set_yticks(range(len(axis)), [label[:24] for label in axis.labels], fontsize=size)

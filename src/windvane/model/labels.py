@@ -4,7 +4,7 @@ import inspect
 import itertools
 import math
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from windvane._settings import FINITE, FRACTION
 from windvane.errors import Error, ModelWarning, match, shown
 from windvane.model.axis import Axis
 from windvane.model.entries import all_keys
+from windvane.model.forms import Distribution, Preferences
 
 ACTION = "action"
 
@@ -93,7 +94,7 @@ def _reads_action(given: Any) -> bool:
     return ACTION in [str(name).strip().lower() for name in names]
 
 
-def by_name(given: Any, what: str, valid: Any) -> dict[str, Any]:
+def by_name(given: object, what: str, valid: Collection[str]) -> dict[str, Any]:
     """A mapping whose keys are spelt as in `valid`."""
     if not isinstance(given, Mapping):
         raise Error(f"{what} must map names to values, not be {shown(given)}.")
@@ -106,7 +107,7 @@ def _axes(labels: Any, what: str) -> dict[str, Axis]:
     return {str(name): Axis.labelled(name, given) for name, given in labels.items()}
 
 
-def labelled_distribution(axis: Axis, given: Any, name: str) -> Floats:
+def labelled_distribution(axis: Axis, given: Distribution, name: str) -> Floats:
     """The probabilities in one label, or in `{label: probability}`."""
     if isinstance(given, list | tuple | set | np.ndarray):
         raise Error(f"{name} needs a label or {{label: probability}}, not {shown(given)}.")
@@ -116,7 +117,7 @@ def labelled_distribution(axis: Axis, given: Any, name: str) -> Floats:
     return column
 
 
-def labelled_preferences(axis: Axis, given: Any) -> Floats:
+def labelled_preferences(axis: Axis, given: Preferences) -> Floats:
     """A modality's C from `{outcome: log-preference}`. Outcomes that are left out have 0."""
     name = f"C.{axis.name}"
     rows = {

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from windvane._jit import Ints, Ints2
 from windvane._settings import FRACTION, POSITIVE, count, flag
@@ -16,6 +17,7 @@ from windvane.model import copies
 from windvane.model.availability import idle_rows, read_available
 from windvane.model.axis import Axis, in_order, names_axis
 from windvane.model.counts import Counts
+from windvane.model.forms import Array, ByKey, Condition, Dependence, Distribution, Key, Preferences
 from windvane.model.labels import arrays_from_labels
 from windvane.model.shapes import Shapes, as_list
 from windvane.model.table import Table, build_table, source_shape
@@ -64,25 +66,25 @@ class Model:
 
     def __init__(
         self,
-        A: Sequence[Any],
-        B: Sequence[Any],
-        C: Sequence[Any] | None = None,
-        D: Sequence[Any] | None = None,
-        E: Any = None,
+        A: Sequence[Array | Counts],
+        B: Sequence[Array | Counts],
+        C: Sequence[Array | Counts | None] | None = None,
+        D: Sequence[Array | Counts | None] | None = None,
+        E: Array | Counts | None = None,
         *,
         A_dependencies: Sequence[Sequence[int | str]] | None = None,
         B_dependencies: Sequence[Sequence[int | str]] | None = None,
         E_dependencies: Sequence[int | str] | None = None,
         controlled: Sequence[int | str] | None = None,
-        persistent: Sequence[int | str] | Mapping[Any, float] = (),
+        persistent: Sequence[Key] | ByKey[float] = (),
         moves: int | None = None,
         states: Labels | None = None,
         outcomes: Labels | None = None,
         actions: Labels | None = None,
-        available: Any = None,
+        available: ArrayLike | Mapping[str, Condition] | None = None,
         available_dependencies: Sequence[int | str] | None = None,
         unseen: Sequence[int | str] = (),
-        follows: Mapping[Any, int | str] | None = None,
+        follows: ByKey[Key] | None = None,
     ) -> None:
         copies.pass_on([A, B, C, D])
         A, B = as_list(A, "A", "modality"), as_list(B, "B", "factor")
@@ -135,14 +137,14 @@ class Model:
         cls,
         states: Labels,
         outcomes: Labels,
-        A: Mapping[str, Any],
+        A: Mapping[str, Dependence],
         actions: Labels | None = None,
-        B: Mapping[str, Any] | None = None,
-        C: Mapping[str, Any] | None = None,
-        D: Mapping[str, Any] | None = None,
+        B: Mapping[str, Dependence] | None = None,
+        C: Mapping[str, Preferences] | None = None,
+        D: Mapping[str, Distribution] | None = None,
         moves: int | None = None,
         persistent: Sequence[str] | Mapping[str, float] = (),
-        available: Mapping[str, Any] | None = None,
+        available: Mapping[str, Condition] | None = None,
         unseen: Sequence[str] = (),
         follows: Mapping[str, str] | None = None,
     ) -> "Model":
@@ -166,7 +168,7 @@ class Model:
         arrays = arrays_from_labels(states, outcomes, *given)
         return cls(**arrays, moves=moves, persistent=persistent, available=available, unseen=unseen)
 
-    def replace(self, **changes: Any) -> "Model":
+    def replace(self, **changes: object) -> "Model":
         """A model like this one, with some of the constructor's arguments changed."""
         for name in changes:
             match("argument of Model", name, self._arguments)
@@ -226,13 +228,13 @@ class Model:
         return self._probabilities("B")
 
     @property
-    def C(self) -> list[Any]:
+    def C(self) -> list[NDArray[np.float64]]:
         """The log-preferences, before any learning."""
         logs = [t.scatter(np.log(t.value) if t.counts else t.value) for t in self._tables_of("C")]
         return copies.hand_out(self, "C", logs)
 
     @property
-    def D(self) -> list[Any]:
+    def D(self) -> list[NDArray[np.float64]]:
         """The initial beliefs, before any learning."""
         return self._probabilities("D")
 

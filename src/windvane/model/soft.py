@@ -1,8 +1,7 @@
 """An outcome that is a weighting over all of a modality's outcomes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
 
 import numpy as np
 
@@ -27,21 +26,20 @@ class Soft:
         log: Whether they weigh the log-likelihoods.
     """
 
-    weights: Any
+    weights: Floats | Sequence[float] | Mapping[str, float]
     _: KW_ONLY
     log: bool = False
 
     def __post_init__(self) -> None:
-        by_label = isinstance(self.weights, Mapping)
-        values = numeric(
-            list(self.weights.values()) if by_label else self.weights, "Soft's weights"
-        )
+        given = self.weights
+        listed = list(given.values()) if isinstance(given, Mapping) else given
+        values = numeric(listed, "Soft's weights")
         if values.ndim != 1 or not values.any() or not np.all((values >= 0) & (values <= LARGEST)):
             raise Error(
                 "Soft needs a list of finite weights, none negative and some above 0, not "
                 f"{shown(self.weights)}. For an outcome that was not seen, give None."
             )
-        kept = dict(zip(self.weights, values, strict=True)) if by_label else values
+        kept = dict(zip(given, values, strict=True)) if isinstance(given, Mapping) else values
         self.__dict__.update(weights=kept, log=flag("Soft's log", self.log))
 
     def _over(self, modality: Axis) -> Floats:
@@ -54,4 +52,4 @@ class Soft:
                 f"{modality.name!r} has {len(modality)} outcomes, but Soft has {len(self.weights)} "
                 "weights. Give one for each."
             )
-        return self.weights
+        return np.asarray(self.weights)

@@ -13,6 +13,7 @@ from windvane.errors import Error
 from windvane.model.axis import Axis
 from windvane.model.counts import Counts
 from windvane.model.entries import Entries, all_keys, numeric, read_entries
+from windvane.model.forms import Array
 
 FIXED = -1  # the slot of an entry that no count stands behind
 SUM_TOLERANCE = 1e-5  # passes single precision, and refuses 0.33 typed for a third
@@ -71,7 +72,7 @@ class Table:
         """Counts `[..., slot]` in the shape in which the user gave the prior."""
         assert self.counts is not None
         if self.counts.effects is not None:
-            shaped = np.zeros((*counts.shape[:-1], *np.shape(self.counts.array)))
+            shaped = np.zeros((*counts.shape[:-1], *numeric(self.counts.array, self.name).shape))
             group, effect = np.nonzero(_effects_in_use(self.counts, self.name).T)
             shaped[..., effect, group] = counts
             return shaped
@@ -106,7 +107,11 @@ def source_shape(source: Any, name: str) -> tuple[int, ...]:
 
 
 def build_table(
-    kind: str, name: str, axes: tuple[Axis, ...], source: Any, idle_rows: Ints | None = None
+    kind: str,
+    name: str,
+    axes: tuple[Axis, ...],
+    source: Array | Counts,
+    idle_rows: Ints | None = None,
 ) -> Table:
     """Validate an array or `Counts` whose size is known to suit `axes`.
 

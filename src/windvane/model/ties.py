@@ -1,7 +1,6 @@
 """Naming a part of a learned table by the numbers in its `tie`."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from windvane.errors import Error, shown
 from windvane.model.table import FIXED, Table
 
 
-def read_ties(name: str, value: Any) -> tuple[int, ...]:
+def read_ties(name: str, value: object) -> tuple[int, ...]:
     """At least one whole number."""
     if isinstance(value, str) or not np.iterable(value) or not (ties := tuple(value)):
         raise Error(f"{name} must be a list of whole numbers, such as [0, 1], not {shown(value)}.")

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from windvane._jit import Floats2, Ints
 from windvane._settings import FINITE, SEED, count
@@ -46,7 +47,7 @@ class ChoiceModel(ABC):
         self._links = Links.checked(self._space.names, links)
         self.parameters = dict(parameters)
 
-    def likelihood(self, choices: Choices | Trials, conditions: Any = None) -> Scorer:
+    def likelihood(self, choices: Choices | Trials, conditions: ArrayLike | None = None) -> Scorer:
         """A function from `x[batch, parameter]` to ln P of each response, `[batch, trial, move]`.
 
         That is 0 for one that is not scored. The function releases the GIL, and is for one thread
@@ -75,8 +76,8 @@ class ChoiceModel(ABC):
         return scorer
 
     def play(
-        self, world: World, x: Any, trials: int | Trials, *, seed: int = 0, episode: int = 0,
-        conditions: Any = None,
+        self, world: World, x: ArrayLike, trials: int | Trials, *, seed: int = 0, episode: int = 0,
+        conditions: ArrayLike | None = None,
     ) -> Trials:  # fmt: skip
         """One simulated participant, who depends only on the arguments.
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from windvane._jit import Floats
 from windvane._jit.frozen import names_used
@@ -81,14 +82,14 @@ class Rival(ChoiceModel):
 
     def __init__(
         self,
-        function: Callable[..., Any],
+        function: Callable[..., object],
         parameters: Mapping[str, Parameter],
-        state: Mapping[str, Any] | None = None,
+        state: Mapping[str, object] | None = None,
         *,
         model: Model | None = None,
         links: Mapping[str, Link] | None = None,
         regressors: Mapping[str, object] | None = None,
-        derive: Callable[[Trials], Mapping[str, Any]] | None = None,
+        derive: Callable[[Trials], Mapping[str, ArrayLike]] | None = None,
         ranges: Mapping[str, tuple[float, float]] | None = None,
     ) -> None:
         if not inspect.isfunction(function):

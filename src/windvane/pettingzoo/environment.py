@@ -60,7 +60,7 @@ class Environment(AECEnv[str, Observation, int]):
         """That of one player."""
         return self.action_spaces[agent]
 
-    def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> None:
+    def reset(self, seed: int | None = None, options: Mapping[str, object] | None = None) -> None:
         """Start an episode. PettingZoo asks that any `options` be taken, but a world has none."""
         self._episode += 1
         if seed is not None:

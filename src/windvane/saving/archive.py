@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from windvane._files import PathLike, atomically, read_arrays
 from windvane._kinds import class_of, from_data, to_data
@@ -30,7 +31,9 @@ _HEAD = ("format", "version", "digest")
 MAX_BYTES = 2**32
 
 
-def save_agent(config: Any, state: State, path: PathLike, *, overwrite: bool) -> None:
+def save_agent(
+    config: Config | LevelsConfig, state: State, path: PathLike, *, overwrite: bool
+) -> None:
     """Write an agent's settings and state."""
     arrays: dict[str, Any] = {}
     body = {"config": _encoded(_options(config), arrays), "state": _encoded(state, arrays)}
@@ -41,8 +44,10 @@ def save_agent(config: Any, state: State, path: PathLike, *, overwrite: bool) ->
 
 
 def load_agent(
-    path: PathLike, memory: Mapping[Any, Any] | None, planner: Callable[..., Any] | None = None
-) -> tuple[Any, State]:
+    path: PathLike,
+    memory: Mapping[str, object] | None,
+    planner: Callable[..., ArrayLike] | None = None,
+) -> tuple[Config | LevelsConfig, State]:
     """Read them again. Any rules in `memory` replace those that were saved under the same key."""
     arrays = read_arrays(path, MAX_BYTES)
     try:

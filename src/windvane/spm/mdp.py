@@ -43,7 +43,7 @@ class MDP:
 
     def __init__(
         self,
-        structs: Mapping[str, Any] | Sequence[Mapping[str, Any]],
+        structs: Mapping[str, object] | Sequence[Mapping[str, object]],
         *,
         solver: str | None = None,
         as_it_stands: bool = False,

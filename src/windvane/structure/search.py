@@ -117,16 +117,16 @@ class Search:
                 return self.settle(fit)
 
     def _split(self, fit: Fit, *, layered: bool) -> Fit:
-        """Give every state a twin, shake the tables so that twins can part, and fit.
+        """Give every state a clone, shake the tables so that clones can part, and fit.
 
-        If `layered`, twins lead mostly to twins. Which of the two the walker is in then survives
+        If `layered`, clones lead mostly to clones. Which of the two the walker is in then survives
         its moves, so that a whole row of look-alike states can come apart at once.
         """
         states = np.tile(np.arange(fit.states), 2)
         order = np.lexsort(fit.likeliest[states].T[::-1])
-        is_twin, fit = order >= fit.states, fit.take(states[order])
+        is_clone, fit = order >= fit.states, fit.take(states[order])
         crossing, shake = (_CROSSING, _SHAKE / 5) if layered else (1.0, _SHAKE)
-        moves = mean(fit.moves * np.where(is_twin[:, None] == is_twin, 1.0, crossing), 1e-6)
+        moves = mean(fit.moves * np.where(is_clone[:, None] == is_clone, 1.0, crossing), 1e-6)
         draws = self._rng.gamma(2.0 if layered else 1.0, size=moves.shape)
         fit = replace(fit, moves=((1 - shake) * moves + shake / fit.states) * draws)
         if fit.noisy:
@@ -135,7 +135,7 @@ class Search:
         return self.settle(improve(self.smoother, fit, 70, "plain"))
 
     def _split_one(self, fit: Fit, state: int) -> Fit:
-        """Give one state a twin, and leave the others as they are."""
+        """Give one state a clone, and leave the others as they are."""
         fit = fit.take(np.append(np.arange(fit.states), state))
         for counts in fit.moves.swapaxes(0, 1), fit.moves.T, *fit.outcomes:
             shares = self._rng.beta(0.5, 0.5, counts.shape[1:])
@@ -171,8 +171,8 @@ class Search:
     def _whole_symbols(self) -> Ints2:
         """Enough symbols to explain every step, with any outcome in place of one not seen."""
         symbols = self._sequences.symbols
-        stand_ins = symbols.max(axis=0).clip(min=0)
-        return np.unique(np.where(symbols == NOT_SEEN, stand_ins, symbols), axis=0)
+        fillers = symbols.max(axis=0).clip(min=0)
+        return np.unique(np.where(symbols == NOT_SEEN, fillers, symbols), axis=0)
 
     def _showing(self, symbols: Ints2) -> list[Floats]:
         sizes = self._sequences.outcome_counts

@@ -100,7 +100,7 @@ class Builder:
             return self._levels(seat, design, number)
         from windvane.models import players
 
-        rival = seat["rival"]
+        rival: Any = seat["rival"]
         rival = self._sources.named(rival) if ".py" in str(rival).lower() else rival
         return players.Player(rival, table(seat.get("parameters", {}), "parameters"))
 
@@ -144,7 +144,7 @@ class Builder:
             described = table(changed["model"], "[model]")
             for agents_alone in "learn", "blank":
                 _take(described, agents_alone)
-            if (model := self._own_model(described)) is None:
+            if (model := self._described_model(described)) is None:
                 raise Error("A world of the kind 'arrays' follows [model], so describe one there.")
             regimes.append(model)
         return call_with_options(ArrayWorld, {"regimes": regimes, **options}, "arrays world")
@@ -156,7 +156,7 @@ class Builder:
             return None
         return self._sources.struct(file, _take(options, "solver"), _take(options, "variable"))
 
-    def _own_model(self, options: dict[str, Any]) -> Model | None:
+    def _described_model(self, options: dict[str, Any]) -> Model | None:
         if factory := _take(options, "factory"):
             return self._sources.make(factory, options, Model)
         struct = self._struct(options)
@@ -174,7 +174,7 @@ class Builder:
             options = table(described, "[model]")
             learned, blanked = _take(options, "learn", {}), _take(options, "blank")
             usual = partial(world.model, *[player] * (len(world._interfaces) > 1))
-            model = self._own_model(options) or call_with_options(usual, options, "model")
+            model = self._described_model(options) or call_with_options(usual, options, "model")
             if blanked is not None:
                 kind, room = split_kind(blanked, "blank model")
                 model = call_with_options(partial(blank, model, kind or "map"), room, "blank model")

@@ -2,7 +2,7 @@
 
 import copy
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from windvane._kinds import class_of, split_kind
@@ -27,22 +27,23 @@ class NotApplicable(Error):
     """A setting that this condition's rule or planner lacks, though another condition's may not."""
 
 
-def table(value: Any, what: str) -> dict[str, Any]:
+def table(value: object, what: str) -> dict[str, Any]:
     """A TOML table."""
     if not isinstance(value, Mapping):
         raise Error(f"{what} must be a table of names and values, not {shown(value)}.")
     return dict(value)
 
 
-def spelt(value: Any, valid: Any, what: str) -> dict[str, Any]:
+def spelt(value: object, valid: Collection[str], what: str) -> dict[str, Any]:
     """A table whose keys are among `valid`, respelt as they are there."""
-    respelt = {match(f"key in {what}:", key, valid): v for key, v in table(value, what).items()}
-    if len(respelt) < len(value):
+    given = table(value, what)
+    respelt = {match(f"key in {what}:", key, valid): v for key, v in given.items()}
+    if len(respelt) < len(given):
         raise Error(f"{what} gives a key twice, in different letter case. Remove one.")
     return respelt
 
 
-def upper_level(given: Any, name: str) -> Design | None:
+def upper_level(given: object, name: str) -> Design | None:
     """A level's `model` and `agent`, how the one below joins it, and any `upper` above it."""
     if given is None:
         return None
@@ -81,7 +82,7 @@ def _set(container: dict[str, Any], path: list[str], value: Any) -> None:
         container[_key(container, path[-1])] = copy.deepcopy(value)
 
 
-def assign(design: Design, name: str, value: Any) -> None:
+def assign(design: Design, name: str, value: object) -> None:
     """Set what a dotted name stands for, in place. An agent's settings take no prefix."""
     head, *rest = (part.strip() for part in name.split("."))
     agent = design["agent"]

@@ -53,7 +53,7 @@ class Study:
     settings: dict[str, Any]  # all that the results depend on
 
 
-def read_study(path: PathLike, *, run_code: bool = True, **changes: Any) -> Study:
+def read_study(path: PathLike, *, run_code: bool = True, **changes: object) -> Study:
     """The study in a file, with any top-level keys changed. None changes nothing."""
     path = as_path(path)
     text = read_text(path, MAX_BYTES)

@@ -5,7 +5,7 @@ import itertools
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,9 @@ from windvane.study.reading import Study, read_study
 from windvane.study.samples import save_samples
 from windvane.study.summary import Tally, by_player, label_table, summarise
 
+if TYPE_CHECKING:
+    from distributed import Client
+
 CHUNK_TRIALS = 50_000  # at most, unless one episode is longer
 LEAST_CHUNKS = 48  # in a study, so that threads and workers all get some
 _PARQUET: Format[pa.Table] = Format(
@@ -38,7 +41,7 @@ def run(
     out: PathLike,
     *,
     threads: int | None = None,
-    client: Any = None,
+    client: "Client | None" = None,
     overwrite: bool = False,
 ) -> pd.DataFrame:
     """Run or resume the study in a file, as `windvane run` does, and return its summary.
@@ -97,7 +100,7 @@ def run_study(study: Study, out: PathLike, workers: Workers, overwrite: bool) ->
 def produce(
     out: PathLike,
     kind: str,
-    settings: Mapping[str, Any],
+    settings: Mapping[str, object],
     work: Callable[[Results], None],
     workers: Workers,
     overwrite: bool,

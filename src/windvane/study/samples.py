@@ -180,9 +180,9 @@ def _level_trial(record: Any, trial: int, moves: int) -> dict[str, Any]:
         states = np.sort(np.argsort(-belief, kind="stable")[:_LIKELIEST])
         return [[int(s), round(float(belief[s]), 3)] for s in states if belief[s] >= 0.0005]
 
-    own_steps = record.level_step
+    level_steps = record.level_step
     return {
-        "steps": None if own_steps is None else own_steps[0, trial, : moves + 1].tolist(),
+        "steps": None if level_steps is None else level_steps[0, trial, : moves + 1].tolist(),
         "outcomes": record.outcomes[0, trial, : moves + 1].tolist(),
         "taken": record.joint_actions[0, trial, :moves].tolist(),
         "chances": _rounded(record.action_probabilities[0, trial, :moves]),

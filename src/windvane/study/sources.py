@@ -51,22 +51,22 @@ class Sources:
         print(f"Running the Python code in {path}", file=sys.stderr, flush=True)
         return Script(path)
 
-    def text(self, name: Any) -> str:
+    def text(self, name: object) -> str:
         """A text file."""
         return self._load(name, lambda path: read_text(path, 2**22))
 
-    def model(self, name: Any) -> Model:
+    def model(self, name: object) -> Model:
         """The model in a .npz file."""
         return self._load(name, _read_model)
 
-    def struct(self, name: str, solver: Any, variable: Any) -> Any:
+    def struct(self, name: str, solver: object, variable: object) -> Any:
         """The SPM struct in a .mat file."""
         from windvane import spm
 
         reader = self._load(name, lambda path: functools.cache(functools.partial(spm.read, path)))
         return reader(variable and str(variable), solver=solver and str(solver))
 
-    def named(self, where: Any) -> Any:
+    def named(self, where: object) -> object:
         """Whatever "file.py:name" defines. This runs the file."""
         file, _, name = str(where).rpartition(":")
         if not file.lower().endswith(".py"):
@@ -77,7 +77,7 @@ class Sources:
             raise unknown(f"name in {file}:", name, [n for n in script.names if n[0] != "_"])
         return script.names[name]
 
-    def function(self, factory: Any) -> Any:
+    def function(self, factory: str) -> Callable[..., object]:
         """Likewise, a function."""
         if not callable(found := self.named(factory)):
             raise Error(f"{factory} must be a function, not {shown(found)}.")
@@ -127,5 +127,7 @@ def _model_of(arrays: Mapping[str, Any]) -> Model:
             raise Error(
                 f"The model file has {kind}{max(tables[kind])}, but only {size} of those fit."
             )
-    lists = {kind: [tables[kind].get(i) for i in range(size)] for kind, size in sizes.items()}
+    lists: dict[str, list[Any]] = {
+        kind: [tables[kind].get(i) for i in range(size)] for kind, size in sizes.items()
+    }
     return Model(lists["A"], lists["B"], lists["C"], lists["D"], tables["E"].get(0))

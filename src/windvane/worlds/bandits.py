@@ -31,7 +31,8 @@ def _bandit(payouts: Any, reward: float = 3.0, loss: float = -3.0) -> Model:
     """State 0 is the start of a trial, and state 1 + i follows a pull of arm i."""
     from scipy.sparse import coo_array
 
-    arms = (payouts.array if isinstance(payouts, Counts) else payouts).shape[1] - 1
+    table: Any = payouts.array if isinstance(payouts, Counts) else payouts
+    arms = table.shape[1] - 1
     names = [f"arm{arm}" for arm in range(arms)]
     state, arm = np.indices((arms + 1, arms)).reshape(2, -1)
     return Model(

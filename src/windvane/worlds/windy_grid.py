@@ -137,7 +137,8 @@ class WindyGrid(ChangingWorld):
         return effects.reshape(4, 5)
 
     def _truth_of(self, table: Table) -> Ints:
-        if table.kind != "B" or not table.counts or np.shape(table.counts.effects)[:1] != (5,):
+        effects = table.counts.effects if table.kind == "B" and table.counts else None
+        if effects is None or np.asarray(effects).shape[:1] != (5,):
             raise Error("WindyGrid tells the truth about B only, in model(shared_effects=True).")
         return np.arange(4 * 5)
 

@@ -5,9 +5,11 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+from windvane._files import PathLike
 from windvane.errors import Error, match, shown
+from windvane.experiment.reading import Data
 from windvane.experiment.tasks import BUILT_IN
 from windvane.experiment.tasks.base import Task
 from windvane.fit.tasks.task_file import model_in_file, named_model, read_task
@@ -18,9 +20,11 @@ from windvane.worlds.base import World
 
 FILES = {path.stem: path for path in Path(__file__).parent.glob("*.toml")}  # each is a task too
 TASKS = sorted([*BUILT_IN, *FILES])
+TaskLike = PathLike | World | Task | Data  # or a built-in task's name
+Models = str | ChoiceModel | Sequence[str] | Mapping[str, str | ChoiceModel]
 
 
-def task_of(task: Any, *, run_code: bool = True) -> Task:
+def task_of(task: TaskLike, *, run_code: bool = True) -> Task:
     """The task of a name, a task file, a world, or data that were read."""
     if isinstance(found := getattr(task, "_task", task), Task):
         return found
@@ -30,7 +34,7 @@ def task_of(task: Any, *, run_code: bool = True) -> Task:
             known or Task(task.kind or type(task).__name__, task), world=task, given=True
         )
     if isinstance(task, os.PathLike) or str(task).lower().endswith(".toml"):
-        return read_task(Path(task), _built_in, run_code=run_code)
+        return read_task(Path(cast(PathLike, task)), _built_in, run_code=run_code)
     return _built_in(task)
 
 
@@ -40,7 +44,7 @@ def _built_in(name: Any) -> Task:
     return read_task(FILES[name], _built_in) if name in FILES else BUILT_IN[name]
 
 
-def chosen_models(models: Any, task: Any) -> dict[str, ChoiceModel]:
+def chosen_models(models: Models | None, task: TaskLike | None) -> dict[str, ChoiceModel]:
     """Models by name, from any of the forms that `estimate` takes."""
     if isinstance(models, ChoiceModel):
         return {"model": models}
@@ -54,7 +58,7 @@ def chosen_models(models: Any, task: Any) -> dict[str, ChoiceModel]:
             )
     given = [models] if isinstance(models, str) else models
     if isinstance(given, Mapping):
-        pairs = list(given.items())
+        pairs: list[tuple[str | None, str | ChoiceModel]] = list(given.items())
     else:
         pairs = [(None, name) for name in given] if isinstance(given, Sequence) else []
     if not pairs or not all(

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from windvane._jit import Ints
 from windvane._settings import FINITE
 from windvane.errors import Error, shown
 from windvane.experiment.coding import codes_of, folded
@@ -43,7 +44,7 @@ class Steps:
     rating: tuple[int, str, int, tuple[float, ...]] | None = None
 
     @classmethod
-    def described(cls, model: Model, written: Any, codes: Mapping[str, Any]) -> "Steps":
+    def described(cls, model: Model, written: object, codes: Mapping[str, Any]) -> "Steps":
         """From a file's `[[steps]]`, and those of its `[codes]` that are given by label."""
         if not isinstance(written, list) or not 2 <= len(written) <= MAX_STEPS:
             raise Error(
@@ -167,7 +168,7 @@ class Steps:
             axis.find(label, f"label of the column {name!r}, as a label")
         return name
 
-    def indices(self, column: str, axis: Axis) -> Any:
+    def indices(self, column: str, axis: Axis) -> Ints:
         """For each code of a column, its place on an axis; and last, for a blank, -1."""
         return np.array([*(axis.find(label, "label") for label in self.labels[column]), NONE])
 

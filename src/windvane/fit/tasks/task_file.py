@@ -122,7 +122,9 @@ def named_model(name: str, task: Task) -> tuple[str, ChoiceModel]:
     return name, catalogue.ours(made_for.get(name, usual))
 
 
-def model_in_file(sources: Sources, where: str, task: Task | None, **options: Any) -> ChoiceModel:
+def model_in_file(
+    sources: Sources, where: str, task: Task | None, **options: object
+) -> ChoiceModel:
     """What "file.py:name" is, or makes. A function may take the task's `world`."""
     found = sources.named(where)
     if inspect.isfunction(found):
