@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from labs import CHOICES, OUTCOMES, TWO, advised, assert_holds, following, refusal, saved
 
+from windvane.experiment import coding
 from windvane.fit import read
 
 NUMBERED = TWO.assign(trial=[*range(1, 9)] * 2)
@@ -328,3 +329,9 @@ def test_an_accent_is_the_same_however_it_is_stored():
 def test_advised_codes_leave_a_known_word_in_its_place():
     table = pd.DataFrame({"tone": "low", "response": ["zuo", "right"], "result": "food"})
     assert advised(refusal(table, "levers")) == {"codes": {"response": ["zuo", "right"]}}
+
+
+@pytest.mark.parametrize("text", ["choice=Key press", r"file=run\1", "x=`a b` * 2", "pay=$1"])
+def test_advice_on_windows_has_the_only_quotes_that_cmd_knows(text, monkeypatch):
+    monkeypatch.setattr(coding.sys, "platform", "win32")
+    assert coding.quoted(text) == f'"{text}"'

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 from unicodedata import normalize
@@ -124,6 +125,8 @@ def quoted(text: str) -> str:
     """Text as it is typed in a shell. Windows knows only double quotes, and bash expands !x."""
     if re.fullmatch(r"([\w@+=:,./-]|!(?==))+", text):
         return text
+    if sys.platform == "win32":
+        return '"' + text.replace('"', '""') + '"'
     return (
         "'" + text.replace("'", "'\"'\"'") + "'"
         if re.search(r'["$`\\]|!(?!=)', text)
