@@ -1,5 +1,6 @@
 """Users' plain functions as parts: compiled where possible, and otherwise called back."""
 
+import builtins
 import ctypes
 import dis
 import functools
@@ -215,7 +216,7 @@ def check_names(function: Callable[..., object]) -> None:
     steps = list(dis.get_instructions(function))
     known += [step.argval for step in steps if step.opname == "STORE_GLOBAL"]
     for name in [step.argval for step in steps if step.opname == "LOAD_GLOBAL"]:
-        if name not in known and name not in function.__builtins__:
+        if name not in known and not hasattr(builtins, name):
             raise unknown(f"name in {function.__name__}:", name, known)
 
 
