@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -73,6 +74,9 @@ import windvane as wv
 world = wv.worlds.WindyGrid("map1", period=4)
 agent = wv.Agent(world.model(), wv.planning.Backward(20), {"B": wv.memory.Decay(0.8)})
 print(*wv.simulate(agent, world, 16, 4).trials.select_dtypes("number").sum())
+data = wv.fit.simulate("bandit", participants=1, trials=40)
+fits = wv.fit.estimate(data, ["no-habits", "rw-sticky"], starts=2, holdout=0, threads=1)
+print(*fits.table.nll)  # an agent in lanes, and a rival in the loop
 """
 
 
@@ -85,7 +89,24 @@ def test_the_code_that_a_release_ships_needs_no_compiler_and_gives_the_same(tmp_
     for processor in {}, {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": features}:
         env = os.environ | processor | {"WINDVANE_NO_CACHE": "1"}
         found = python(SHIPPING + "assert 'numba' not in sys.modules", cwd=tmp_path, env=env)
-        assert_allclose(np.array(found.split(), float), expected, rtol=1e-10)
+        numbers = np.array(found.split(), float)
+        assert_allclose(numbers[:-2], expected[:-2], rtol=1e-10)
+        assert_allclose(numbers[-2:], expected[-2:], atol=1e-4)  # a search ends within a tolerance
+
+
+@pytest.mark.skipif(not machine.shipped_for_host(), reason="No code is shipped for this processor")
+def test_a_release_ships_every_function_that_is_compiled():
+    pytest.importorskip("pettingzoo")
+    script = "from windvane._jit import release\n"
+    script += "release.ship = lambda units: exit(print(*(unit.name for unit in units)))\n"
+    shipped = set(python(script + "release.main()").split())
+    root = Path(wv.__file__).parents[1]
+    for path in (root / "windvane").rglob("*.py"):
+        module = ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
+        for name in re.findall(
+            r"^@(?:entry|part|long_part)\ndef (\w+)", path.read_text("utf-8"), re.M
+        ):
+            assert f"{module}:{name}" in shipped
 
 
 def test_a_numba_that_lays_out_arrays_otherwise_is_refused(monkeypatch):
