@@ -1,6 +1,6 @@
-"""Runs a simulation and a fit as on Windows and on Arm, and compares them with this machine's.
+"""Runs a simulation and a fit on Windows, on Arm and under the oldest Numba, and compares them.
 
-    python tests/platforms.py FOLDER [windows] [arm]
+    python tests/platforms.py FOLDER [windows] [arm] [oldest]
 
 It is for x86-64 Linux, with micromamba, uv and these Debian packages: wine, wine64, qemu-user,
 libc6-arm64-cross and libstdc++6-arm64-cross. The other systems' Pythons are kept in FOLDER. Each
@@ -56,6 +56,10 @@ SYSTEMS = {
     "arm": System(
         "linux-aarch64", "aarch64-manylinux_2_28", "3.12", "lib/python3.12/site-packages",
         ("qemu-aarch64", "-cpu", "neoverse-n1", "-L", "/usr/aarch64-linux-gnu", "{}/bin/python"),
+    ),
+    "oldest": System(
+        "linux-64", "x86_64-manylinux_2_28", "3.11", "lib/python3.11/site-packages",
+        ("{}/bin/python",), ("numba==0.61.2",),
     ),
 }  # fmt: skip
 

@@ -8,7 +8,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import codegen, compiler
 from numba.core.compiler_machinery import register_pass
@@ -36,15 +36,7 @@ class _Unoptimised(codegen.JITCodeLibrary):
         super().add_ir_module(module)
 
     def _optimize_functions(self, module: Any) -> None:
-        """Only put variables in registers, which leaves a fraction of the code to copy."""
         module.data_layout = self._codegen._data_layout
-        passes = binding.create_new_module_pass_manager()
-        if not hasattr(passes, "add_sroa_pass"):  # before Numba 0.62, which only compiles slower
-            return
-        passes.add_sroa_pass()
-        passes.add_aggressive_dce_pass()
-        options = binding.create_pipeline_tuning_options(speed_level=0)
-        passes.run(module, binding.create_pass_builder(self._codegen._tm, options))
 
     def _optimize_final_module(self) -> None:
         pass
