@@ -277,8 +277,8 @@ class Simulation:
                         self._configs[key] = player._config.in_phase(model, changes)
                 players.append(self._configs[key])
         return PhaseConfig(
-            players, phase.world, phase.trials, phase.learn, phase.sleep, cast(Forgotten, phase.forget or {}),
-            phase.restart,
+            players, phase.world, phase.trials, phase.learn, phase.sleep,
+            cast(Forgotten, phase.forget or {}), phase.restart,
         )  # fmt: skip
 
     def __reduce__(self) -> tuple[Any, ...]:

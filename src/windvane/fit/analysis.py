@@ -48,10 +48,11 @@ class Analysis:
 
     @classmethod
     def of(
-        cls, data: People, models: Models | None, procedure: Procedure, formula: Formula | None = None,
-        covariates: PathLike | pd.DataFrame | None = None, covariate_id: str | None = None,
-        covariate_ranges: Mapping[str, Sequence[float | str]] | None = None, times: str | None = None,
-        by: str | Sequence[str] = (), options: GroupOptions | None = None,
+        cls, data: People, models: Models | None, procedure: Procedure,
+        formula: Formula | None = None, covariates: PathLike | pd.DataFrame | None = None,
+        covariate_id: str | None = None,
+        covariate_ranges: Mapping[str, Sequence[float | str]] | None = None,
+        times: str | None = None, by: str | Sequence[str] = (), options: GroupOptions | None = None,
     ) -> "Analysis":  # fmt: skip
         """From the arguments of `estimate`."""
         task, people = data._task if isinstance(data, Data) else None, _people(data)

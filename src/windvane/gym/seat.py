@@ -17,7 +17,7 @@ _NEAR = 1e-6  # a reward this close to a listed one is that one
 
 
 class Seat:
-    """An agent from `gym.agent`, which is told at each of its turns what came of its last action."""
+    """An agent from `gym.agent`, which is told at each turn what came of its last action."""
 
     def __init__(self, agent: Agent, env: gymnasium.Env[Any, Any], seed: int | None) -> None:
         self._senses = _senses(
