@@ -6,8 +6,31 @@ from typing import Any
 from numpy.typing import NDArray
 
 from windvane._jit import Floats, inline, kernel
-from windvane._jit.lanes import WIDTH, exp, load, log, per_row, splat, store, where_positive
+from windvane._jit.lanes import (
+    WIDTH,
+    aligned_zeros,
+    exp,
+    largest,
+    load,
+    log,
+    maximum,
+    per_row,
+    splat,
+    store,
+    where_positive,
+)
 from windvane._jit.lanes import total as lane_total
+
+
+def padded_zeros(*shape: int) -> Floats:
+    """Aligned zeros, with the last axis lengthened to whole rows of lanes."""
+    return aligned_zeros(*shape[:-1], shape[-1] + -shape[-1] % WIDTH)
+
+
+@inline
+def rows_for(padded: NDArray[Any], items: int) -> int:
+    """How many rows of lanes hold the first items of an array."""
+    return int((items + per_row(padded) - 1) // per_row(padded))
 
 
 @inline
@@ -35,9 +58,12 @@ def total(values: Floats) -> float:
 
 @inline
 def peak(values: Floats) -> float:
-    """The maximum, or minus infinity of no values."""
-    result = -math.inf
-    for i in range(len(values)):
+    """The maximum of contiguous values, or minus infinity of none."""
+    rows, tops = len(values) // WIDTH if per_row(values) > 1 else 0, splat(-math.inf)
+    for row in range(rows):
+        tops = maximum(load(values, row), tops)
+    result = largest(tops) if rows else -math.inf
+    for i in range(rows * WIDTH, len(values)):
         result = max(result, values[i])
     return result
 

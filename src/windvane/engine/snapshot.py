@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from windvane._jit import Bytes, Floats, Struct, inline
@@ -51,9 +52,18 @@ def take_snapshot(
     spared: Iterable[NDArray[Any]],
 ) -> Snapshot:
     """A snapshot that restores some arrays as they are now, and others to zero."""
-    taken = snapshot_of([*((array, array) for array in kept), *((array, 0) for array in cleared)])
-    taken.carried, taken.spared = list(carried), snapshot_of((a, 0) for a in spared).regions
+    pairs = [(array, array) for array in map(_with_padding, kept)]
+    taken = snapshot_of([*pairs, *((array, 0) for array in cleared)])
+    taken.carried = list(carried)
+    taken.spared = snapshot_of((_with_padding(array), 0) for array in spared).regions
     return taken
+
+
+def _with_padding(array: NDArray[Any]) -> NDArray[Any]:
+    """The contiguous array behind a view that leaves out the padding of its last axis."""
+    if array.flags.c_contiguous:
+        return array
+    return as_strided(array, (*array.shape[:-1], array.strides[-2] // array.itemsize))
 
 
 @inline

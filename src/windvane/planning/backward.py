@@ -9,7 +9,7 @@ from windvane.core.choice import weigh_actions
 from windvane.errors import Error
 from windvane.inference.exact.joint import build_joint, read_belief
 from windvane.planning.base import Planner, plan_over_actions
-from windvane.planning.diagonals import build_diagonals
+from windvane.planning.diagonals import build_diagonals, room_for_values
 from windvane.planning.kept import build_kept
 from windvane.planning.lazy_recursion import build_lazy_recursion
 from windvane.planning.recursion import (
@@ -78,6 +78,7 @@ class Backward(Planner):
         if self.tolerance is None and not self.skip_below and not self.count_work:
             if recursion.horizon > 2 and not self.soft:
                 recursion.diagonals = build_diagonals(recursion.joint, builder.packed)
+                recursion.onward = room_for_values(recursion.horizon, recursion.joint.states)
             plan_over_actions(builder, _plan.bind(recursion))
             return
         lazy = builder.tune(

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from windvane._jit import Floats, Floats2, Indices, Read, Struct, as_indices, inline, kernel
-from windvane._jit.lanes import WIDTH, per_row
+from windvane._jit.lanes import per_row
 from windvane._maths import copy, dot, fill, safe_log, softmax
 from windvane.core import (
     AMBIGUITY,
@@ -190,8 +190,6 @@ def back_up(
 def back_up_in_lanes(recursion: Recursion, decision: Decision, first: int, depth: int) -> None:
     """`back_up` for every state, from `first` moves to follow, which is at least 1, to `depth`."""
     joint, diagonals, column = recursion.joint, recursion.diagonals, -1
-    for state in range(joint.states):
-        diagonals.values[1 - first % 2, WIDTH + state] = recursion.onward[first - 1, state]
     for to_go in range(first, depth):
         time = min(decision.evidence.step + depth - to_go, len(joint.utility) - 1)
         if time != column:
@@ -199,10 +197,7 @@ def back_up_in_lanes(recursion: Recursion, decision: Decision, first: int, depth
             for state in range(joint.states):
                 novelty = decision.parameters.novelty * joint.state_novelty[state]
                 diagonals.arriving[state] = -joint.utility[time, state] - novelty
-        later, now = diagonals.values[1 - to_go % 2], diagonals.values[to_go % 2]
-        sweep(diagonals, joint.actions, recursion.discount, later, now)
-        for state in range(joint.states):
-            recursion.onward[to_go, state] = now[WIDTH + state]
+        sweep(diagonals, recursion.discount, recursion.onward[to_go - 1], recursion.onward[to_go])
 
 
 @inline

@@ -12,38 +12,46 @@ import math
 import numpy as np
 
 from windvane._jit import Floats, Floats2, Indices, Struct, as_indices, inline, kernel
-from windvane._jit.lanes import where_positive
-from windvane._maths import TINY, fill, peak
+from windvane._jit.lanes import WIDTH, load, maximum, splat, store, where_positive
+from windvane._maths import TINY, dot, fill, padded_zeros, peak, rows_for
 from windvane.core import Memory
 
 ONE_EVENT = 1.0 + 1e-9  # a table with no more experience than this was drawn from just once
 
 
 class Hypotheses(Struct):
-    """Hypotheses lie along the fast axis, so that loops over them vectorise."""
+    """Hypotheses lie in the lanes. Those that pad the last row have no likelihood and no share."""
 
+    size: int
+    real: Floats  # [hypothesis]: 1, or 0 for padding
     counts: Floats2  # [slot, hypothesis], without the floor
     likelihood: Floats  # [hypothesis]: of the latest experience, up to a constant
     shares: Floats  # [hypothesis]: the probability of each
     first_group: Indices  # [table + 1]
     visited: Indices  # the groups that have been, in order; `find_visited` lists them afresh
     first_visited: Indices  # [table + 1]: a place among those
-    totals: Floats  # [hypothesis], and the next two: scratch
+    taught: Indices  # the groups of one table that have experience; scratch, like the next three
+    totals: Floats  # [hypothesis]
     ratio: Floats
     mixing: Floats
 
 
-def build_hypotheses(memory: Memory, hypotheses: int) -> Hypotheses:
+def build_hypotheses(memory: Memory, size: int) -> Hypotheses:
     """Room for some hypotheses, with every distribution taken as visited."""
-    likelihood, shares, totals, ratio, mixing = np.zeros((5, hypotheses))
+    # A filter reads and writes whole rows from its first hypothesis on, so one more is kept spare.
+    real, likelihood, shares, totals, ratio, mixing = padded_zeros(6, size + WIDTH)[:, :-WIDTH]
+    real[:size] = 1.0
     first_group = as_indices(np.searchsorted(memory.group_start, memory.table_start))
     return Hypotheses(
-        counts=np.zeros((len(memory.counts), hypotheses)),
+        size=size,
+        real=real,
+        counts=padded_zeros(len(memory.counts), size),
         likelihood=likelihood,
         shares=shares,
         first_group=first_group,
         visited=as_indices(np.arange(first_group[-1])),
         first_visited=first_group.copy(),
+        taught=np.zeros(first_group[-1], np.uint32),
         totals=totals,
         ratio=ratio,
         mixing=mixing,
@@ -84,7 +92,7 @@ def start_from_counts(hypotheses: Hypotheses, memory: Memory) -> None:
         for slot in range(first, end):
             moved += abs(memory.counts[slot] - memory.prior[slot])
         if moved == 0.0:
-            fill(hypotheses.counts[first], -1.0)
+            fill(hypotheses.counts[first, : hypotheses.size], -1.0)
         else:
             for slot in range(first, end):
                 fill(hypotheses.counts[slot], memory.counts[slot])
@@ -102,7 +110,7 @@ def find_visited(hypotheses: Hypotheses, memory: Memory) -> None:
                     continue
                 for back in range(end - first):  # the first slot is needed until the last
                     slot = end - 1 - back
-                    for h in range(len(hypotheses.shares)):
+                    for h in range(hypotheses.size):
                         multiple = -counts[first, h] if memory.pinned[slot] < 0.0 else 1.0
                         counts[slot, h] = multiple * memory.prior[slot]
             hypotheses.visited[listed] = group
@@ -111,57 +119,63 @@ def find_visited(hypotheses: Hypotheses, memory: Memory) -> None:
 
 
 @inline
+def _rows(hypotheses: Hypotheses) -> range:
+    return range(rows_for(hypotheses.real, hypotheses.size))
+
+
+@inline
 def _add_up(hypotheses: Hypotheses, memory: Memory, table: int, group: int) -> None:
     """Each hypothesis's total count in one distribution."""
-    totals, counts = hypotheses.totals, hypotheses.counts
-    fill(totals, TINY)
-    for slot in range(memory.group_start[group], memory.group_start[group + 1]):
-        floor = floor_of(memory, table, slot)
-        for h in range(len(totals)):
-            totals[h] += counts[slot, h] + floor
+    slots, floors = range(memory.group_start[group], memory.group_start[group + 1]), TINY
+    for slot in slots:
+        floors += floor_of(memory, table, slot)
+    for row in _rows(hypotheses):
+        count = splat(0.0)
+        for slot in slots:
+            count += load(hypotheses.counts[slot], row)
+        store(hypotheses.totals, row, count + floors)
 
 
 @kernel
-def _pass_over_event(hypotheses: Hypotheses, memory: Memory, table: int, rate: float) -> None:
+def _pass_over_event(
+    hypotheses: Hypotheses, memory: Memory, table: int, groups: Indices, rate: float
+) -> None:
     """Add x_k theta'_k / theta_k to `ratio`; or, given a rate, that over `ratio` to the counts."""
     counts, totals, ratio = hypotheses.counts, hypotheses.totals, hypotheses.ratio
-    for place in _places(hypotheses, table):
-        group = hypotheses.visited[place]
-        first, end = memory.group_start[group], memory.group_start[group + 1]
-        if _experience_in(memory, first, end) == 0.0:
-            continue
+    for group in groups:
         _add_up(hypotheses, memory, table, group)
-        for slot in range(first, end):
-            seen, floor = memory.experience[slot], floor_of(memory, table, slot)
-            if seen == 0.0:
+        for slot in range(memory.group_start[group], memory.group_start[group + 1]):
+            if memory.experience[slot] == 0.0:
                 continue
-            scale = seen / max(memory.probability[slot], TINY)
-            for h in range(len(totals)):
-                part = scale * max((counts[slot, h] + floor) / totals[h], TINY)
+            scale = memory.experience[slot] / max(memory.probability[slot], TINY)
+            floor = floor_of(memory, table, slot)
+            for row in _rows(hypotheses):
+                count = load(counts[slot], row)
+                part = scale * maximum((count + floor) / load(totals, row), splat(TINY))
                 if rate < 0.0:
-                    ratio[h] += part
+                    store(ratio, row, load(ratio, row) + part)
                 else:
-                    counts[slot, h] += rate * part / ratio[h]
+                    store(counts[slot], row, count + rate * part / load(ratio, row))
 
 
 @kernel
-def _learn_many(hypotheses: Hypotheses, memory: Memory, table: int, rate: float) -> None:
+def _learn_many(
+    hypotheses: Hypotheses, memory: Memory, table: int, groups: Indices, rate: float
+) -> None:
     """Leave the Dirichlet-multinomial likelihood in `ratio`, and add the experience."""
-    counts, totals, ratio = hypotheses.counts, hypotheses.totals, hypotheses.ratio
+    counts, totals = hypotheses.counts, hypotheses.totals
+    ratio = hypotheses.ratio[: hypotheses.size]
     fill(ratio, 0.0)
-    for place in _places(hypotheses, table):
-        group = hypotheses.visited[place]
+    for group in groups:
         first, end = memory.group_start[group], memory.group_start[group + 1]
         mass = _experience_in(memory, first, end)
-        if mass == 0.0:
-            continue
         _add_up(hypotheses, memory, table, group)
-        for h in range(len(totals)):
+        for h in range(len(ratio)):
             ratio[h] -= log_rising(totals[h], mass)
         for slot in range(first, end):
             seen, floor = memory.experience[slot], floor_of(memory, table, slot)
             if seen > 0.0:
-                for h in range(len(totals)):
+                for h in range(len(ratio)):
                     ratio[h] += log_rising(counts[slot, h] + floor, seen)
                     counts[slot, h] += rate * seen
     top = peak(ratio)
@@ -189,28 +203,30 @@ def learn(hypotheses: Hypotheses, memory: Memory, rate: float) -> None:
     and the terms of the last sum, over the whole, are the posterior under theta'. That is exact
     even where the entry drawn is hidden. Several draws are scored as if x had been seen.
     """
-    likelihood, ratio = hypotheses.likelihood, hypotheses.ratio
-    fill(likelihood, 1.0)
+    likelihood, ratio, real = hypotheses.likelihood, hypotheses.ratio, hypotheses.real
+    for row in _rows(hypotheses):
+        store(likelihood, row, load(real, row))
     for table in range(len(memory.floor)):
-        mass = 0.0
+        mass, taught = 0.0, 0
         for place in _places(hypotheses, table):
-            group = hypotheses.visited[place]
-            for slot in range(memory.group_start[group], memory.group_start[group + 1]):
-                mass += memory.experience[slot]
+            group = hypotheses.taught[taught] = hypotheses.visited[place]
+            seen = _experience_in(memory, memory.group_start[group], memory.group_start[group + 1])
+            mass, taught = mass + seen, taught + (seen != 0.0)
         if mass == 0.0:
             continue
+        groups = hypotheses.taught[:taught]
         if mass > ONE_EVENT:
-            _learn_many(hypotheses, memory, table, rate)
+            _learn_many(hypotheses, memory, table, groups, rate)
         else:
-            fill(ratio, 1.0 - mass if mass < 1.0 - 1e-12 else 0.0)
-            _pass_over_event(hypotheses, memory, table, -1.0)
-            _pass_over_event(hypotheses, memory, table, rate)
-        top = 0.0
-        for h in range(len(ratio)):
-            likelihood[h] *= max(ratio[h], TINY)
-            top = max(top, likelihood[h])
-        for h in range(len(ratio)):
-            likelihood[h] = max(likelihood[h] / top, 1e-200)
+            for row in _rows(hypotheses):
+                store(ratio, row, 1.0 - mass if mass < 1.0 - 1e-12 else 0.0)
+            _pass_over_event(hypotheses, memory, table, groups, -1.0)
+            _pass_over_event(hypotheses, memory, table, groups, rate)
+        for row in _rows(hypotheses):
+            store(likelihood, row, load(likelihood, row) * maximum(load(ratio, row), splat(TINY)))
+        top = peak(likelihood)
+        for row in _rows(hypotheses):
+            store(likelihood, row, maximum(load(likelihood, row) / top, 1e-200 * load(real, row)))
 
 
 @kernel
@@ -224,16 +240,11 @@ def blend(hypotheses: Hypotheses, memory: Memory) -> None:
         for place in _places(hypotheses, table):
             group = hypotheses.visited[place]
             _add_up(hypotheses, memory, table, group)
-            for h in range(len(mixing)):
-                mixing[h] = hypotheses.shares[h] / hypotheses.totals[h]
-            mass = 0.0
-            for h in range(len(mixing)):
-                mass += mixing[h]
+            for row in _rows(hypotheses):
+                store(mixing, row, load(hypotheses.shares, row) / load(hypotheses.totals, row))
+            mass = dot(mixing, hypotheses.real)
             for slot in range(memory.group_start[group], memory.group_start[group + 1]):
-                count = 0.0
-                for h in range(len(mixing)):
-                    count += mixing[h] * counts[slot, h]
-                memory.counts[slot] = count / mass
+                memory.counts[slot] = dot(mixing, counts[slot]) / mass
 
 
 @kernel
@@ -249,7 +260,7 @@ def blend_unvisited(hypotheses: Hypotheses, memory: Memory, weak: float) -> None
                 continue
             first, end = starts[group], starts[group + 1]
             if weak_share + full_share == 0.0:  # the multiples are the same in all such groups
-                for h in range(len(hypotheses.shares)):
+                for h in range(hypotheses.size):
                     excess = 1.0 + counts[first, h]
                     weak_share += where_positive(excess, hypotheses.shares[h], 0.0)
                     full_share += where_positive(excess, 0.0, hypotheses.shares[h])

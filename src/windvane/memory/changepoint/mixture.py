@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from windvane._jit import Struct, call, in_lockstep, inline, long_part
-from windvane._jit.lanes import where_positive
-from windvane._maths import dot, take_exponentials, take_logs, total
+from windvane._jit import Struct, call, in_lockstep, inline, part
+from windvane._jit.lanes import exp, load, log, store, where_positive
+from windvane._maths import dot, rows_for
 from windvane.core import Memory
 from windvane.core.builder import afford
 from windvane.memory.base import Hooks
@@ -69,19 +69,21 @@ def build_mixture(
         hypotheses=hypotheses, stretch=stretch, doubt=doubt, recency=recency, weak=weak
     )
     filters, first, reported = [], 0, ["change", "age", "mean_hazard"]
-    lasting = {"hypotheses": hypotheses.counts}
+    lasting = {"hypotheses": hypotheses.counts[:, :size]}
     for number, model in enumerate(change_models):
         prior = model.weight / sum(each.weight for each in change_models)
         filters.append(filter := build_filter(hypotheses, first, model.size, model.hazards, prior))
         first += model.size
-        kept = filter.views("weights", "ages", "fresh", "credence")
+        kept = {name: filter.view(name)[..., : model.size] for name in ("weights", "ages", "fresh")}
+        kept |= filter.views("credence")
         if model.recalls:
-            branching: Struct = build_regimes(filter)
-            kept |= branching.views("library", "follows", "visits", "used", "blank")
+            regimes = build_regimes(filter)
+            kept["library"] = regimes.library[..., : len(memory.counts)]
+            kept["follows"] = regimes.follows[..., : model.size]
+            kept |= regimes.views("visits", "used", "blank")
             mixture.recalling, reported = filter, [*reported, "regime"]
         else:
-            branching = build_segments(filter, model.strength)
-            kept |= branching.views("order", "used")
+            kept |= build_segments(filter, model.strength).views("order", "used")
         lasting |= {f"filter{number}.{name}": view for name, view in kept.items()}
     mixture.filters, mixture.recalls = filters, "regime" in reported
     return Hooks(
@@ -121,11 +123,11 @@ def _report(mixture: _Mixture) -> None:
         mixture.change += filter.credence * dot(filter.shares, filter.fresh)
         mixture.age += filter.credence * (1.0 + dot(filter.shares, filter.ages))
         for hazard in range(len(filter.hazards)):
-            weight = filter.credence * total(filter.weights[hazard])
+            weight = filter.credence * dot(filter.weights[hazard], mixture.hypotheses.real)
             mixture.mean_hazard += weight * filter.hazards[hazard]
     if mixture.recalls:
         shares, top = mixture.recalling.shares, 0.0
-        for regime in range(len(shares)):
+        for regime in range(mixture.recalling.size):
             mixture.regime = where_positive(shares[regime] - top, regime, mixture.regime)
             top = max(top, shares[regime])
 
@@ -135,7 +137,7 @@ def _allow_change(mixture: _Mixture, memory: Memory) -> None:
     for i in range(len(mixture.filters)):
         filter = mixture.filters[i]
         filter.credence += mixture.doubt * (filter.prior - filter.credence)
-        for h in range(len(filter.ages)):
+        for h in range(filter.size):
             filter.ages[h] += 1.0
         call(filter.branch, memory)
         sum_shares(filter)
@@ -144,24 +146,17 @@ def _allow_change(mixture: _Mixture, memory: Memory) -> None:
 @inline
 def _weigh_for_acting(mixture: _Mixture) -> None:
     """Each hypothesis's probability over (1 + its age)^recency. Lanes are quicker than `**`."""
-    shares = mixture.hypotheses.shares
-    for i in range(len(mixture.filters)):
+    for i in range(len(mixture.filters)):  # in order, as each overwrites the last one's padding
         filter = mixture.filters[i]
-        for h in range(len(filter.ages)):
-            shares[filter.first + h] = 1.0 + filter.ages[h] if mixture.recency else 1.0
-    if mixture.recency:
-        take_logs(shares, shares)
-        for h in range(len(shares)):
-            shares[h] *= -mixture.recency
-        take_exponentials(shares, 0.0)
-    for i in range(len(mixture.filters)):
-        filter = mixture.filters[i]
-        for h in range(len(filter.shares)):
-            shares[filter.first + h] *= filter.credence * filter.shares[h]
+        for row in range(rows_for(filter.shares, filter.size)):
+            share = filter.credence * load(filter.shares, row)
+            if mixture.recency:
+                share *= exp(-mixture.recency * log(1.0 + load(filter.ages, row)))
+            store(mixture.hypotheses.shares[filter.first :], row, share)
 
 
 @in_lockstep
-@long_part
+@part
 def _update(mixture: _Mixture, memory: Memory) -> None:
     hypotheses, filters = mixture.hypotheses, mixture.filters
     if memory.updates == 0:

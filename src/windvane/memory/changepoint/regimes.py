@@ -6,19 +6,9 @@ the same regime are merged, as in an interacting multiple model filter (Blom and
 
 import numpy as np
 
-from windvane._jit import (
-    Floats,
-    Floats2,
-    Floats3,
-    Ints2,
-    Struct,
-    in_lockstep,
-    inline,
-    kernel,
-    long_part,
-)
-from windvane._jit.lanes import where_positive
-from windvane._maths import copy, fill, normalise
+from windvane._jit import Floats, Floats2, Floats3, Struct, in_lockstep, inline, kernel, part
+from windvane._jit.lanes import WIDTH, aligned_zeros, load, per_row, store, where_positive
+from windvane._maths import copy, fill, normalise, padded_zeros, rows_for
 from windvane.core import Memory
 from windvane.memory.changepoint.filter import ChangeFilter
 
@@ -40,19 +30,18 @@ class Regimes(Struct):
     origin: Floats2  # [next regime, regime]: P(a change, and from there | next)
     staying: Floats  # [next regime]: P(no change | next)
     leaving: Floats
-    mixed: Floats2
-    runs: Ints2  # [run, (first, end)]: of visited slots
+    mixed: Floats  # [next regime * lane]
 
 
 def build_regimes(filter: ChangeFilter) -> Regimes:
     """Make a filter one of regimes that recur."""
-    slots, size = len(filter.hypotheses.counts), len(filter.shares)
+    slots, size = len(filter.hypotheses.counts), filter.size
     visits, staying, leaving = np.zeros((3, size))
     flow, origin = np.zeros((2, size, size))
     regimes = Regimes(
         filter=filter,
-        library=np.zeros((size, size, slots)),
-        follows=np.zeros((size, size, size)),
+        library=padded_zeros(size, size, slots),
+        follows=padded_zeros(size, size, size),
         visits=visits,
         used=2,
         blank=1,
@@ -60,8 +49,7 @@ def build_regimes(filter: ChangeFilter) -> Regimes:
         origin=origin,
         staying=staying,
         leaving=leaving,
-        mixed=np.zeros((size, max(slots, size))),
-        runs=np.zeros((len(filter.hypotheses.visited), 2), np.int64),
+        mixed=aligned_zeros(size * WIDTH),
     )
     filter.branch = _switch.bind(regimes)
     return regimes
@@ -125,57 +113,48 @@ def _pass_weights(regimes: Regimes) -> None:
 
 
 @kernel
-def _mix(regimes: Regimes, held: Floats3, first: int, end: int) -> None:
-    """Average `held[present, regime, first:end]` over where the present regime came from.
+def _mix(regimes: Regimes, held: Floats3, row: int) -> None:
+    """Average a row of lanes of `held[present, regime]` over where the present regime came from.
 
     A change into the blank regime brings no record of that regime with it.
     """
-    used, width = regimes.used, end - first
+    used = regimes.used
     for regime in range(used):
         for new in range(used):
-            mixed = regimes.mixed[new, :width]
-            for i in range(width):
-                mixed[i] = regimes.staying[new] * held[new, regime, first + i]
+            mixed = regimes.staying[new] * load(held[new, regime], row)
             for old in range(used if regime != regimes.blank else 0):
-                for i in range(width):
-                    mixed[i] += regimes.origin[new, old] * held[old, regime, first + i]
+                mixed += regimes.origin[new, old] * load(held[old, regime], row)
+            store(regimes.mixed, new, mixed)
         for new in range(used):
-            for i in range(width):
-                value = regimes.mixed[new, i]
-                held[new, regime, first + i] = where_positive(value - 1e-30, value, 0.0)
-
-
-@inline
-def _find_runs(regimes: Regimes, memory: Memory) -> int:
-    """Join neighbouring visited groups, so that loops over their slots are long. Count the runs."""
-    runs, hypotheses, found = regimes.runs, regimes.filter.hypotheses, 0
-    for group in hypotheses.visited[: hypotheses.first_visited[-1]]:
-        if found == 0 or runs[found - 1, 1] != memory.group_start[group]:
-            runs[found, 0] = memory.group_start[group]
-            found += 1
-        runs[found - 1, 1] = memory.group_start[group + 1]
-    return found
+            mixed = load(regimes.mixed, new)
+            store(held[new, regime], row, where_positive(mixed - 1e-30, mixed, 0.0))
 
 
 @in_lockstep
-@long_part
+@part
 def _switch(regimes: Regimes, memory: Memory) -> None:
-    filter, library = regimes.filter, regimes.library
-    counts, first, runs = filter.hypotheses.counts, filter.first, _find_runs(regimes, memory)
+    filter, library, starts = regimes.filter, regimes.library, memory.group_start
+    counts, first = filter.hypotheses.counts, filter.first
+    visited = filter.hypotheses.visited[: filter.hypotheses.first_visited[-1]]
     for regime in range(regimes.used):
         regimes.visits[regime] += filter.shares[regime]
-        for run in range(runs):
-            for slot in range(regimes.runs[run, 0], regimes.runs[run, 1]):
+        for group in visited:
+            for slot in range(starts[group], starts[group + 1]):
                 library[regime, regime, slot] = counts[slot, first + regime] - memory.prior[slot]
     if filter.shares[regimes.blank] > ADMITTED:
         _admit(regimes)
     _pass_weights(regimes)
-    for run in range(runs):
-        _mix(regimes, library, regimes.runs[run, 0], regimes.runs[run, 1])
-    _mix(regimes, regimes.follows, 0, len(regimes.visits))
+    done = 0  # neighbouring groups may share a row. Those that are unvisited hold only zeros.
+    for group in visited:
+        end = rows_for(library, starts[group + 1])
+        for row in range(max(done, starts[group] // per_row(library)), end):
+            _mix(regimes, library, row)
+        done = end
+    for row in range(rows_for(regimes.follows, filter.size)):
+        _mix(regimes, regimes.follows, row)
     for new in range(regimes.used):
         for old in range(regimes.used):
             regimes.follows[new, old, new] += regimes.origin[new, old] * (old != new)
-        for run in range(runs):
-            for slot in range(regimes.runs[run, 0], regimes.runs[run, 1]):
+        for group in visited:
+            for slot in range(starts[group], starts[group + 1]):
                 counts[slot, first + new] = memory.prior[slot] + library[new, new, slot]

@@ -24,7 +24,7 @@ class Segments(Struct):
 
 def build_segments(filter: ChangeFilter, strength: float) -> Segments:
     """Make a filter one of change points."""
-    hazards, size = filter.weights.shape
+    hazards, size = len(filter.hazards), filter.size
     segments = Segments(
         filter=filter,
         strength=strength,
