@@ -179,7 +179,9 @@ class Agent:
                 raise Error("The agent has observed this step already. Call act or end_trial.")
             self.act()  # there is nothing to choose
         self._run(step.OBSERVE)
-        self._decided = False
+        for name in "ruled_out", "unsettled":
+            if runtime.troubles[name].item():
+                self._warn_once(notices.TROUBLES[name])
 
     def plan(self, available: Any = None) -> Plan:
         """Weigh the policies. Calling it changes nothing about what the agent then does.
@@ -199,15 +201,15 @@ class Agent:
         """
         model = self._live.builder.model
         given = -1 if action is None else model._joint_action(action)
-        if given < 0 and not self._decided:  # one call into compiled code then does both
+        decided = (journal := self._journal) and journal.stands
+        if given < 0 and not decided:  # one call into compiled code then does both
             taken = self._decide(available, explain=False, then=step.ACT)
         else:
-            if not self._decided or available is not None:
+            if not decided or available is not None:
                 self._decide(available, explain=False)
             if given >= 0:
                 inputs.check_available(self._runtime.handle.decision, model, given)
             taken = self._run(step.ACT, given)
-        self._decided = False
         return model._joint_actions[taken].tolist()
 
     def explain(self) -> "Explanation":
@@ -237,12 +239,12 @@ class Agent:
 
     def end_trial(self, success: bool | None = None) -> None:
         """Learn from the trial and start another. Some rules need to be told of its `success`."""
-        if success is None and self._live.needs_success:
+        runtime = self._live
+        if success is None and runtime.needs_success:
             raise Error("A memory rule depends on success: call end_trial(success=True or False).")
-        self._live.handle.evidence.success = success is not None and flag("success", success)
+        runtime.handle.evidence.success = success is not None and flag("success", success)
         if not self._in_trial:
             raise Error("There is no trial to end: the agent has observed nothing yet.")
-        self._decided = False
         self._run(step.END)
         self._run(step.BEGIN)
 
@@ -411,7 +413,6 @@ class Agent:
         self._seeded = False  # whether the random stream has left the seed
         self._started = False  # whether there is any state besides the config
         self._compiled = False
-        self._decided = False  # whether the present step's decision stands
         self._warned: list[str] = []
         self._journal: Journal | None = None
         self._recall: Callable[[], Explanation] | None = None  # a decision from before the journal
@@ -428,7 +429,8 @@ class Agent:
             self._run(step.REFRESH | (0 if self._in_trial else step.BEGIN))
 
     def _note_change(self) -> None:
-        self._decided = False
+        if self._journal:
+            self._journal.stands = False
         self._close_journal()
 
     def _close_journal(self) -> None:
@@ -459,19 +461,15 @@ class Agent:
         return changes.carried_over(self._runtime, runtime, replaced)
 
     def _run(self, commands: int, action: int = -1) -> int:
-        runtime, seed = self._runtime, NO_SEED
-        if commands & step.DECIDE and not (self._journal and self._journal.room):
-            self._journal = Journal(runtime.handle, self._config, self._state())
+        runtime, journal, seed = self._runtime, self._journal, NO_SEED
+        if commands & step.DECIDE and not (journal and journal.room):
+            self._journal = journal = Journal(runtime.handle, self._config, self._state())
         if not self._seeded:
             seed, self._seeded = self._seed, True
-        given, action = action, command(runtime.handle, commands, action, seed)
-        if self._journal:
-            self._journal.note(commands, given, action)
-        if commands & step.OBSERVE:
-            for name in "ruled_out", "unsettled":
-                if runtime.troubles[name][0]:
-                    self._warn_once(notices.TROUBLES[name])
-        return action
+        taken = command(runtime.handle, commands, action, seed)
+        if journal:
+            journal.note(commands, action, taken)
+        return taken
 
     def _by_factor(self, marginals: NDArray[np.float64]) -> list[NDArray[np.float64]]:
         ends = self._runtime.builder.packed.marginal_start[1:-1]
@@ -500,7 +498,8 @@ class Agent:
         inputs.offer(evidence, runtime.builder.model, available)
         evidence.explain = explain
         taken = self._run(step.DECIDE | then)
-        self._decided = available is None
+        if available is None and not then and self._journal:
+            self._journal.stands = True
         if runtime.handle.decision.cut_short:
             self._warn_once(notices.TROUBLES["cut_short"])
         return taken

@@ -5,8 +5,10 @@ from windvane._maths.special import EPSILON, TINY, digamma, exp_of_gap, safe_log
 from windvane._maths.vectors import (
     add_scaled,
     copy,
+    divide,
     dot,
     fill,
+    left_over,
     mix_columns,
     normalise,
     padded_zeros,
@@ -16,6 +18,7 @@ from windvane._maths.vectors import (
     take_exponentials,
     take_logs,
     total,
+    whole_rows,
 )
 
 __all__ = [
@@ -25,10 +28,12 @@ __all__ = [
     "add_scaled",
     "copy",
     "digamma",
+    "divide",
     "dot",
     "draw",
     "exp_of_gap",
     "fill",
+    "left_over",
     "mix_columns",
     "normal",
     "normalise",
@@ -42,4 +47,5 @@ __all__ = [
     "take_logs",
     "total",
     "uniform",
+    "whole_rows",
 ]

@@ -57,14 +57,12 @@ def normal(stream: Stream) -> float:
 @inline
 def draw(stream: Stream, probabilities: Floats) -> int:
     """An index drawn with the given probabilities. One of probability zero is never drawn."""
-    left = uniform(stream)
-    chosen = 0
-    for i in range(len(probabilities)):
-        if probabilities[i] > 0.0:
-            chosen = i
-            left -= probabilities[i]
-            if left < 0.0:
-                break
+    left, chosen = uniform(stream), 0
+    for i in range(len(probabilities)):  # stopping at once would mislead the branch predictor
+        chosen = i if (left >= 0.0) & (probabilities[i] > 0.0) else chosen
+        left -= probabilities[i]
+        if i % 16 == 15 and left < 0.0:
+            break
     return chosen
 
 

@@ -12,6 +12,7 @@ from windvane._jit.lanes import (
     exp,
     largest,
     load,
+    load_from,
     log,
     maximum,
     per_row,
@@ -31,6 +32,18 @@ def padded_zeros(*shape: int) -> Floats:
 def rows_for(padded: NDArray[Any], items: int) -> int:
     """How many rows of lanes hold the first items of an array."""
     return int((items + per_row(padded) - 1) // per_row(padded))
+
+
+@inline
+def whole_rows(values: Floats) -> range:
+    """The rows of lanes that contiguous values fill."""
+    return range(len(values) // per_row(values))
+
+
+@inline
+def left_over(values: Floats) -> range:
+    """The items after those."""
+    return range(len(values) - len(values) % per_row(values), len(values))
 
 
 @inline
@@ -83,25 +96,36 @@ def dot(left: Floats, right: Floats) -> float:
 @inline
 def add_scaled(target: Floats, weight: float, source: Floats) -> None:
     """target += weight source[:len(target)]. Both are contiguous."""
-    for row in range(len(target) // per_row(target)):
+    for row in whole_rows(target):
         store(target, row, load(target, row) + weight * load(source, row))
-    for i in range(len(target) - len(target) % per_row(target), len(target)):
+    for i in left_over(target):
         target[i] += weight * source[i]
 
 
 @inline
 def mix_columns(target: Floats, weights: Floats, columns: Floats, stride: int) -> None:
     """target[i] = sum_j weights[j] columns[j stride + i], for weights that are not negative."""
-    for row in range(len(target) // per_row(target)):
-        lanes = splat(0.0)
-        for j in range(len(weights)):
+    short = len(target) < per_row(target)
+    for row in range(0 if short else rows_for(target, len(target))):
+        first, lanes = min(row * per_row(target), len(target) - per_row(target)), splat(0.0)
+        for j in range(len(weights)):  # the last row may overlap the one before
             if weights[j] > 0.0:
-                lanes += weights[j] * load(columns[j * stride :], row)
-        store(target, row, lanes)
-    for i in range(len(target) - len(target) % per_row(target), len(target)):
-        target[i] = 0.0
+                lanes += weights[j] * load_from(columns, j * stride + first)
+        store(target[first:], 0, lanes)
+    for i in range(len(target) * short):
+        mixed = 0.0
         for j in range(len(weights)):
-            target[i] += weights[j] * columns[j * stride + i]
+            mixed += weights[j] * columns[j * stride + i]
+        target[i] = mixed
+
+
+@inline
+def divide(values: Floats, divisor: float) -> None:
+    """values /= divisor, for contiguous values."""
+    for row in whole_rows(values):
+        store(values, row, load(values, row) / divisor)
+    for i in left_over(values):
+        values[i] /= divisor
 
 
 @inline
@@ -109,7 +133,7 @@ def normalise(values: Floats) -> float:
     """Divide by the sum, in place, and return it. Zeros are left as they are."""
     mass = total(values)
     if mass > 0.0:
-        for i in range(len(values)):
+        for i in range(len(values)):  # a row of lanes would wait for items that were just written
             values[i] /= mass
     return mass
 
@@ -117,19 +141,19 @@ def normalise(values: Floats) -> float:
 @kernel
 def take_logs(target: Floats, source: Floats) -> None:
     """target[:] = ln source, and minus infinity for zero. Both are contiguous, and may be one."""
-    for row in range(len(target) // per_row(target)):
+    for row in whole_rows(target):
         values = load(source, row)
         store(target, row, where_positive(values, log(values), splat(-math.inf)))
-    for i in range(len(target) - len(target) % per_row(target), len(target)):
+    for i in left_over(target):
         target[i] = math.log(source[i]) if source[i] > 0.0 else -math.inf
 
 
 @inline
 def take_exponentials(values: Floats, shift: float) -> None:
     """values[:] = exp(values - shift), for contiguous values."""
-    for row in range(len(values) // per_row(values)):
+    for row in whole_rows(values):
         store(values, row, exp(load(values, row) - shift))
-    for i in range(len(values) - len(values) % per_row(values), len(values)):
+    for i in left_over(values):
         values[i] = math.exp(values[i] - shift)
 
 

@@ -3,8 +3,9 @@
 import math
 
 from windvane._jit import Floats, inline, kernel
-from windvane._jit.lanes import WIDTH, exp, largest, load, maximum, splat, store, total
-from windvane._maths import copy, exp_of_gap, fill, peak, safe_log
+from windvane._jit.lanes import WIDTH, exp, largest, load, maximum, splat, store
+from windvane._jit.lanes import total as lane_total
+from windvane._maths import copy, exp_of_gap, fill, peak, safe_log, total
 from windvane.core.state import Decision, at_step, precision_at
 from windvane.core.tables import E
 
@@ -95,12 +96,16 @@ def pool(decision: Decision, scratch: Floats) -> None:
             shares = splat(0.0)
             for bundle in range(action * each // WIDTH, (action + 1) * each // WIDTH):
                 shares += exp(load(weights, bundle) - top)
-            score[action] = total(shares)
+            score[action] = lane_total(shares)
     else:
         for bundle in range(bundles):
             store(scratch, bundle, exp(load(weights, bundle) - top))
-        for option in range(decision.options):
-            score[decision.option_action[option]] += scratch[option]
+        if decision.sorted_options:
+            for action in range(len(score)):
+                score[action] = total(scratch[action * each : (action + 1) * each])
+        else:
+            for option in range(decision.options):
+                score[decision.option_action[option]] += scratch[option]
     for action in range(len(score)):
         if score[action] > 1e-280:
             score[action] = math.log(score[action])

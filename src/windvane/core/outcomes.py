@@ -64,7 +64,9 @@ def _share_out(learning: Learning, first: int, end: int, amount: float) -> None:
 def credit_outcome(learning: Learning, row: int, modality: int, column: int, amount: float) -> None:
     """a[:, column] += amount w, for the outcome that was seen at a row of the history."""
     outcome = learning.evidence.outcomes[row, modality]
-    if outcome >= 0:
+    if outcome >= 0 and learning.tables.full[modality]:
+        learning.experience[learning.tables.slot[learning.tables.start[column] + outcome]] += amount
+    elif outcome >= 0:
         credit_row(learning, column, outcome, amount)
     else:
         _credit_soft_outcome(learning, row, modality, column, amount)

@@ -1,7 +1,9 @@
 """All of a model's tables in flat arrays, and the way from counts to probabilities."""
 
 import math
-from collections.abc import Sequence
+import weakref
+from collections.abc import Callable, Hashable, Sequence
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -16,14 +18,36 @@ from windvane._jit import (
     kernel,
     offsets,
 )
-from windvane._jit.lanes import any_nonzero, any_positive, where_positive
-from windvane._maths import EPSILON, TINY, digamma, safe_log, softmax
+from windvane._jit.lanes import (
+    any_nonzero,
+    any_positive,
+    load,
+    log,
+    per_row,
+    splat,
+    store,
+    where_positive,
+)
+from windvane._jit.lanes import total as lane_total
+from windvane._maths import (
+    EPSILON,
+    TINY,
+    digamma,
+    divide,
+    left_over,
+    safe_log,
+    softmax,
+    total,
+    whole_rows,
+)
 from windvane._maths.special import digamma_over_log
 from windvane.model import Model, Table
 from windvane.model.table import FIXED
 
 A, B, C, D, E = range(5)
 FREE = -1.0  # in `pinned`: a count that can be learned
+T = TypeVar("T")
+_MADE = weakref.WeakKeyDictionary[Model, dict[Hashable, object]]()
 
 
 class Tables(Struct):
@@ -72,52 +96,73 @@ class Tables(Struct):
 
 def pack(model: Model, tables: Sequence[Table], order: Sequence[int]) -> Tables:
     """Lay `tables` out flat. `order` lists the learned ones, as their counts are to be ordered."""
+    # Only the last table may not be the model's: habits over policies are as many as those.
+    layout = once_per_model(
+        model, (pack, tables[-1].shape, *order), lambda: _layout(model, tables, order)
+    )
     learned = [tables[t] for t in order]
-    first_slot = dict(zip(order, offsets([len(t.prior) for t in learned]).tolist(), strict=False))
-    sizes = [np.bincount(table.group) for table in learned]
-    first_group = offsets([len(size) for size in sizes])
-    groups = np.zeros((len(tables), 2), np.uint32)
-    groups[list(order)] = np.column_stack([first_group[:-1], first_group[1:]])
     prior = np.concatenate([np.zeros(0), *(table.prior for table in learned)])
     learnable = np.concatenate([np.zeros(0, bool), *(table.learnable for table in learned)])
-    kinds = np.array(["ABCDE".index(table.kind) for table in tables])
-    marginal_start = offsets([len(factor) for factor in model.factors])
-    columns = sum(table.columns for table in tables)
-    slots = [
-        np.where(table.slot == FIXED, len(prior), table.slot + first_slot.get(t, 0))
-        for t, table in enumerate(tables)
-    ]
+    columns, entries = layout["first_column"][-1], len(layout["row"])
     over_policies = tables[-1].kind == "E" and len(tables[-1].shape) == 1
     allowed = np.zeros((len(model._joint_actions), 0)) if model._allowed is None else model._allowed
     return Tables(
-        first=as_indices(np.searchsorted(kinds, np.arange(E + 2))),
-        first_column=offsets([table.columns for table in tables]),
-        kind=as_indices(kinds),
-        groups=groups,
-        expected_log=as_indices([bool(t.counts and t.counts.expected_log) for t in tables]),
-        full=as_indices(list(map(_is_full, tables))),
+        **layout,
         floor=np.array([table.counts.floor if table.counts else 0.0 for table in tables]),
-        start=offsets(np.concatenate([np.bincount(table.column) for table in tables])),
-        parents=_parents(model, tables, marginal_start),
         entropy=np.zeros(columns),
         novelty=np.zeros(columns),
-        row=as_indices(np.concatenate([table.row for table in tables])),
         value=np.concatenate([table.value for table in tables]),
-        slot=as_indices(np.concatenate(slots)),
-        gain=np.zeros(sum(map(len, slots))),
-        gain_count=np.zeros(sum(map(len, slots)) * bool(learned)),
-        group_start=offsets(np.concatenate([np.zeros(0, int), *sizes])),
+        gain=np.zeros(entries),
+        gain_count=np.zeros(entries * bool(learned)),
         counts=prior.copy(),
         prior=prior,
         pinned=np.where(learnable, FREE, prior),
         probability=np.zeros(len(prior)),
         log_habit=np.zeros(tables[-1].shape[0] * over_policies),
         allows=np.ascontiguousarray(allowed.reshape(len(allowed), -1).T, np.float64),
-        outcome_start=offsets([len(modality) for modality in model.modalities]),
-        marginal_start=marginal_start,
-        joint_actions=as_indices(model._joint_actions),
-        action_count=as_indices([len(axis) for axis in model.actions]),
     )
+
+
+def once_per_model(model: Model, key: Hashable, make: Callable[[], T]) -> T:
+    """`make()`, kept for as long as the model is. All its agents share that, so none may write it."""
+    made = _MADE.setdefault(model, {})
+    if key not in made:
+        made[key] = make()
+    return cast(T, made[key])
+
+
+def _layout(model: Model, tables: Sequence[Table], order: Sequence[int]) -> dict[str, Indices]:
+    """The fields of `Tables` that are whole numbers."""
+    learned = [tables[t] for t in order]
+    first_slot = offsets([len(table.prior) for table in learned]).tolist()
+    shift = dict(zip(order, first_slot, strict=False))
+    sizes = [np.bincount(table.group) for table in learned]
+    first_group = offsets([len(size) for size in sizes])
+    groups = np.zeros((len(tables), 2), np.uint32)
+    groups[list(order)] = np.column_stack([first_group[:-1], first_group[1:]])
+    kinds = np.array(["ABCDE".index(table.kind) for table in tables])
+    marginal_start = offsets([len(factor) for factor in model.factors])
+    slots = [
+        np.where(table.slot == FIXED, first_slot[-1], table.slot + shift.get(t, 0))
+        for t, table in enumerate(tables)
+    ]
+    return {
+        "first": as_indices(np.searchsorted(kinds, np.arange(E + 2))),
+        "first_column": offsets([table.columns for table in tables]),
+        "kind": as_indices(kinds),
+        "groups": groups,
+        "expected_log": as_indices([bool(t.counts and t.counts.expected_log) for t in tables]),
+        "full": as_indices(list(map(_is_full, tables))),
+        "start": offsets(np.concatenate([np.bincount(table.column) for table in tables])),
+        "parents": _parents(model, tables, marginal_start),
+        "row": as_indices(np.concatenate([table.row for table in tables])),
+        "slot": as_indices(np.concatenate(slots)),
+        "group_start": offsets(np.concatenate([np.zeros(0, int), *sizes])),
+        "outcome_start": offsets([len(modality) for modality in model.modalities]),
+        "marginal_start": marginal_start,
+        "joint_actions": as_indices(model._joint_actions),
+        "action_count": as_indices([len(axis) for axis in model.actions]),
+    }
 
 
 def _is_full(table: Table) -> bool:
@@ -195,22 +240,23 @@ def effective_count(tables: Tables, table: int, slot: int) -> float:
 
 @inline
 def _form_probabilities(tables: Tables, table: int) -> None:
-    probability, counts, pinned = tables.probability, tables.counts, tables.pinned
-    floor = tables.floor[table]
-    for group in range(tables.groups[table, 0], tables.groups[table, 1]):
-        first, end = tables.group_start[group], tables.group_start[group + 1]
-        mass = 0.0
-        for slot in range(first, end):
-            if pinned[slot] >= 0.0:
-                counts[slot] = probability[slot] = pinned[slot]
-            else:
-                probability[slot] = counts[slot] + floor
-            mass += probability[slot]
+    starts, groups = tables.group_start, range(tables.groups[table, 0], tables.groups[table, 1])
+    slots, floor = slice(starts[groups.start], starts[groups.stop]), tables.floor[table]
+    weights, counts, pinned = tables.probability[slots], tables.counts[slots], tables.pinned[slots]
+    for row in whole_rows(counts):
+        free = 0.0 - load(pinned, row)
+        store(counts, row, where_positive(free, load(counts, row), load(pinned, row)))
+        store(weights, row, load(counts, row) + where_positive(free, floor, 0.0))
+    for i in left_over(counts):
+        counts[i] = where_positive(-pinned[i], counts[i], pinned[i])
+        weights[i] = counts[i] + where_positive(-pinned[i], floor, 0.0)
+    for group in groups:
+        weights = tables.probability[starts[group] : starts[group + 1]]
+        mass = total(weights)
         if mass < TINY or tables.expected_log[table]:
             _form_unusual_probabilities(tables, table, group, mass)
         else:
-            for slot in range(first, end):
-                probability[slot] /= mass
+            divide(weights, mass)
 
 
 @kernel
@@ -230,6 +276,21 @@ def _form_unusual_probabilities(tables: Tables, table: int, group: int, mass: fl
 
 
 @inline
+def _copy_probabilities(tables: Tables, table: int) -> None:
+    """Give each learned entry its value."""
+    slots, probability, value = tables.slot, tables.probability, tables.value
+    first, end = tables.first_column[table], tables.first_column[table + 1]
+    entries = range(tables.start[first], tables.start[end])
+    for entry in entries:
+        if slots[entry] < len(probability):
+            value[entry] = probability[slots[entry]]
+    if tables.kind[table] == C:
+        for entry in entries:
+            if slots[entry] < len(probability):
+                value[entry] = safe_log(max(value[entry], EPSILON))
+
+
+@inline
 def _ends_row(tables: Tables, entry: int, end: int) -> bool:
     """Effects that lead to one row cannot be told apart, so they are pooled up to its last."""
     return entry + 1 == end or tables.row[entry + 1] != tables.row[entry]
@@ -239,7 +300,14 @@ def _ends_row(tables: Tables, entry: int, end: int) -> bool:
 def _find_entropy(tables: Tables, table: int) -> None:
     for column in range(tables.first_column[table], tables.first_column[table + 1]):
         end, entropy, pooled = tables.start[column + 1], 0.0, 0.0
-        for entry in range(tables.start[column], end):
+        first = tables.start[column] + 0
+        if tables.full[table] and 1 < per_row(tables.value) <= end - first:
+            values, terms = tables.value[first:end], splat(0.0)
+            for row in whole_rows(values):
+                chance = load(values, row)
+                terms -= where_positive(chance * (1.0 - chance), chance * log(chance), 0.0)
+            first, entropy = first + left_over(values).start, lane_total(terms)
+        for entry in range(first, end):
             pooled += tables.value[entry]
             if _ends_row(tables, entry, end):
                 unsure = pooled * (1.0 - pooled)
@@ -286,13 +354,7 @@ def refresh(tables: Tables, table: int) -> None:
     learned = is_learned(tables, table)
     if learned:
         _form_probabilities(tables, table)
-        first = tables.start[tables.first_column[table]]
-        end = tables.start[tables.first_column[table + 1]]
-        for entry in range(first, end):
-            slot = tables.slot[entry]
-            if slot < len(tables.probability):
-                value = tables.probability[slot]
-                tables.value[entry] = safe_log(max(value, EPSILON)) if kind == C else value
+        _copy_probabilities(tables, table)
     if kind == A and tables.wants_entropy:
         _find_entropy(tables, table)
     if kind <= B and learned and tables.wants_novelty:

@@ -1,6 +1,7 @@
 """Putting an agent together from its config, and moving its state in and out."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -171,7 +172,7 @@ class Runtime:
         counts = self.builder.packed.counts
         return counts + self.withheld if len(self.withheld) else counts
 
-    @property
+    @functools.cached_property
     def needs_success(self) -> bool:
         """Whether some rule must be told if a trial succeeded."""
         return any(rule._needs_success for each in self.rule_sets for rule in each.rules)

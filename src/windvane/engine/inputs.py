@@ -13,23 +13,31 @@ from windvane.model.axis import in_order
 def show(evidence: Evidence, builder: Builder, outcomes: Any) -> None:
     """Write one outcome per modality."""
     modalities = builder.model.modalities
-    if isinstance(outcomes, dict):
-        outcomes = in_order(outcomes, modalities, "modality")
-    elif isinstance(outcomes, str) or not hasattr(outcomes, "__len__"):
-        outcomes = [outcomes]
-    if len(outcomes) == len(modalities) - len(builder.model.unseen) != len(modalities):
-        outcomes = [*outcomes, *[None] * len(builder.model.unseen)]
-    if len(outcomes) != len(modalities):
-        raise Error(f"Give one outcome per modality ({len(modalities)}), not {shown(outcomes)}.")
+    if type(outcomes) is not list or len(outcomes) != len(modalities):
+        outcomes = _one_each(builder.model, outcomes)
     for m, outcome in enumerate(outcomes):
-        if isinstance(outcome, Soft):
+        if outcome is None:
+            evidence.shown[m] = NOT_SEEN
+        elif isinstance(outcome, Soft):
             first, end = builder.packed.outcome_start[m : m + 2]
             evidence.shown_weights[first:end] = outcome._over(modalities[m])
             evidence.shown[m] = SOFT_LOG if outcome.log else SOFT
         else:
-            evidence.shown[m] = (
-                NOT_SEEN if outcome is None else modalities[m].index(outcome, "outcome")
-            )
+            evidence.shown[m] = modalities[m].index(outcome, "outcome")
+
+
+def _one_each(model: Model, outcomes: Any) -> Any:
+    """Outcomes as a caller may give them, in the order of the modalities."""
+    modalities = model.modalities
+    if isinstance(outcomes, dict):
+        outcomes = in_order(outcomes, modalities, "modality")
+    elif isinstance(outcomes, str) or not hasattr(outcomes, "__len__"):
+        outcomes = [outcomes]
+    if len(outcomes) == len(modalities) - len(model.unseen) != len(modalities):
+        outcomes = [*outcomes, *[None] * len(model.unseen)]
+    if len(outcomes) != len(modalities):
+        raise Error(f"Give one outcome per modality ({len(modalities)}), not {shown(outcomes)}.")
+    return outcomes
 
 
 def offer(evidence: Evidence, model: Model, available: Any) -> None:

@@ -36,18 +36,22 @@ class Journal:
         self.config, self.state = config, state
         self.room = _LEAST_ENTRIES + sum(a.nbytes for a in state.values()) // _BYTES_PER_ENTRY
         self.action = -1  # the one that followed the last decision, if any has
+        self.stands = False  # whether that decision may still be acted on. The caller sets it.
         self._inputs, self._chances = _inputs_of(agent), agent.decision.action_probability
         self._entries: list[tuple[int, int, bytes, bytes]] = []
         self._decision, self._decided = -1, b""
 
     def note(self, commands: int, given: int, taken: int) -> None:
         """Keep a command that has just been carried out. Once there is no `room`, start another."""
+        if commands & _REPORTS:
+            return
+        self.stands = False
         if commands & DECIDE:
             self._decision, self._decided = len(self._entries), self._chances.tobytes()
             self.action = taken
         elif commands & ACT and self.action < 0:
             self.action = taken
-        if self.room and not commands & _REPORTS:
+        if self.room:
             self.room -= 1
             first, second = self._inputs[commands & _READERS]
             self._entries.append((commands, given, first.tobytes(), second.tobytes()))

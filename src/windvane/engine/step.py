@@ -17,7 +17,8 @@ from windvane._jit import (
     kernel,
     part,
 )
-from windvane._maths import Stream, copy, draw, fill
+from windvane._jit.lanes import load, store, where_positive
+from windvane._maths import Stream, copy, draw, fill, left_over, whole_rows
 from windvane.core import (
     BY_STEP,
     BY_TRIAL,
@@ -324,14 +325,15 @@ def _pass_night(core: Core, rules: Rules, on_request: bool) -> None:
 @kernel
 def _remember(core: Core, rules: Rules) -> None:
     """Hand a memory's experience to its rules."""
-    memory = rules.memory
+    memory, pinned, experience = rules.memory, rules.memory.pinned, rules.memory.experience
     memory.trials = core.trials
-    for slot in range(len(memory.pinned)):
-        if memory.pinned[slot] >= 0.0:
-            memory.experience[slot] = 0.0
+    for row in whole_rows(pinned):
+        store(experience, row, where_positive(0.0 - load(pinned, row), load(experience, row), 0.0))
+    for slot in left_over(pinned):
+        experience[slot] = where_positive(-pinned[slot], experience[slot], 0.0)
     for i in range(len(rules.updates)):
         call(rules.updates[i], memory)
-    fill(memory.experience, 0.0)
+    fill(experience, 0.0)
     memory.surprise = 0.0
     memory.updates += 1
     for i in range(len(rules.tables)):

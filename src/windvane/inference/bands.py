@@ -6,7 +6,17 @@ A band's four sums stay in registers, share each load, and never wait for each o
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from windvane._jit import Floats, Floats2, Indices, Struct, as_indices, inline, kernel, offsets
+from windvane._jit import (
+    Floats,
+    Floats2,
+    Floats3,
+    Indices,
+    Struct,
+    as_indices,
+    inline,
+    kernel,
+    offsets,
+)
 from windvane._jit.lanes import Lanes, load, splat, store
 from windvane._maths import fill
 
@@ -32,7 +42,7 @@ def in_bands(
 ) -> Bands:
     """Room for matrices whose entries lie at `matrix`, `row` and `column`. `refill` fills it."""
     first_band = offsets((np.asarray(heights) + BAND - 1) // BAND)
-    band, width = first_band[matrix].astype(np.int64) + row // BAND, int(column.max()) + 1
+    band, width = first_band[matrix].astype(np.int64) + row // BAND, int(column.max(initial=0)) + 1
     strips, strip = np.unique(band * width + column, return_inverse=True)
     return Bands(
         height=as_indices(heights),
@@ -44,6 +54,12 @@ def in_bands(
     )
 
 
+def empty_like(bands: Bands) -> Bands:
+    """Room for other values in the same places."""
+    places = bands.views("height", "first_band", "first_strip", "column", "place")
+    return Bands(**places, value=np.zeros(len(bands.value)))
+
+
 @kernel
 def refill(bands: Bands, entries: Floats) -> None:
     """Copy in the original's entries. Those that share a row and a column add up."""
@@ -53,8 +69,7 @@ def refill(bands: Bands, entries: Floats) -> None:
 
 
 @inline
-def _four_rows(bands: Bands, band: int, vectors: Floats2, target: Floats2, row: int) -> Lanes:
-    """Store the band's first three rows from `row` on, and return its fourth."""
+def _four_rows(bands: Bands, band: int, vectors: Floats2) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     a, b, c, d = splat(0.0), splat(0.0), splat(0.0), splat(0.0)
     for strip in range(bands.first_strip[band], bands.first_strip[band + 1]):
         vector, first = load(vectors, bands.column[strip]), strip * BAND
@@ -62,22 +77,17 @@ def _four_rows(bands: Bands, band: int, vectors: Floats2, target: Floats2, row: 
         b += bands.value[first + 1] * vector
         c += bands.value[first + 2] * vector
         d += bands.value[first + 3] * vector
-    store(target, row, a)
-    store(target, row + 1, b)
-    store(target, row + 2, c)
-    return d
+    return a, b, c, d
 
 
 @inline
-def _two_rows(bands: Bands, band: int, vectors: Floats2, target: Floats2, row: int) -> Lanes:
-    """Store the band's first row, and return its second."""
+def _two_rows(bands: Bands, band: int, vectors: Floats2) -> tuple[Lanes, Lanes]:
     a, b = splat(0.0), splat(0.0)
     for strip in range(bands.first_strip[band], bands.first_strip[band + 1]):
         vector = load(vectors, bands.column[strip])
         a += bands.value[strip * BAND] * vector
         b += bands.value[strip * BAND + 1] * vector
-    store(target, row, a)
-    return b
+    return a, b
 
 
 @inline
@@ -86,9 +96,26 @@ def multiply(bands: Bands, matrix: int, vectors: Floats2, target: Floats2) -> No
     row, height = 0, bands.height[matrix]
     for band in range(bands.first_band[matrix], bands.first_band[matrix + 1]):
         if row + 2 < height:
-            last, sums = row + 3, _four_rows(bands, band, vectors, target, row)
+            a, b, c, sums = _four_rows(bands, band, vectors)
+            store(target, row + 1, b)
+            store(target, row + 2, c)
+            last = row + 3
         else:
-            last, sums = row + 1, _two_rows(bands, band, vectors, target, row)
+            a, sums = _two_rows(bands, band, vectors)
+            last = row + 1
+        store(target, row, a)
         if last < height:
             store(target, last, sums)
         row += BAND
+
+
+@inline
+def multiply_across(bands: Bands, matrix: int, vectors: Floats2, targets: Floats3) -> None:
+    """As `multiply`, but each band gives one row to each of four targets."""
+    first = bands.first_band[matrix] + 0
+    for row in range(bands.first_band[matrix + 1] - first):
+        a, b, c, d = _four_rows(bands, first + row, vectors)
+        store(targets[0], row, a)
+        store(targets[1], row, b)
+        store(targets[2], row, c)
+        store(targets[3], row, d)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from windvane._jit import Struct, in_lockstep, part
+from windvane._jit import Struct, in_lockstep, long_part
 from windvane._settings import FRACTION, NON_NEGATIVE, setting
 from windvane.core import Builder, Memory
 from windvane.memory.base import Hooks, LearningRule
@@ -59,7 +59,7 @@ class _Fading(Struct):
 
 
 @in_lockstep
-@part
+@long_part
 def _forget(rule: _Fading, memory: Memory) -> None:
     counts, keep, bound, rate = memory.counts, 1.0 - rule.forget, rule.lower_bound, rule.rate
     for i in range(len(counts)):
@@ -67,7 +67,7 @@ def _forget(rule: _Fading, memory: Memory) -> None:
 
 
 @in_lockstep
-@part
+@long_part
 def _decay(rule: _Fading, memory: Memory) -> None:
     counts, prior, keep, rate = memory.counts, memory.prior, rule.keep, rule.rate
     for i in range(len(counts)):

@@ -44,6 +44,8 @@ class Axis:
 
     def index(self, key: Any, what: str) -> int:
         """The position of a label, or a checked index. `what` names the kind in messages."""
+        if type(key) is int and 0 <= key < len(self.labels):
+            return key
         if isinstance(key, str):
             if key not in self._positions:
                 key = match(f"{what} of {self.name!r}:", key, self.labels)

@@ -8,7 +8,7 @@ from windvane._jit import Floats, Read, Struct, part
 from windvane._jit.lanes import WIDTH
 from windvane.core import UTILITY, Builder, Decision
 from windvane.core.availability import keep_likeliest, weigh_allowed
-from windvane.core.prediction import Prediction
+from windvane.core.prediction import Prediction, targets
 
 
 class Barring(Struct):
@@ -36,5 +36,6 @@ def bar_moves(barring: Barring, prediction: Prediction) -> None:
             barring.belief[i] = prediction.beliefs[prediction.source, i, lane]
         weigh_allowed(barring.decision, barring.belief, barring.allowed)
         keep_likeliest(barring.allowed)
-        if barring.allowed[prediction.action] == 0.0:
-            prediction.terms[prediction.target, UTILITY, lane] = -math.inf
+        for target in targets(prediction):
+            if barring.allowed[prediction.actions[target, lane]] == 0.0:
+                prediction.terms[target, UTILITY, lane] = -math.inf

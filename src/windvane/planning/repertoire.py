@@ -83,7 +83,8 @@ class Repertoire(Planner):
             action=np.zeros((horizon, capacity), np.uint32),
             node=np.zeros((horizon, capacity), np.uint32),
             level_start=RESERVED + most * np.arange(horizon + 1, dtype=np.uint32),
-            bundle_action=np.zeros(RESERVED + most * horizon, np.uint32),
+            run_length=np.full(horizon, WIDTH, np.uint32),
+            lane_action=np.zeros((RESERVED + most * horizon, WIDTH), np.uint32),
             bundle_group=np.zeros(RESERVED + most * horizon, np.uint32),
             group_nodes=np.zeros((groups * horizon, WIDTH), np.uint32),
             group_bundle=np.full(groups * horizon, GATHERED, np.uint32),
@@ -129,7 +130,7 @@ def _follow_policies(held: _Held, _: Read[Tables]) -> None:
 
 @kernel
 def _plant_level(held: _Held, tree: Tree, level: int) -> None:
-    """As `tree.grow` does, in the room that the tree already has."""
+    """As `tree.grow` does, but with one action to a bundle, in the room that the tree has."""
     first_group, bundle, parents = level * len(held.bundle_of), tree.level_start[level] + 0, 0
     for group in range(len(held.bundle_of)):
         fill(held.bundle_of[group], 0)
@@ -145,7 +146,8 @@ def _plant_level(held: _Held, tree: Tree, level: int) -> None:
         for action in range(held.bundle_of.shape[1]):
             if held.bundle_of[group, action]:
                 held.bundle_of[group, action] = bundle
-                tree.bundle_action[bundle], tree.bundle_group[bundle] = action, first_group + group
+                fill(tree.lane_action[bundle], action)
+                tree.bundle_group[bundle] = first_group + group
                 bundle += 1
     tree.level_start[level + 1] = bundle
     for policy in range(len(held.policies)):

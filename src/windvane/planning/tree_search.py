@@ -39,7 +39,7 @@ from windvane.core.prediction import Prediction
 from windvane.core.tables import E, first_entry
 from windvane.planning.barring import bar_moves, build_barring
 from windvane.planning.memo import Memo, build_memo, look_up
-from windvane.planning.tree import DISCARDED, GATHERED, ROOT, Tree
+from windvane.planning.tree import AT_ONCE, DISCARDED, GATHERED, ROOT, Tree
 
 
 class Search(Struct):
@@ -84,7 +84,10 @@ def build_search(builder: Builder, policies: PolicyList, tree: Tree) -> Search:
     search = Search(
         tree=tree,
         prediction=Prediction(
-            beliefs=aligned_zeros(inner, size, WIDTH), terms=aligned_zeros(bundles, TERMS, WIDTH)
+            beliefs=aligned_zeros(inner + AT_ONCE - 1, size, WIDTH),
+            terms=aligned_zeros(bundles, TERMS, WIDTH),
+            actions=tree.lane_action,
+            lane_numbers=np.arange(float(WIDTH)),
         ),
         predict=builder.predict,
         places=as_indices(range(size)) if builder.predicted is None else builder.predicted,
@@ -214,24 +217,28 @@ def _expand_levels(
     belief = decision.belief.history[decision.evidence.row]
     for i in range(len(belief)):
         store(prediction.beliefs[ROOT], i, splat(belief[i]))
-    gathered = -1
+    last_group = -1
     for level in range(first, end):
         prediction.time, prediction.first = decision.evidence.step + level - first + 1, True
-        prediction.from_root = level == first
-        for target in range(tree.level_start[level], tree.level_start[level + 1]):
+        prediction.from_root, prediction.run_length = level == first, tree.run_length[level]
+        target, level_end = tree.level_start[level] + 0, tree.level_start[level + 1] + 0
+        while target < level_end:
+            group, after = tree.bundle_group[target] + 0, target + 1
             if selective and not search.needed[target]:
+                target = after
                 continue
-            group = tree.bundle_group[target]
+            most = after if selective else min(target + AT_ONCE, level_end)
+            while after < most and tree.bundle_group[after] == group:
+                after += 1
             prediction.source = ROOT if level == first else tree.group_bundle[group]
-            if prediction.source == GATHERED and group != gathered:
+            if prediction.source == GATHERED and group != last_group:
                 _gather(prediction, search.places, tree.group_nodes[group])
-                gathered = group
-            prediction.target, prediction.action = target, tree.bundle_action[target]
-            prediction.belief_target = target if level < end - 1 else DISCARDED
+            prediction.first_target, prediction.end_target = target, after
+            prediction.belief_shift = 0 if level < end - 1 else DISCARDED - target
             call(search.predict, prediction)
             if search.bars and level > first:
                 call(search.bar, prediction)
-            prediction.first = False
+            target, last_group, prediction.first = after, group, False
 
 
 @inline

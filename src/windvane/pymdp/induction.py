@@ -9,7 +9,7 @@ from windvane._jit.lanes import load, store
 from windvane._maths import fill, peak
 from windvane.core import UTILITY, Builder, Decision, Tables
 from windvane.core.builder import afford
-from windvane.core.prediction import Prediction
+from windvane.core.prediction import Prediction, targets
 from windvane.core.state import StateMap, case_weight
 from windvane.core.tables import B
 from windvane.errors import Error
@@ -119,8 +119,12 @@ def _predict(induction: _Induction, prediction: Prediction) -> None:
         for factor in range(len(induction.goals)):
             _aim(induction, induction.goals[factor])
     call(induction.predict, prediction)
-    terms, after = prediction.terms[prediction.target], prediction.beliefs[prediction.belief_target]
-    utility = load(terms, UTILITY)
-    for i in range(len(induction.value)):
-        utility += induction.value[i] * load(after, i)
-    store(terms, UTILITY, utility)
+    for target in targets(prediction):
+        terms, after = (
+            prediction.terms[target],
+            prediction.beliefs[target + prediction.belief_shift],
+        )
+        utility = load(terms, UTILITY)
+        for i in range(len(induction.value)):
+            utility += induction.value[i] * load(after, i)
+        store(terms, UTILITY, utility)

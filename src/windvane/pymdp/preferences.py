@@ -7,7 +7,7 @@ import numpy as np
 from windvane._jit import Floats2, Part, Read, Struct, call, part
 from windvane._jit.lanes import load, splat, store
 from windvane.core import UTILITY, Builder, Evidence, Tables
-from windvane.core.prediction import Prediction
+from windvane.core.prediction import Prediction, targets
 from windvane.core.state import StateMap
 from windvane.core.tables import A
 from windvane.errors import Error
@@ -66,14 +66,18 @@ def _expect(schedule: _Later, tables: Read[Tables]) -> None:
 @part
 def _predict(schedule: _Later, prediction: Prediction) -> None:
     call(schedule.predict, prediction)
-    terms, after = prediction.terms[prediction.target], prediction.beliefs[prediction.belief_target]
     expected = schedule.expected[
         min(prediction.time - schedule.evidence.step, len(schedule.expected)) - 1
     ]
-    utility, states = load(terms, UTILITY), schedule.states
-    for case in range(len(states.column)):
-        gain = splat(expected[states.column[case]])
-        for entry in states.entries[case]:
-            gain *= load(after, entry)
-        utility += gain
-    store(terms, UTILITY, utility)
+    for target in targets(prediction):
+        terms, after = (
+            prediction.terms[target],
+            prediction.beliefs[target + prediction.belief_shift],
+        )
+        utility, states = load(terms, UTILITY), schedule.states
+        for case in range(len(states.column)):
+            gain = splat(expected[states.column[case]])
+            for entry in states.entries[case]:
+                gain *= load(after, entry)
+            utility += gain
+        store(terms, UTILITY, utility)

@@ -4,7 +4,6 @@ The exact filter works on it, and so do planners that look at every state.
 """
 
 import math
-import weakref
 from typing import Any
 
 import numpy as np
@@ -27,7 +26,7 @@ from windvane._jit import (
 )
 from windvane._maths import copy, fill, mix_columns
 from windvane.core import Belief, Builder, Tables
-from windvane.core.tables import A, B, C, first_entry
+from windvane.core.tables import A, B, C, first_entry, once_per_model
 from windvane.errors import Error
 from windvane.model import Model, Table
 
@@ -81,9 +80,8 @@ def joint_entries(model: Model) -> float:
 def build_joint(builder: Builder) -> Joint:
     """The agent's joint model, kept up to date. Ask for it through `builder.shared`."""
     model, tables = builder.model, builder.packed
-    if model not in _STRUCTURES:
-        _STRUCTURES[model] = _structure(model)
-    joint = Joint(**_STRUCTURES[model], factorised=builder.factorised)
+    structure = once_per_model(model, _structure, lambda: _structure(model))
+    joint = Joint(**structure, factorised=builder.factorised)
     entries = joint.transition_entries
     first = entries[0, 0]
     joint.shares_transitions = entries.shape[1] == 1 and entries[-1, 0] - first + 1 == len(entries)
@@ -99,9 +97,6 @@ def build_joint(builder: Builder) -> Joint:
     joint.move_novelty = np.zeros(joint.states * joint.actions)
     builder.on_change.append(_prepare.bind(joint))
     return joint
-
-
-_STRUCTURES: "weakref.WeakKeyDictionary[Model, dict[str, Any]]" = weakref.WeakKeyDictionary()
 
 
 def check_joint_size(model: Model) -> None:

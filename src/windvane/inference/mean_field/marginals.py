@@ -3,14 +3,17 @@
 Marginals lie end to end, followed by a 1. In lanes they are `[place, lane]`.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from windvane._jit import Floats, Floats2, Indices, Read, Struct, inline, kernel, offsets, part
 from windvane._jit.lanes import WIDTH, Lanes, aligned_zeros, entropy_of, load, splat, store
 from windvane.core import Builder, Learning, Tables
 from windvane.core.outcomes import credit_outcome, credit_row, teaches
-from windvane.core.tables import A, B, C, column_weight, first_entry, is_learned
-from windvane.inference.bands import Bands, in_bands, multiply, refill
+from windvane.core.tables import A, B, C, column_weight, first_entry, is_learned, once_per_model
+from windvane.inference.bands import Bands, empty_like, in_bands, multiply, refill
+from windvane.model import Table
 
 
 class Predictor(Struct):
@@ -25,25 +28,29 @@ class Predictor(Struct):
     scratch: Floats2  # [twice the rows of a matrix, lane]
 
 
+def _bands_of(tables: Sequence[Table], actions: Sequence[int]) -> Bands:
+    which = np.repeat(np.arange(len(tables)), [len(table.row) for table in tables])
+    column, action = np.divmod(np.concatenate([t.column for t in tables]), np.take(actions, which))
+    return in_bands(
+        np.repeat([table.shape[0] for table in tables], actions),
+        offsets(actions)[which] + action,
+        np.concatenate([table.row for table in tables]),
+        column,
+    )
+
+
 def _build_predictor(builder: Builder, kind: int) -> Predictor:
     tables = builder.model._tables_of("AB"[kind])
     actions = [table.shape[-1] if kind == B else 1 for table in tables]
-    first_matrix = offsets(actions)
-    which = np.repeat(np.arange(len(tables)), [len(table.row) for table in tables])
-    column, action = np.divmod(np.concatenate([t.column for t in tables]), np.take(actions, which))
+    bands = once_per_model(builder.model, (_bands_of, kind), lambda: _bands_of(tables, actions))
     predictor = Predictor(
         tables=builder.packed,
         kind=kind,
         independent_novelty=builder.independent_novelty,
-        bands=in_bands(
-            np.repeat([table.shape[0] for table in tables], actions),
-            first_matrix[which] + action,
-            np.concatenate([table.row for table in tables]),
-            column,
-        ),
-        first_matrix=first_matrix,
-        weights=aligned_zeros(int(column.max()) + 1, WIDTH),
-        scratch=aligned_zeros(2 * max(table.shape[0] for table in tables), WIDTH),
+        bands=empty_like(bands),
+        first_matrix=offsets(actions),
+        weights=aligned_zeros(int(bands.column.max()) + 1, WIDTH),
+        scratch=aligned_zeros(2 * int(bands.height.max()), WIDTH),
     )
     builder.on_change.append(_prepare.bind(predictor))
     return predictor

@@ -6,10 +6,21 @@ scored only for a plan that is to be shown.
 
 import numpy as np
 
-from windvane._jit import Floats2, Floats3, Indices, Part, Read, Struct, as_indices, kernel, part
-from windvane._jit.lanes import WIDTH, aligned_zeros, load, splat, store
+from windvane._jit import (
+    Floats2,
+    Floats3,
+    Indices,
+    Part,
+    Read,
+    Struct,
+    as_indices,
+    inline,
+    kernel,
+    part,
+)
+from windvane._jit.lanes import WIDTH, Lanes, aligned_zeros, load, splat, store
 from windvane.core import Builder, Tables
-from windvane.core.prediction import Prediction, add_terms
+from windvane.core.prediction import Prediction, add_terms, from_lane, next_run, take_lanes, targets
 from windvane.core.tables import B, is_learned
 from windvane.inference.mean_field.marginals import (
     Predictor,
@@ -41,6 +52,7 @@ class _Lookahead(Struct):
     passive: Subset
     passive_beliefs: Floats3  # [time modulo 2, place, lane]
     passive_places: Indices  # those that something steered, or availability, depends on
+    moved: Floats2  # [state of a factor, lane]
     chances: Floats2  # [outcome, lane]
 
 
@@ -75,6 +87,7 @@ def build_prediction(builder: Builder, *, whole: bool = False) -> Part:
         passive=subset(False),
         passive_beliefs=aligned_zeros(2, len(factor_at) + 1, WIDTH),
         passive_places=as_indices(np.flatnonzero(np.isin(factor_at, list(needed - steered)))),
+        moved=aligned_zeros(max(map(len, model.factors)), WIDTH),
         chances=aligned_zeros(max(map(len, model.modalities)), WIDTH),
     )
     written = np.isin(factor_at, list(needed | steered))
@@ -82,21 +95,48 @@ def build_prediction(builder: Builder, *, whole: bool = False) -> Part:
     return _expand.bind(lookahead)
 
 
+@inline
+def _move_factor(
+    lookahead: _Lookahead,
+    prediction: Prediction,
+    target: int,
+    factor: int,
+    before: Floats2,
+    after: Floats2,
+) -> Lanes:
+    """Fill a factor's marginal after each lane's action, and return the novelty of its B."""
+    tables, novelty, lane = lookahead.tables, splat(0.0), 0
+    following = after[tables.marginal_start[factor] : tables.marginal_start[factor + 1]]
+    while lane < WIDTH:
+        action, moved = prediction.actions[target, lane], following
+        if lane:
+            moved = lookahead.moved
+        predict_lanes(lookahead.moves, factor, tables.joint_actions[action, factor], before, moved)
+        take_lanes(prediction, lane, moved, following)
+        if prediction.novelty != 0.0 and is_learned(tables, tables.first[B] + factor):
+            gain = splat(0.0)
+            for column in columns_under(tables, factor, action):
+                weight = lane_weight(tables, column, before)
+                gain += weight * column_novelty(lookahead.moves, column, moved)
+            novelty = from_lane(prediction, lane, gain, novelty)
+        lane = next_run(prediction, target, lane) if tables.action_count[factor] > 1 else WIDTH
+    return novelty
+
+
 @kernel
 def _move(
-    lookahead: _Lookahead, subset: Subset, prediction: Prediction, before: Floats2, after: Floats2
+    lookahead: _Lookahead,
+    subset: Subset,
+    prediction: Prediction,
+    target: int,
+    before: Floats2,
+    after: Floats2,
 ) -> None:
     """Predict each of a subset's factors, and score each of its modalities on its own."""
-    tables, novelty = lookahead.tables, splat(0.0)
+    novelty = splat(0.0)
     store(after, len(after) - 1, splat(1.0))
     for factor in subset.factors:
-        following = after[tables.marginal_start[factor] :]
-        action = tables.joint_actions[prediction.action, factor]
-        predict_lanes(lookahead.moves, factor, action, before, following)
-        if prediction.novelty != 0.0 and is_learned(tables, tables.first[B] + factor):
-            for column in columns_under(tables, factor, prediction.action):
-                gain = column_novelty(lookahead.moves, column, following)
-                novelty += lane_weight(tables, column, before) * gain
+        novelty += _move_factor(lookahead, prediction, target, factor, before, after)
     curious, novel = prediction.information_gain != 0.0, prediction.novelty != 0.0
     terms = score_outcomes(
         lookahead.senses,
@@ -115,20 +155,21 @@ def _move(
 
 @part
 def _expand(lookahead: _Lookahead, prediction: Prediction) -> None:
-    before, after = (
-        prediction.beliefs[prediction.source],
-        prediction.beliefs[prediction.belief_target],
-    )
+    before = prediction.beliefs[prediction.source]
     passive = lookahead.passive_beliefs[prediction.time % 2]
     if prediction.first and (prediction.whole or len(lookahead.passive_places)):
         earlier = (
             before if prediction.from_root else lookahead.passive_beliefs[1 - prediction.time % 2]
         )
-        _move(lookahead, lookahead.passive, prediction, earlier, passive)
-    for place in lookahead.passive_places:
-        store(after, place, load(passive, place))
-    _move(lookahead, lookahead.steered, prediction, before, after)
+        _move(lookahead, lookahead.passive, prediction, prediction.first_target, earlier, passive)
     first, second = lookahead.steered.terms, lookahead.passive.terms
-    for term in range(len(first) * prediction.whole):
-        store(first, term, load(first, term) + load(second, term))
-    add_terms(prediction, load(first, 0), load(first, 1), load(first, 2), load(first, 3))
+    for target in targets(prediction):
+        after = prediction.beliefs[target + prediction.belief_shift]
+        for place in lookahead.passive_places:
+            store(after, place, load(passive, place))
+        _move(lookahead, lookahead.steered, prediction, target, before, after)
+        for term in range(len(first) * prediction.whole):
+            store(first, term, load(first, term) + load(second, term))
+        add_terms(
+            prediction, target, load(first, 0), load(first, 1), load(first, 2), load(first, 3)
+        )
