@@ -7,7 +7,7 @@ import numpy as np
 
 from windvane._jit import Floats, Read, Struct, in_lockstep, inline, kernel, part
 from windvane._jit.lanes import any_nonzero
-from windvane._maths import copy, dot, normalise
+from windvane._maths import copy, divide, dot, normalise
 from windvane.core import BY_STEP, Belief, Builder, Learning, PolicyList
 from windvane.core.outcomes import credit_outcome, credit_row, outcome_likelihood, teaches
 from windvane.core.tables import B
@@ -94,9 +94,7 @@ def _infer(filtering: _Filter, belief: Belief) -> None:
         belief.surprise = 0.0
     else:
         belief.surprise = -math.log(mass) if evidence.wants_surprise else 0.0
-        for state in range(joint.states):
-            if posterior[state] > 0.0:
-                posterior[state] /= mass
+        divide(posterior, mass)
     belief.free_energy = belief.surprise
 
 
