@@ -36,7 +36,8 @@ def defaults(folder: Path, name: str, models: list[str]) -> None:
         fits = wv.fit.estimate(data, model, method="hierarchical", threads=1)
         print(
             f"{name}, {model}: {time.process_time() - began:.0f} s, converged "
-            f"{fits.table['converged'].all()}, {fits.table['refitted'].sum()} refits",
+            f"{fits.table['converged'].all()}, {fits.table['refitted'].sum()} refits, "
+            f"least effective size {min(fits.effects['ess'].min(), fits.spreads['ess'].min()):.0f}",
             flush=True,
         )
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from windvane._jit import Cell, Floats, Floats2, Floats3, Floats4, Ints, Part
 from windvane._jit.lockstep import Batches
 from windvane._maths import Stream
-from windvane.engine.loop.running import Loop, Seat, run_trials
+from windvane.engine.loop.running import Seat, run_trials
 from windvane.engine.loop.state import History, Trial
 from windvane.errors import Error
 from windvane.experiment.trials import Trials
@@ -96,8 +96,8 @@ class Sitting:
         if model._timing:
             trial.timed, trial.timing = True, model._timing.part.bind(Cell())
         self.occupant = model._occupant(trial, people, noting)
-        loop = Loop(seats=[Seat(trial=trial, live=self.occupant.live, first_setting=1)])
-        self._batches = Batches(run_trials, loop, self.occupant.tallies)
+        seat = Seat(trial=trial, live=self.occupant.live)
+        self._batches = Batches(run_trials, seat, self.occupant.tallies)
 
     def _cells(self, conditions: Sequence[Ints]) -> Ints:
         """Number each person's combinations of a condition and the columns that links read."""

@@ -1,6 +1,6 @@
 """The loop itself. A seat lives through each trial, and closes each move with `close_move`."""
 
-from windvane._jit import Floats, Floats2, Part, Struct, call, inline
+from windvane._jit import Floats2, Part, Struct, call, inline
 from windvane._jit.lanes import first_lane
 from windvane._jit.lockstep import BatchEntry
 from windvane._maths import copy, fill, total
@@ -12,17 +12,10 @@ RESPOND_ONCE = "A rival must respond once for each move, as with trial.choose, u
 
 
 class Seat(Struct):
-    """A model, whose part takes its trial."""
+    """A model, whose part takes it through a trial."""
 
     trial: Trial
     live: Part
-    first_setting: int  # where its settings start in a row of values
-
-
-class Loop(Struct):
-    """Seats whose histories have the same people and trials."""
-
-    seats: list[Seat]
 
 
 @inline
@@ -88,47 +81,34 @@ def close_move(trial: Trial, choice: int) -> None:
     look(trial)
 
 
-@inline
-def _take_turn(seat: Seat, row: int, values: Floats) -> bool:
-    """Have a seat live through a trial, unless it was missed."""
-    trial, history = seat.trial, seat.trial.history
-    trial.first = trial.first or history.restarts[row] > 0
-    trial.retuned = trial.retuned or history.conditions[row] != history.conditions[max(row - 1, 0)]
-    if history.playing:
-        begin_trial(history, row)
-    if history.actions[row, 0] < 0:
-        return False
-    if trial.retuned:
-        first = seat.first_setting + history.conditions[row] * len(trial.settings)
-        copy(trial.settings, values[first:])
-    trial.row = history.reached = row
-    open_trial(trial)
-    call(seat.live, trial)
-    if not trial.ended:
-        raise Error(RESPOND_ONCE)
-    trial.opening = trial.first = trial.retuned = False
-    return True
-
-
 @BatchEntry
-def run_trials(loop: Loop, values: Floats2, scores: Floats2) -> None:
+def run_trials(seat: Seat, values: Floats2, scores: Floats2) -> None:
     """Add ln P of the responses to `scores[batch, trial * move]`, or to one total for each row.
 
-    A row of `values` is the person's number, and then each seat's `[condition, setting]`.
+    A row of `values` is the person's number, and then `[condition, setting]`.
     """
-    seats, summed = loop.seats, scores.shape[1] == 1
-    starts = seats[0].trial.history.starts
+    trial, history, stride = seat.trial, seat.trial.history, int(scores.shape[1] > 1)
     for batch in range(len(values)):
         person = int(first_lane(values[batch, 0]))
-        first, length = starts[person], starts[person + 1] - starts[person]
-        for s in range(len(seats)):
-            seats[s].trial.opening = seats[s].trial.first = seats[s].trial.retuned = True
+        first, length = history.starts[person], history.starts[person + 1] - history.starts[person]
+        trial.opening = trial.first = True
+        condition = -1
         for number in range(length):
-            for s in range(len(seats)):
-                trial = seats[s].trial
-                trial.number, trial.visit = number, batch * length + number
-                if _take_turn(seats[s], first + number, values[batch]):
-                    for move in range(trial.moves):
-                        scores[batch, 0 if summed else number * trial.moves + move] += trial.scores[
-                            move
-                        ]
+            row = first + number
+            trial.first |= history.restarts[row] > 0
+            if history.playing:
+                begin_trial(history, row)
+            if history.actions[row, 0] < 0:  # it was missed
+                continue
+            trial.retuned, condition = history.conditions[row] != condition, history.conditions[row]
+            if trial.retuned:
+                copy(trial.settings, values[batch, 1 + condition * len(trial.settings) :])
+            trial.number, trial.visit = number, batch * length + number
+            trial.row = history.reached = row
+            open_trial(trial)
+            call(seat.live, trial)
+            if not trial.ended:
+                raise Error(RESPOND_ONCE)
+            trial.opening = trial.first = False
+            for move in range(trial.moves):
+                scores[batch, stride * (number * trial.moves + move)] += trial.scores[move]
