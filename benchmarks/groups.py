@@ -1,4 +1,4 @@
-"""The group sampler beside NumPyro, on real data, and as its cost grows.
+"""The group sampler beside nutpie, on real data, and as its cost grows.
 
 python -m benchmarks.groups speed FOLDER_OF_GAMBLING_DATA [DRAWS]
 python -m benchmarks.groups defaults FOLDER_OF_DATA_SETS SET [MODEL ...]
@@ -54,17 +54,17 @@ def agreement(ours: Any, theirs: Any) -> pd.DataFrame:
     from arviz_stats.base import array_stats
 
     table, variance = {}, 0.0
-    for name, draws in ("windvane", ours), ("NumPyro", theirs):
+    for name, draws in ("windvane", ours), ("peer", theirs):
         by_quantity = np.moveaxis(np.asarray(draws, float), 2, 0)
         table[name], table[f"{name} sd"] = by_quantity.mean((1, 2)), by_quantity.std((1, 2))
         table[f"{name} ESS"] = array_stats.ess(by_quantity)
         variance = variance + array_stats.mcse(by_quantity) ** 2
-    return pd.DataFrame(table).assign(gap=(table["windvane"] - table["NumPyro"]) / variance**0.5)
+    return pd.DataFrame(table).assign(gap=(table["windvane"] - table["peer"]) / variance**0.5)
 
 
 def speed(folder: Path, draws: int) -> None:
     """ORL on the gambling controls. Ours is the whole of `estimate`, once compiled."""
-    from benchmarks import numpyro_peer
+    from benchmarks import nutpie_peer
 
     data = gambling_controls(folder)
     options = {"method": "hierarchical", "holdout": 0, "threads": 1}
@@ -80,17 +80,16 @@ def speed(folder: Path, draws: int) -> None:
     for person, trials in enumerate(map(model._prepared, data.values())):
         choices[person, : len(trials)] = trials.actions[:, 0]
         amounts[person, : len(trials)] = np.nan_to_num(np.subtract(*trials.amounts.T))
-    space, orl = model._space, numpyro_peer.orl(choices, amounts)
-    found, _, seconds = numpyro_peer.sample(orl, space, np.ones((len(data), 1)), draws, 300)
-    theirs = np.concatenate([found["effects"][:, :, 0], found["spreads"]], axis=2)
+    space, density = model._space, nutpie_peer.log_density(choices, amounts, model._space)
+    theirs, seconds = nutpie_peer.sample(density, len(data), space, draws)
     table = agreement(ours, theirs).set_axis(space.names + [f"sd {n}" for n in space.names])
     r_hat, ess = diagnose(theirs)
     print(table.round(3).to_string())
-    print(f"NumPyro: {ess.min() / seconds:.2f} a second, in {seconds:.0f} s without compiling")
+    print(f"nutpie: {ess.min() / seconds:.2f} a second, in {seconds:.0f} s without compiling")
     if r_hat.max() <= 1.01 and ess.min() >= 400:
         print(f"windvane is {rate * seconds / ess.min():.0f} times as fast")
     else:
-        print(f"NumPyro has not converged (R-hat {r_hat.max():.3f}), so there is no ratio")
+        print(f"nutpie has not converged (R-hat {r_hat.max():.3f}), so there is no ratio")
 
 
 def fit_simulated(people: int, trials: int, draws: int) -> None:
@@ -120,7 +119,7 @@ if __name__ == "__main__":
         case ["defaults", folder, name, *models]:
             defaults(Path(folder), name, models)
         case ["speed", folder, *draws]:
-            speed(Path(folder), int(draws[0]) if draws else 5000)
+            speed(Path(folder), int(draws[0]) if draws else 3000)
         case ["growth", *sizes]:
             growth(*map(int, sizes))
         case _:

@@ -1,6 +1,6 @@
 """Models against a network, on public data: `python -m benchmarks.people FOLDER [SET ...]`.
 
-docs/people.md says where the data are, and how FOLDER holds them. Everything was designed on each
+docs/validation.md says where the data are, and how FOLDER holds them. Everything was designed on each
 set's first, third, fifth... participant, and the scores are of the others. With `--keep DIR`, each
 model's predictions are kept there, and are not made again.
 """

@@ -1,4 +1,4 @@
-"""The other figures of docs/people.md: `python -m benchmarks.people_checks CHECK FOLDER`."""
+"""The other figures of docs/validation.md: `python -m benchmarks.people_checks CHECK FOLDER`."""
 
 import argparse
 import time

@@ -1,4 +1,4 @@
-"""The public data sets of docs/people.md, and how each is read."""
+"""The public data sets of docs/validation.md, and how each is read."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -95,9 +95,9 @@ def orl(x, rows):
     for t in rows:
         yield softmax(v + x.frequency_weight * f + x.perseverance_weight * p), t.choice
         net, chosen = (t.gain - t.loss) / 100, np.arange(4) == t.choice
-        own, other = (x.alpha_win, x.alpha_loss)[:: 1 if net >= 0 else -1]
-        v[chosen] += own * (net - v[chosen])
-        f += np.where(chosen, own * (np.sign(net) - f), other * (-np.sign(net) / 3 - f))
+        rate, other = (x.alpha_win, x.alpha_loss)[:: 1 if net >= 0 else -1]
+        v[chosen] += rate * (net - v[chosen])
+        f += np.where(chosen, rate * (np.sign(net) - f), other * (-np.sign(net) / 3 - f))
         p = np.where(chosen, 1, p) / 3**x.perseverance_decay
 
 

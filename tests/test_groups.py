@@ -257,8 +257,9 @@ def win_stay(trial, cue, beta, bias):
 def test_the_posterior_agrees_with_numpyros():
     pytest.importorskip("numpyro", reason="NumPyro is in the extra [benchmark]")
     import jax
+    import numpyro_oracle
 
-    from benchmarks import groups, numpyro_peer
+    from benchmarks import groups
 
     rng, names = np.random.default_rng(0), ["beta", "bias"]
     people = wv.fit.simulate("reversal", "rw-sticky", 16, 40)
@@ -274,10 +275,10 @@ def test_the_posterior_agrees_with_numpyros():
         return jax.nn.log_sigmoid((2 * chose - 1) * (x[:, :1] * cue + x[:, 1:])).sum()
 
     design = np.column_stack([np.ones(16), age])
-    theirs = numpyro_peer.sample(log_likelihood, model._space, design, 400, 200)[0]
+    theirs = numpyro_oracle.sample(log_likelihood, model._space, design, 400, 200)
     drawn = fits.draws["model"]
     for ours, peer in (drawn["effect"], theirs["effects"]), (drawn["spread"], theirs["spreads"]):
         flat = ours.swapaxes(2, 3).reshape(*ours.shape[:2], -1), peer.reshape(4, 400, -1)
         table = groups.agreement(*flat)
         assert table.gap.abs().max() < 3.5
-        assert_allclose(table["windvane sd"], table["NumPyro sd"], rtol=0.15)
+        assert_allclose(table["windvane sd"], table["peer sd"], rtol=0.15)

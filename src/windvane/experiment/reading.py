@@ -193,6 +193,7 @@ def _remark_on_people(people: Mapping[str, Trials], remarks: Remarks) -> None:
             remarks.add("These have no choices to fit", name)
         arrays = trials.outcomes, trials.actions, trials.amounts, trials.columns.get("response")
         seen = b"".join(array.tobytes() for array in arrays if array is not None)
-        varied = trials.choices >= 20 and np.ptp(trials.actions[trials.made]) > 0
+        given = (each[trials.made] for each in arrays[1::2] if each is not None)
+        varied = trials.choices >= 20 and any(len(set(each.ravel())) > 1 for each in given)
         if (original := first.setdefault(seen, name)) != name and varied:
             remarks.add("These repeat another participant exactly", f"{name} (as {original})")

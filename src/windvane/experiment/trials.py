@@ -17,7 +17,7 @@ NONE = -1  # not seen, or not taken
 Flags = NDArray[np.bool_]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Trials:
     """Responses and what went with them, as indices that compiled code can trust.
 
@@ -62,6 +62,9 @@ class Trials:
     sizes: tuple[int, ...] = ()
     options: tuple[str, ...] = ()
     outcome_range: tuple[float, float] = (0.0, 1.0)
+
+    def __repr__(self) -> str:
+        return f"Trials({len(self):,}, with the columns {', '.join(self.columns) or 'none'})"
 
     def __len__(self) -> int:
         return len(self.actions)

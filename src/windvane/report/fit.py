@@ -48,8 +48,9 @@ def page(results: Results) -> Page:
     models, comparison = settings["models"], results.table("comparison")
     totals = _totals(comparison)
     caption = (
-        f"Totals over the {comparison['participants'].min():,} participants whom every model could "
-        f"fit. {_EVIDENCE[settings['method'] if results.has('notes') else 'laplace']}"
+        "Totals over the participants whom every model could fit "
+        f"({comparison['participants'].min():,}). "
+        f"{_EVIDENCE[settings['method'] if results.has('notes') else 'laplace']}"
     )
     if settings["holdout"]:
         caption += f" Held out: fitted without the last {settings['holdout']:.0%} of trials."
@@ -175,8 +176,9 @@ def _troubles(fits: pd.DataFrame) -> list[Block]:
     blocks: list[Block] = [
         Table(
             pd.DataFrame(flags).groupby(fits["model"], sort=False).sum().reset_index(),
-            "Participants, by whether any parameter is so. On a ridge, one has no effect, or one "
-            "that others can mimic. The command windvane recover tests such estimates.",
+            "Each column counts participants. A parameter is at a bound if its estimate lies at a "
+            "limit of its range. It is on a ridge if it has no effect, or if other parameters can "
+            "mimic it. The command windvane recover tests such estimates.",
         )
     ]
     if failed.any():

@@ -17,8 +17,9 @@ def page(results: Results) -> Page:
     table = readable(summary, columns, measure)
     plotted = summary.head(MAX_PLOTTED)
     cut = f" The first {MAX_PLOTTED} rows of the table." if len(summary) > MAX_PLOTTED else ""
+    players = summary["player"].nunique() if "player" in columns else 1
     blocks: list[Block] = [
-        f"Conditions: {len(names):,}. Episodes of each: {about['episodes']:,}, from seed "
+        f"Conditions: {len(names) // players:,}. Episodes of each: {about['episodes']:,}, from seed "
         f"{about['seed']}. Every trial is in trials.parquet, and all means in summary.csv.",
         Heading("Results"),
         Table(table, _caption(summary)),

@@ -3,6 +3,7 @@
 Left to itself, Numba would do both for every helper, and again for each of its callers.
 """
 
+import copy
 import functools
 import inspect
 from collections.abc import Callable
@@ -81,6 +82,22 @@ class _Pipeline(compiler.CompilerBase):
 
 
 @functools.cache
+def _typing_context() -> Any:
+    """Numba's, but remembering its signatures for numbers. Finding one tries every template."""
+    context = copy.copy(cpu_target.typing_context)
+    resolve = context.resolve_function_type
+    recall = functools.cache(lambda function, given: resolve(function, given, {}))
+
+    def resolve_function_type(function: Any, given: Any, keywords: Any) -> Any:
+        if keywords or not all(isinstance(kind, types.Number | types.Boolean) for kind in given):
+            return resolve(function, given, keywords)
+        return recall(function, tuple(given))
+
+    context.resolve_function_type = resolve_function_type
+    return context
+
+
+@functools.cache
 def lowered(
     function: Callable[..., Any], arguments: tuple[Any, ...], returned: Any, inlined: bool
 ) -> Any:
@@ -88,7 +105,7 @@ def lowered(
     flags = compiler.Flags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     flags.nrt, flags.error_model, flags.forceinline = False, "numpy", inlined
-    typing, target = cpu_target.typing_context, cpu_target.target_context
+    typing, target = _typing_context(), cpu_target.target_context
     library = _Unoptimised(target.codegen(), function.__qualname__)
     return compiler.compile_extra(
         typing, target, function, arguments, returned, flags, {}, library, _Pipeline

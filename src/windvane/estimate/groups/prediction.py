@@ -99,7 +99,7 @@ def _predict_one(
     rng, member = np.random.default_rng([seed, person]), population.member(person)
     (alone, tuning), positions = (
         _alone(population, posterior, person),
-        np.vstack(posterior.positions),
+        np.concatenate(posterior.positions),
     )
     logs, k = smoothed(marginals := posterior.marginals[..., person])
     if k > MAX_K:

@@ -49,6 +49,8 @@ def methods(
         "A participant could instead respond at random, with a Normal({:g}, {:g}) prior on the log "
         "odds of that.".format(*GUESSING_PRIOR)
         * options.mixture,
+        "We sampled the exact posterior by pseudo-marginal Markov chains (Andrieu and Roberts, "
+        "2009), with Hamiltonian proposals.",
         f"We kept {draws:,} draws from each of {CHAINS} Markov chains, which "
         f"{'met' if converged else 'did NOT meet'} our criteria: R-hat at most {MAX_R_HAT} and "
         f"bulk and tail effective sizes of at least {MIN_ESS} for every effect and SD, and "

@@ -39,7 +39,7 @@ from windvane.estimate.steps import Arrays, stacked
 
 STATE = ("positions", "v", "tails", "placed", "step", "duration")
 LONGEST_WALK = 25.0  # in the metric's standard deviations
-_ACCEPTED = 0.3  # the share of walks below which they are shortened
+_ACCEPTED = 0.25  # the share of walks below which they are shortened
 _LOG_EXCESS = 0.8  # ln c
 _TETHER = 10.0, 100.0  # a measurement's precision is between so many times the person's
 _Places = tuple[Ints, Ints]  # some people, and a part of each
@@ -128,6 +128,8 @@ class _Chain:
             e = particles_at(m, self.position, tails, self.now.v, by_v=True).e
             position = self.walk(self.duration * 3.0 ** -rng.random(), offsets)
             v = particles_at(m, position, tails, e).v
+        if (position == self.position).all():  # every path was refused
+            return over.sum() / len(tails)
         ratios = self._ratios(there := particles_at(m, position, tails, v, by_v=True))
         log_ratio = self._true_over_surrogate(position, there, ratios, tethered)
         log_ratio -= self._true_over_surrogate(self.position, self.now, self.ratios, tethered)

@@ -49,8 +49,8 @@ def particles_at(
     *draws, people, size, _ = given.shape
     (other, w), logs = np.empty((2, *given.shape)), np.empty((*draws, 3, people, WIDTH))
     e, v = (other, given) if by_v else (given, other)
-    arrays = position, tails, e, v, w, logs
-    locate(marginal, *(arrays if draws else (each[None] for each in arrays)), by_v)
+    at = ... if draws else None  # one position is a batch of one
+    locate(marginal, position[at], tails[at], e[at], v[at], w[at], logs[at], by_v)
     (masses, surrogates, squares), (freedom, constant) = logs.swapaxes(0, -3), _students_t(size)
     offsets = constant + (freedom + size) / 2 * np.log1p(squares / freedom) - squares / 2
     return Particles(tails, e, v, w, masses + offsets, offsets, surrogates)

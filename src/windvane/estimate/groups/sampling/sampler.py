@@ -40,10 +40,14 @@ class _Chains:
             for chain in range(CHAINS)
         ]
 
-    def advance(self, draws: int, lessons: int, **options: bool) -> Steps[list[Arrays]]:
-        """Each chain's draws. The options are `run_segment`'s."""
+    def advance(
+        self, draws: int, lessons: int, *, exact: bool = True, warming: bool = False
+    ) -> Steps[list[Arrays]]:
+        """Each chain's draws, as `run_segment` makes them."""
         stage = next(self._stages)
-        run = functools.partial(run_segment, self._population, self.tuning, **options)
+        run = functools.partial(
+            run_segment, self._population, self.tuning, exact=exact, warming=warming
+        )
         ended = yield [
             functools.partial(run, state, (self._seed, chain, stage), draws, lessons)
             for chain, state in enumerate(self.states)

@@ -81,7 +81,8 @@ def _rearranged(
     shortfalls = scores - top - np.log(shares.sum(axis=0)) - _SHORTFALL
     shares, wanted = shares / shares.sum(axis=0), np.exp(weights + scores)
     tempered = wanted**power + 1e-6
-    precision = np.linalg.inv(np.cov(w.T, aweights=tempered, ddof=0) + 1e-8 * np.eye(size))
+    covariance: Floats2 = np.cov(w.T, aweights=tempered, ddof=0) + 1e-8 * np.eye(size)
+    precision: Floats2 = np.linalg.inv(covariance).astype(float)
     origins = shares * tempered @ w / (shares @ tempered)[:, None]
     slopes = pulls - (curvatures @ origins[..., None])[..., 0]
     heights = heights + ((pulls + slopes) * origins).sum(axis=1) / 2
@@ -101,8 +102,8 @@ def _rearranged(
 def _fitted(parts: Parts, precision: Floats2, points: _Points, power: float) -> Parts:
     """Each part descends in units in which it is round, and a bend keeps its peak in bounds."""
     size, bends = len(precision), 0.5 / (_MARGIN + (points.scores.max() - parts.heights).clip(0))
-    whiteners = np.linalg.cholesky(parts.curvatures + precision)
-    back, free = np.linalg.inv(whiteners), 1.0 * (np.arange(WIDTH) > 0)
+    whiteners = np.linalg.cholesky(parts.curvatures + precision).astype(float)
+    back, free = np.linalg.inv(whiteners), np.arange(WIDTH, dtype=float).clip(0, 1)
 
     def bent(slopes: Floats2) -> Floats3:
         return bends[:, None, None] * slopes[:, None] * slopes[..., None]
