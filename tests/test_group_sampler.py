@@ -69,7 +69,7 @@ def test_the_posterior_is_that_of_importance_sampling_from_the_prior(spoiled):
     formulas = {"a": "group", "b": "(1 | site)", "c": "half", "shared": "1"}
     population = population_of(formulas, heavy_tails=True)
     start = sampled(population, 30)
-    tuning, draws = start.tuning, 1200 if spoiled else 300
+    tuning, draws = start.tuning, 2000 if spoiled else 300
     if spoiled:  # wrong surrogates may cost time, but nothing else
         shifts = np.random.default_rng(2).normal(0.2, 0.4, tuning["pulls"].shape[:2])[..., None]
         pulls = tuning["pulls"] + shifts * (np.arange(8) > 0)

@@ -87,6 +87,22 @@ def test_unequal_spreads_are_found_and_make_no_effect():
     assert spreads["Intercept in group[1]"] > 1.7 * spreads["Intercept in group[0]"]
 
 
+def rating(trial, mean):
+    trial.respond(mean, 3.0)
+
+
+def test_heavy_tails_keep_a_far_outlier_from_the_groups_mean():
+    means = np.append(80, np.linspace(-3, 3, 9))
+    responses = np.add.outer(means, [-3, 3] * 10).ravel()
+    table = pd.DataFrame({"participant": np.arange(200) // 20, "response": responses})
+    model = wv.fit.Rival(rating, {"mean": Parameter(-100, 100)})
+    options = {"heavy_tails": True, "holdout": 0, **HIERARCHY}
+    fits = estimate(wv.fit.read(table, "table"), model, **options)
+    assert fits.table.converged.all()
+    assert abs(fits.effects.natural[0]) < 1
+    assert_allclose(fits.table["mean"], means, atol=0.7)
+
+
 def test_a_correlation_is_found():
     found = calibration.correlation(50, 250, 0, 40)
     assert found["low"] < -0.7 < found["high"] < 0

@@ -97,10 +97,8 @@ def _predict_one(
     population: Population, posterior: Posterior, share: float, seed: int, person: int
 ) -> Arrays:
     rng, member = np.random.default_rng([seed, person]), population.member(person)
-    (alone, tuning), positions = (
-        _alone(population, posterior, person),
-        np.concatenate(posterior.positions),
-    )
+    alone, tuning = _alone(population, posterior, person)
+    positions = np.concatenate(posterior.positions)
     logs, k = smoothed(marginals := posterior.marginals[..., person])
     if k > MAX_K:
         more = _marginals(alone, tuning, positions, _ESTIMATES - 1, rng)

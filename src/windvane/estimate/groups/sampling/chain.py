@@ -25,7 +25,7 @@ from scipy.special import log_expit
 from windvane._jit import Floats, Floats2, Ints
 from windvane._jit.lanes import WIDTH
 from windvane._maths import Stream
-from windvane.estimate.groups.population import Population
+from windvane.estimate.groups.population import TAIL_FREEDOM, Population, factor_of
 from windvane.estimate.groups.sampling.marginal import marginal_of
 from windvane.estimate.groups.sampling.particles import (
     Particles,
@@ -42,6 +42,7 @@ LONGEST_WALK = 25.0  # in the metric's standard deviations
 _ACCEPTED = 0.25  # the share of walks below which they are shortened
 _LOG_EXCESS = 0.8  # ln c
 _TETHER = 10.0, 100.0  # a measurement's precision is between so many times the person's
+_HOPELESS = 30.0  # nats below the surrogate: such particles, if impossible, must not be believed
 _Places = tuple[Ints, Ints]  # some people, and a part of each
 
 
@@ -92,9 +93,8 @@ class _Chain:
     def _true_over_surrogate(
         self, position: Floats, particles: Particles, ratios: Floats2, tethered: _Places
     ) -> float:
-        both = log_sum(
-            np.array([particles.masses + ratios.clip(None, _LOG_EXCESS), particles.masses])
-        )
+        weights = particles.masses + np.minimum(ratios, _LOG_EXCESS)
+        both = log_sum(np.array([weights, particles.masses]))
         true, surrogate = self.population.mixed(both, self._log_odds(position))
         logs, excess = true - surrogate, ratios[tethered]
         logs[tethered[0]] = excess + np.log(-np.expm1(_LOG_EXCESS - excess))
@@ -139,6 +139,18 @@ class _Chain:
             self.position, self.now, self.ratios = position, there, ratios
         return over.sum() / len(tails)
 
+    def move_tails(self) -> None:
+        """Gibbs's draw of one particle's tail for each person, with its w held."""
+        (who, part), tails, v = self._pick(), self.now.tails.copy(), self.now.v.copy()
+        partials, size = self.population.unpack(self.position).partials, v.shape[1]
+        factor = factor_of(np.pad(partials, (0, size - len(partials))))
+        squares = (np.linalg.solve(factor, v[who, :, part].T) ** 2).sum(axis=0)
+        squares += TAIL_FREEDOM / tails[who, part] ** 2
+        growth = np.sqrt(squares / self.rng.chisquare(TAIL_FREEDOM + size, len(who)))
+        tails[who, part] *= growth
+        v[who, :, part] /= growth[:, None]
+        self.now = particles_at(self.marginal, self.position, tails, v, by_v=True)
+
     def move_people(self) -> Arrays:
         """Returns the draw. One who responds at random is given the flat part's new particle."""
         old, rng, (who, part) = self.now, self.rng, self._pick()
@@ -166,6 +178,7 @@ class _Chain:
     def lesson(self, marginals: Floats) -> Arrays:
         """The particles, with the log weights that their L and their F have in the posterior."""
         now, whole = self.now, marginals - log_expit(-self._log_odds(self.position))
+        whole = np.maximum(whole, log_sum(now.masses) - _HOPELESS)
         return {
             "points": now.w.mT.astype(np.float32),
             "scores": (self.ratios + now.surrogates).astype(np.float32),
@@ -201,6 +214,8 @@ def run_segment(
                 tethered += chain.move_group() / draws
             else:
                 chain.position = chain.walk(LONGEST_WALK / 3, chain.now.offsets)
+            if population.options.heavy_tails:
+                chain.move_tails()
             rows.append(chain.move_people())
             if (draw + 1) * lessons // draws > draw * lessons // draws:
                 taught.append(chain.lesson(rows[-1]["marginals"]))

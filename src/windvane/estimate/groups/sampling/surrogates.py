@@ -95,7 +95,7 @@ def _rearranged(
             origins[part], heights[part] = w[point], scores[point] - 0.5
             slopes[part], curvatures[part], gaps = 0, typical, w - w[point]
             gains *= -np.expm1(-(gaps @ typical * gaps).sum(axis=1) / (4 * size))
-    heights[0] = np.log(_FLAT * wanted.sum()) - log_sum(weights)
+    heights[0] = np.log(_FLAT) + log_sum(weights + scores) - log_sum(weights)
     return Parts(origins, heights, slopes, curvatures), precision
 
 
@@ -114,9 +114,8 @@ def _fitted(parts: Parts, precision: Floats2, points: _Points, power: float) -> 
     fit = _Fit(points=points.w, scores=points.scores, weights=points.weights, power=power)
     fit.free, fit.bends, fit.origins = free, bends, parts.origins.T.copy()
     fit.whiteners = whiteners[triangle].T.copy()
-    rows = np.column_stack(
-        [parts.heights, (back @ parts.slopes[..., None])[..., 0], roots[triangle]]
-    )
+    slopes = (back @ parts.slopes[..., None])[..., 0]
+    rows = np.column_stack([parts.heights, slopes, roots[triangle]])
     fit.values, fit.gradient, fit.mean, fit.square = aligned_zeros(4, *rows.T.shape)
     fit.values[:], (fit.y, fit.z) = rows.T, aligned_zeros(2, size, WIDTH)
     _descend(fit)
