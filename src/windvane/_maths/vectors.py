@@ -31,7 +31,8 @@ def padded_zeros(*shape: int) -> Floats:
 @inline
 def rows_for(padded: NDArray[Any], items: int) -> int:
     """How many rows of lanes hold the first items of an array."""
-    return int((items + per_row(padded) - 1) // per_row(padded))
+    rows: int = (items + per_row(padded) - 1) // per_row(padded)
+    return rows
 
 
 @inline

@@ -2,12 +2,12 @@
 
 import math
 
-from windvane._jit import Floats, inline, kernel
+from windvane._jit import Floats, Read, in_lockstep, inline, kernel, part
 from windvane._jit.lanes import WIDTH, exp, largest, load, maximum, splat, store
 from windvane._jit.lanes import total as lane_total
 from windvane._maths import copy, exp_of_gap, fill, peak, safe_log, total
 from windvane.core.state import Decision, at_step, precision_at
-from windvane.core.tables import E
+from windvane.core.tables import E, Tables
 
 TIE = 1e-9  # at infinite action precision, options this close to the best share the choice
 
@@ -57,8 +57,16 @@ def weigh_actions(decision: Decision) -> None:
     copy(decision.action_score, decision.log_weight)
 
 
-@inline
-def add_bias(decision: Decision) -> None:
+@in_lockstep
+@part
+def clear_bias(_: Read[Tables], decision: Decision) -> None:
+    """Make ready for the habits' terms."""
+    fill(decision.bias, 0.0)
+
+
+@in_lockstep
+@part
+def add_bias(_: Read[Tables], decision: Decision) -> None:
     """Multiply each option's posterior by exp(bias) of its next action."""
     for option in range(decision.options):
         decision.log_weight[option] += decision.bias[decision.option_action[option]]

@@ -1,9 +1,9 @@
 """What an outcome says about the states, and what it teaches. An index is the one-hot case."""
 
-from windvane._jit import inline, kernel
+from windvane._jit import Read, in_lockstep, inline, kernel, part
 from windvane._maths import TINY, total
 from windvane.core.state import Evidence, Learning
-from windvane.core.tables import Tables, entries_of, likelihood
+from windvane.core.tables import C, Tables, entries_of, first_entry, likelihood
 
 # In place of an index. With weights w, the likelihoods are
 NOT_SEEN = -1  # 1
@@ -92,3 +92,21 @@ def teaches(learning: Learning, row: int, modality: int) -> bool:
     """Whether a modality's A learns at this moment, and something was seen in it."""
     seen = learning.evidence.outcomes[row, modality] != NOT_SEEN
     return bool(seen and learning.learns[modality] == learning.moment)
+
+
+@in_lockstep
+@part
+def credit_preferences(tables: Read[Tables], learning: Learning) -> None:
+    """c += w, for the outcomes just seen in the modalities whose preferences are learned."""
+    evidence, experience = learning.evidence, learning.experience
+    for modality in range(len(evidence.shown)):
+        if not learning.learns[tables.first[C] + modality]:
+            continue
+        outcome, weights = evidence.outcomes[evidence.row, modality], evidence.weights[evidence.row]
+        entry = first_entry(tables, tables.first[C] + modality, evidence.step)
+        first = tables.outcome_start[modality]
+        if outcome >= 0:
+            experience[tables.slot[entry + outcome]] += 1.0
+        elif outcome < NOT_SEEN:
+            for each in range(tables.outcome_start[modality + 1] - first):
+                experience[tables.slot[entry + each]] += weights[first + each]

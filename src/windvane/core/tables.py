@@ -240,8 +240,8 @@ def effective_count(tables: Tables, table: int, slot: int) -> float:
 
 @inline
 def _form_probabilities(tables: Tables, table: int) -> None:
-    starts, groups = tables.group_start, range(tables.groups[table, 0], tables.groups[table, 1])
-    slots, floor = slice(starts[groups.start], starts[groups.stop]), tables.floor[table]
+    starts, first, end = tables.group_start, tables.groups[table, 0], tables.groups[table, 1]
+    slots, floor = slice(starts[first], starts[end]), tables.floor[table]
     weights, counts, pinned = tables.probability[slots], tables.counts[slots], tables.pinned[slots]
     for row in whole_rows(counts):
         free = 0.0 - load(pinned, row)
@@ -250,7 +250,7 @@ def _form_probabilities(tables: Tables, table: int) -> None:
     for i in left_over(counts):
         counts[i] = where_positive(-pinned[i], counts[i], pinned[i])
         weights[i] = counts[i] + where_positive(-pinned[i], floor, 0.0)
-    for group in groups:
+    for group in range(first, end):
         weights = tables.probability[starts[group] : starts[group + 1]]
         mass = total(weights)
         if mass < TINY or tables.expected_log[table]:

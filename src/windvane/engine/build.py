@@ -15,7 +15,8 @@ from windvane._settings import FINITE, FRACTION, NON_NEGATIVE
 from windvane.core import BY_TRIAL, Belief, Builder, Decision, Evidence, Learning, PolicyList
 from windvane.core.availability import find_available
 from windvane.core.builder import State, without_ones
-from windvane.core.outcomes import NOT_SEEN
+from windvane.core.choice import add_bias, clear_bias
+from windvane.core.outcomes import NOT_SEEN, credit_preferences
 from windvane.core.state import Parameters, StateMap
 from windvane.core.tables import pack
 from windvane.engine.memories import build_memories, share_out, slots_of
@@ -106,7 +107,6 @@ class Runtime:
             summarise=builder.summarise,
             plan=builder.plan,
             appraisals=builder.appraisals,
-            biases=builder.biases,
             after_trial=builder.after_trial,
             after_action=[*builder.after_action, *releases],
             releases=releases,
@@ -119,6 +119,11 @@ class Runtime:
         for table, moment in zip(builder.tables, builder.learning.learns.tolist(), strict=True):
             core.smooths |= moment if table.kind in "AB" else 0
             belief.wants_first_marginals |= table.kind == "D" and moment > 0
+            if table.kind == "C" and moment:
+                core.after_outcome = [credit_preferences.bind(builder.packed)]
+        if builder.biases:
+            first, last = (each.bind(builder.packed) for each in (clear_bias, add_bias))
+            core.biases = [first, *builder.biases, last]
         credits_habits = self.config.inference._passes_messages and bool(self.rule_sets)
         core.smooths |= BY_TRIAL * (belief.wants_first_marginals or credits_habits)
         if core.smooths and builder.smooth:

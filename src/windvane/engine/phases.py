@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from windvane._jit import Cell, Indices, Ints, as_indices
+from windvane._jit import Cell, Indices, Ints, Part, as_indices
 from windvane._jit.compiler import rehearsal
 from windvane.core.builder import State
 from windvane.engine.build import Runtime
 from windvane.engine.config import Config
-from windvane.engine.drivers.episodes import CompiledPhase, Episode, Seat
+from windvane.engine.drivers.episodes import CompiledPhase, Episode, Seat, restart_player
 from windvane.engine.drivers.recording import Recording
 from windvane.engine.forgetting import Forgotten, forgetting
 from windvane.engine.guests import ChoiceBuffer, Guest, SeatedGuest
@@ -136,6 +136,7 @@ class EpisodeBuilder:
                 learning=phase.learn,
                 sleep=phase.sleep,
                 restarts=phase.restart,
+                restart=restart_player.bind(port) if phase.restart else Part(),
             )
         phases = [built[phase] for phase in self._phases]
         return Episode(phases=phases, steps=self._moves + 1, **shared), seated

@@ -31,10 +31,10 @@ from windvane.core import (
     Night,
     Tables,
 )
-from windvane.core.choice import add_bias, form_action_probabilities
+from windvane.core.choice import form_action_probabilities
 from windvane.core.outcomes import NOT_SEEN
 from windvane.core.state import read_states
-from windvane.core.tables import C, D, E, first_entry, refresh
+from windvane.core.tables import D, E, first_entry, refresh
 
 REFRESH = 1  # recompute all that derives from counts and parameters, after those were set
 BEGIN = 2  # clear the history, and take the prior from D unless one was given
@@ -94,7 +94,8 @@ class Core(Struct):
     find_available: Part
     plan: Part
     appraisals: list[Part]
-    biases: list[Part]
+    biases: list[Part]  # between `clear_bias` and `add_bias`
+    after_outcome: list[Part]
     after_action: list[Part]
     after_trial: list[Part]
     releases: list[Part]  # of what was learned from this step, but withheld until it is over
@@ -200,15 +201,14 @@ def _keep_outcomes(core: Core, evidence: Evidence) -> None:
 
 @inline
 def _observe(core: Core, evidence: Evidence) -> None:
-    tables, belief, learning, row = core.tables, core.belief, core.learning, evidence.row
+    belief, learning, row = core.belief, core.learning, evidence.row
     call(core.infer, belief)
     belief.trial_surprise += belief.surprise
     belief.trial_ruled_out += belief.restarted[row]
     if not evidence.learn:
         return
-    for modality in range(len(evidence.shown)):
-        if learning.learns[tables.first[C] + modality]:
-            _credit_preference(core, evidence, modality)
+    for i in range(len(core.after_outcome)):
+        call(core.after_outcome[i], learning)
     if core.smooths & BY_STEP:
         learning.moment = BY_STEP
         call(core.smooth, learning)
@@ -217,19 +217,6 @@ def _observe(core: Core, evidence: Evidence) -> None:
         rules.memory.surprise += belief.surprise
         if rules.moments & BY_STEP and (evidence.step > 0 or rules.learns_at_start):
             _remember(core, rules)
-
-
-@inline
-def _credit_preference(core: Core, evidence: Evidence, modality: int) -> None:
-    tables, experience = core.tables, core.learning.experience
-    outcome, weights = evidence.outcomes[evidence.row, modality], evidence.weights[evidence.row]
-    entry = first_entry(tables, tables.first[C] + modality, evidence.step)
-    first = tables.outcome_start[modality]
-    if outcome >= 0:
-        experience[tables.slot[entry + outcome]] += 1.0
-    elif outcome < NOT_SEEN:
-        for each in range(tables.outcome_start[modality + 1] - first):
-            experience[tables.slot[entry + each]] += weights[first + each]
 
 
 @inline
@@ -244,11 +231,8 @@ def _decide(core: Core, evidence: Evidence) -> None:
         for action in range(len(evidence.offer) if evidence.has_offer else 0):
             decision.available[action] = evidence.offer[action]
     call(core.plan, decision)
-    if len(core.biases):
-        fill(decision.bias, 0.0)
-        for i in range(len(core.biases)):
-            call(core.biases[i], decision)
-        add_bias(decision)
+    for i in range(len(core.biases)):
+        call(core.biases[i], decision)
     form_action_probabilities(decision)
 
 

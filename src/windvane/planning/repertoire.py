@@ -86,6 +86,7 @@ class Repertoire(Planner):
             run_length=np.full(horizon, WIDTH, np.uint32),
             lane_action=np.zeros((RESERVED + most * horizon, WIDTH), np.uint32),
             bundle_group=np.zeros(RESERVED + most * horizon, np.uint32),
+            at_once=np.ones(RESERVED + most * horizon, np.uint32),
             group_nodes=np.zeros((groups * horizon, WIDTH), np.uint32),
             group_bundle=np.full(groups * horizon, GATHERED, np.uint32),
         )

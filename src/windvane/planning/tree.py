@@ -24,6 +24,9 @@ class Tree(Struct):
     run_length: Indices  # [level]: how many lanes in a row take one action
     lane_action: Indices2  # [bundle, lane]
     bundle_group: Indices  # [bundle]
+    at_once: (
+        Indices  # [bundle]: how many of its group are predicted in a call that starts here, or 0
+    )
     group_nodes: Indices2  # [group, lane]
     group_bundle: Indices  # [group]: the bundle that holds just these nodes in order, or GATHERED
 
@@ -52,13 +55,18 @@ def grow(actions: Ints2) -> Tree:
         group_nodes.append(groups)
         group_bundles.append(_holders(groups) if runs == 1 else [GATHERED])
         run_lengths.append(length)
+    group_of = np.concatenate(bundle_groups)
+    number = np.arange(len(group_of))
+    first = RESERVED + np.searchsorted(group_of[RESERVED:], group_of, "left")
+    end = RESERVED + np.searchsorted(group_of[RESERVED:], group_of, "right")
     return Tree(
         action=as_indices(actions.T),
         node=node,
         level_start=offsets([len(level) for level in lane_actions])[1:].copy(),
         run_length=as_indices(run_lengths),
         lane_action=as_indices(np.concatenate(lane_actions)),
-        bundle_group=as_indices(np.concatenate(bundle_groups)),
+        bundle_group=as_indices(group_of),
+        at_once=as_indices(np.minimum(end - number, AT_ONCE) * ((number - first) % AT_ONCE == 0)),
         group_nodes=as_indices(np.concatenate(group_nodes)),
         group_bundle=as_indices(np.concatenate(group_bundles)),
     )

@@ -103,7 +103,7 @@ def build_search(builder: Builder, policies: PolicyList, tree: Tree) -> Search:
         memo=build_memo(builder),
         scratch=aligned_zeros(max(len(decision.cost), len(decision.action_score))),
     )
-    builder.plan = _plan.bind(search)
+    builder.plan = (_plan_committed if policies.commit else _plan).bind(search)
     if not policies.replan or len(search.credited):
         builder.after_action.append(_follow.bind(search))
     if len(builder.packed.allows) and horizon > 1:
@@ -125,6 +125,25 @@ def _level_now(search: Search, evidence: Evidence) -> int:
 
 @part
 def _plan(search: Search, decision: Decision) -> None:
+    level, end = _list_options(search, decision)
+    _score(search, decision, level, end)
+    pool(decision, search.scratch)
+
+
+@part
+def _plan_committed(search: Search, decision: Decision) -> None:
+    level, end = _list_options(search, decision)
+    if level == 0:
+        _score(search, decision, level, end)
+        _keep_commitment(search, decision)
+    else:
+        _recall_commitment(search, decision)
+    pool_committed(decision)
+
+
+@inline
+def _list_options(search: Search, decision: Decision) -> tuple[int, int]:
+    """Fill in each option's next action. Return the tree's present level, and where plans end."""
     tree, level = search.tree, _level_now(search, decision.evidence)
     end = level + moves_left(decision.evidence, len(tree.action) - level)
     stride = search.stride[end - 1]
@@ -136,26 +155,24 @@ def _plan(search: Search, decision: Decision) -> None:
         search.listed = listing
         for option in range(decision.options):
             decision.option_action[option] = tree.action[level, option * stride]
-    if search.commit and level > 0:
-        _recall_commitment(search, decision)
-    else:
-        _weigh_priors(search, decision, stride)
-        selective = search.skip_below > 0.0 or level > 0
-        whole = decision.evidence.explain or search.commit  # a commitment's may be asked for later
-        known, costs = look_up(search.memo, decision, end, not (selective or whole))
-        if selective:
-            _mark_needed(search, decision, level, end)
-        if not known:
-            search.prediction.whole = whole
-            _expand_levels(search, decision, level, end, selective)
-            _read_costs(search, decision, end, stride, costs)
-        _add_costs(decision, costs)
-    if search.commit:
-        if level == 0:
-            _keep_commitment(search, decision)
-        pool_committed(decision)
-    else:
-        pool(decision, search.scratch)
+    return level, end
+
+
+@inline
+def _score(search: Search, decision: Decision, level: int, end: int) -> None:
+    """Fill in each option's cost and weight."""
+    stride = search.stride[end - 1]
+    _weigh_priors(search, decision, stride)
+    selective = search.skip_below > 0.0 or level > 0
+    whole = decision.evidence.explain or search.commit  # a commitment's may be asked for later
+    known, costs = look_up(search.memo, decision, end, not (selective or whole))
+    if selective:
+        _mark_needed(search, decision, level, end)
+    if not known:
+        search.prediction.whole = whole
+        _expand_levels(search, decision, level, end, selective)
+        _read_costs(search, decision, end, stride, costs)
+    _add_costs(decision, costs)
 
 
 @kernel
@@ -217,28 +234,25 @@ def _expand_levels(
     belief = decision.belief.history[decision.evidence.row]
     for i in range(len(belief)):
         store(prediction.beliefs[ROOT], i, splat(belief[i]))
-    last_group = -1
+    gathered = -1
     for level in range(first, end):
         prediction.time, prediction.first = decision.evidence.step + level - first + 1, True
         prediction.from_root, prediction.run_length = level == first, tree.run_length[level]
-        target, level_end = tree.level_start[level] + 0, tree.level_start[level + 1] + 0
-        while target < level_end:
-            group, after = tree.bundle_group[target] + 0, target + 1
-            if selective and not search.needed[target]:
-                target = after
+        for target in range(tree.level_start[level], tree.level_start[level + 1]):
+            count = search.needed[target] if selective else tree.at_once[target]
+            if count == 0:
                 continue
-            most = after if selective else min(target + AT_ONCE, level_end)
-            while after < most and tree.bundle_group[after] == group:
-                after += 1
+            group = tree.bundle_group[target]
             prediction.source = ROOT if level == first else tree.group_bundle[group]
-            if prediction.source == GATHERED and group != last_group:
+            if prediction.source == GATHERED and group != gathered:
                 _gather(prediction, search.places, tree.group_nodes[group])
-            prediction.first_target, prediction.end_target = target, after
-            prediction.belief_shift = 0 if level < end - 1 else DISCARDED - target
+                gathered = group
+            prediction.first_target, prediction.end_target = target, target + count
+            prediction.belief_shift = 0 if level < end - 1 else DISCARDED - prediction.first_target
             call(search.predict, prediction)
             if search.bars and level > first:
                 call(search.bar, prediction)
-            target, last_group, prediction.first = after, group, False
+            prediction.first = False
 
 
 @inline

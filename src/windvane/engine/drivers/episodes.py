@@ -13,6 +13,7 @@ from windvane._jit import (
     entry,
     inline,
     kernel,
+    part,
 )
 from windvane._maths import copy, fill, reseed
 from windvane.core import Evidence
@@ -69,6 +70,7 @@ class CompiledPhase(Struct):
     learning: bool
     sleep: bool  # afterwards
     restarts: bool  # beforehand
+    restart: Part  # bound only if it does, so that others need not compile it
 
 
 class Episode(Struct):
@@ -127,12 +129,18 @@ def _enter(loop: Episode, number: int, player: int, episode: int) -> None:
         seat.agent.stream.position = before.agent.stream.position
         advance(seat.agent, REFRESH)
     if phase.restarts and number > 0:
-        restart(seat.snapshot, seat.no_targets, seat.counts)
-        advance(seat.agent, REFRESH)
+        call(phase.restart, seat)
     if len(seat.forgetting.regions):
         restore(seat.forgetting)
         advance(seat.agent, REFRESH)
     seat.agent.evidence.learn = phase.learning
+
+
+@part
+def restart_player(_: Port, seat: Seat) -> None:
+    """Put a player back as it began the episode, but for what it carries."""
+    restart(seat.snapshot, seat.no_targets, seat.counts)
+    advance(seat.agent, REFRESH)
 
 
 @inline
