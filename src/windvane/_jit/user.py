@@ -1,5 +1,6 @@
 """Users' plain functions as parts: compiled where possible, and otherwise called back."""
 
+import builtins
 import ctypes
 import dis
 import functools
@@ -7,7 +8,7 @@ import inspect
 import re
 import warnings
 import weakref
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, TypeVar
 
 from windvane._jit.compiler import (
@@ -23,7 +24,8 @@ from windvane._jit.compiler import (
 )
 from windvane._jit.frozen import Frozen
 from windvane._jit.struct import Struct
-from windvane.errors import Error, ModelWarning, shown, unknown
+from windvane._settings import FINITE
+from windvane.errors import Error, ModelWarning, match, shown, unknown
 
 F = TypeVar("F", bound=Callable[..., Any])
 METHODS: dict[tuple[type, str], Callable[..., Any]] = {}  # by struct and name
@@ -44,7 +46,7 @@ def _call_back(callback: _Callback, shared: _Callback) -> None:
         raise InterpretedCodeError
 
 
-def arguments_of(function: Any, offered: Collection[str]) -> tuple[list[str], dict[str, Any]]:
+def arguments_of(function: object, offered: Collection[str]) -> tuple[list[str], dict[str, object]]:
     """A function's argument names, and the defaults of those that are not among `offered`."""
     if not inspect.isfunction(function):
         raise Error(f"Expected a plain Python function, not {type(function).__name__}.")
@@ -54,6 +56,26 @@ def arguments_of(function: Any, offered: Collection[str]) -> tuple[list[str], di
         if default is inspect.Parameter.empty:
             raise unknown(f"argument of {function.__name__}:", name, offered)
     return list(parameters), others
+
+
+def parameters_of(
+    functions: Iterable[Callable[..., object]],
+    offered: Collection[str],
+    given: Mapping[str, float] | None,
+) -> dict[str, float]:
+    """The values of the arguments that are not among `offered`: as `given`, or their defaults."""
+    if not isinstance(given, Mapping | None):
+        raise Error(f"parameters must be a dictionary of numbers by name, not {shown(given)}.")
+    defaults = [pair for each in functions for pair in arguments_of(each, offered)[1].items()]
+    values = {name: FINITE(f"The parameter {name}", value) for name, value in defaults}
+    chosen = {match("parameter", name, values): value for name, value in (given or {}).items()}
+    for name, default in defaults:
+        if name not in chosen and default != values[name]:
+            raise Error(
+                f"The functions give {name} two defaults, {default} and {values[name]:g}. "
+                "Make them the same."
+            )
+    return values | {name: FINITE(f"The parameter {name}", value) for name, value in chosen.items()}
 
 
 def compiled_method(struct: type[Struct], name: str) -> Callable[[F], F]:
@@ -188,13 +210,13 @@ def _adapter(function: Callable[..., Any], arguments: str, finish: Any, structs:
     return scope["adapter"]
 
 
-def check_names(function: Any) -> None:
+def check_names(function: Callable[..., object]) -> None:
     """Refuse a function that reads a name which nothing defines, before any work starts."""
     known = [*function.__code__.co_varnames, *function.__globals__]
     steps = list(dis.get_instructions(function))
     known += [step.argval for step in steps if step.opname == "STORE_GLOBAL"]
     for name in [step.argval for step in steps if step.opname == "LOAD_GLOBAL"]:
-        if name not in known and name not in function.__builtins__:
+        if name not in known and not hasattr(builtins, name):
             raise unknown(f"name in {function.__name__}:", name, known)
 
 

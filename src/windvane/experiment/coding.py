@@ -2,6 +2,7 @@
 
 import functools
 import re
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 from unicodedata import normalize
@@ -31,7 +32,7 @@ class QuestionError(Error):
 
 
 @functools.lru_cache(maxsize=4096)
-def folded(name: Any) -> str:
+def folded(name: object) -> str:
     """A column's name without its case, spaces or punctuation."""
     return normalize("NFC", str(name)).casefold().translate(_NO_SPACES)
 
@@ -46,15 +47,16 @@ def _code(text: str) -> Code:
     return {"false": 0.0, "true": 1.0}.get(text, text)
 
 
-def code_of(cell: Any) -> Code:
+def code_of(cell: object) -> Code:
     """A cell as a number if it is one, however it is written, and otherwise as lower-case text."""
     return _code("" if cell is None else str(cell))
 
 
-def codes_of(given: Any) -> tuple[Code, ...]:
+def codes_of(given: object) -> tuple[Code, ...]:
     """One code or several."""
-    several = np.iterable(given) and not isinstance(given, str)
-    return tuple(map(code_of, given if several else [given]))
+    return tuple(
+        map(code_of, given if np.iterable(given) and not isinstance(given, str) else [given])
+    )
 
 
 def in_order(codes: Iterable[Code]) -> list[Code]:
@@ -123,6 +125,8 @@ def quoted(text: str) -> str:
     """Text as it is typed in a shell. Windows knows only double quotes, and bash expands !x."""
     if re.fullmatch(r"([\w@+=:,./-]|!(?==))+", text):
         return text
+    if sys.platform == "win32":
+        return '"' + text.replace('"', '""') + '"'
     return (
         "'" + text.replace("'", "'\"'\"'") + "'"
         if re.search(r'["$`\\]|!(?!=)', text)
