@@ -16,9 +16,9 @@ def negative_log_likelihood(x: np.ndarray, trials: np.ndarray) -> float:
     counts, habits, total = np.zeros((2, 2, 2)), np.zeros((2, 2)), 0.0
     for t in range(len(trials)):
         tone, lever, food = trials[t, 0], trials[t, 1], trials[t, 2]
-        own = counts[tone]
-        gap = (own[1, 1] + 1) / (own[1, 0] + own[1, 1] + 2)
-        gap -= (own[0, 1] + 1) / (own[0, 0] + own[0, 1] + 2)
+        heard = counts[tone]
+        gap = (heard[1, 1] + 1) / (heard[1, 0] + heard[1, 1] + 2)
+        gap -= (heard[0, 1] + 1) / (heard[0, 0] + heard[0, 1] + 2)
         habit = math.log((1 + habits[tone, 1]) / (1 + habits[tone, 0]))
         against = (precision * gap + habit_weight * habit) * (1 - 2 * lever)
         total += max(against, 0.0) + math.log(1.0 + math.exp(-abs(against)))
@@ -27,7 +27,7 @@ def negative_log_likelihood(x: np.ndarray, trials: np.ndarray) -> float:
                 habits[i, j] *= 0.7
                 counts[i, j, 0] *= 1 - forgetting
                 counts[i, j, 1] *= 1 - forgetting
-        own[lever, food] += 1
+        heard[lever, food] += 1
         habits[tone, lever] += 1
     return total
 

@@ -168,7 +168,7 @@ class Hierarchy(Agent):
             raise Error("That level is between two trials. Set the beliefs of the one above it.")
         if not self._in_trial:
             factors = config.levels[level].model.factors
-            self._runtime.check_own(level, [f"D.{factors[f].name}" for f in marginals])
+            self._runtime.refuse_linked(level, [f"D.{factors[f].name}" for f in marginals])
         if parameters or tables:
             shares = zip(config.levels, config.by_level(parameters), strict=True)
             levels, replaced = zip(*(
@@ -176,7 +176,9 @@ class Hierarchy(Agent):
                 for i, (level_config, values) in enumerate(shares)
             ), strict=True)  # fmt: skip
             level_config = levels[level].model._tables
-            self._runtime.check_own(level, [level_config[table].name for table in replaced[level]])
+            self._runtime.refuse_linked(
+                level, [level_config[table].name for table in replaced[level]]
+            )
             self._change(dataclasses.replace(config, levels=levels), replaced)
         if marginals:
             changes.believe(self._live.levels[level], marginals)

@@ -55,7 +55,7 @@ class LevelsRuntime:
         for i, level in enumerate(config.levels):
             with at_level(config.names[i]):
                 self.levels.append(Runtime(level, config.joins[i - 1].moves if i else None))
-            self.check_own(i, level.parameters)
+            self.refuse_linked(i, level.parameters)
         lowest, stream = self.levels[-1], Stream()
         self.builder, self.core, self.told = lowest.builder, lowest.core, lowest.told
         self.policies, self.rule_sets = lowest.policies, lowest.rule_sets
@@ -90,7 +90,7 @@ class LevelsRuntime:
         if state:
             self.restore(state)
 
-    def check_own(self, level: int, names: Iterable[str]) -> None:
+    def refuse_linked(self, level: int, names: Iterable[str]) -> None:
         """Refuse dotted names of tables that come from above, which nothing else could change."""
         model = self.config.levels[level].model
         given = {model._first(link.kind) + link.target for link in self._links[level]}
@@ -160,7 +160,7 @@ class LevelsAssignment:
             if columns := [column for column, (owner, _) in enumerate(routes) if owner == i]:
                 with at_level(runtime.config.names[i]):
                     level_assignment = level.assignment([routes[column][1] for column in columns])
-                runtime.check_own(i, level_assignment.names)
+                runtime.refuse_linked(i, level_assignment.names)
                 for target in level_assignment.targets:
                     target.parameter = columns[target.parameter]
                 self.targets += level_assignment.targets
