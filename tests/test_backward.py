@@ -58,17 +58,20 @@ def test_backward_finds_a_goal_far_beyond_any_listed_horizon():
     assert run.trials.steps_to_goal.tolist() == [40, 40]
 
 
-@pytest.mark.parametrize(("states", "reach"), [(3, 3), (9, 2), (21, 21), (40, 3), (200, 0)])
+@pytest.mark.parametrize(
+    ("states", "actions", "reach"),
+    [(3, 3, 3), (9, 4, 2), (21, 2, 21), (40, 3, 3), (16, 9, 2), (200, 3, 0)],
+)
 @pytest.mark.parametrize("noisy", [False, True])
-def test_states_in_lanes_plan_as_states_one_by_one_do(states, reach, noisy):
+def test_states_in_lanes_plan_as_states_one_by_one_do(states, actions, reach, noisy):
     """`count_work` takes the path without lanes. A reach of 0 scatters moves, which fills few."""
     rng = np.random.default_rng(states)
-    moves = np.zeros((states, states, 3))
-    for state, action in np.ndindex(states, 3):
+    moves = np.zeros((states, states, actions))
+    for state, action in np.ndindex(states, actions):
         offsets = rng.integers(-reach, reach + 1, 4) if reach else rng.integers(states, size=1)
         np.add.at(moves[:, state, action], (state + offsets) % states, 1 / len(offsets))
-    available = rng.random((3, states)) < 0.7
-    available[rng.integers(3, size=states), np.arange(states)] = True
+    available = rng.random((actions, states)) < 0.7
+    available[rng.integers(actions, size=states), np.arange(states)] = True
     outcomes = np.eye(states) * (1 - 0.2 * noisy) + 0.2 * noisy / states
     model = wv.Model([outcomes], [moves], [rng.normal(size=(states, 3))], available=available)
     model = model.learning("B", 4)

@@ -70,6 +70,29 @@ def test_replanning_matches_enumeration(seed):
         assert_allclose(ours, theirs, atol=1e-10, rtol=0)
 
 
+@pytest.mark.parametrize(("actions", "horizon"), [(2, 5), (3, 4), (4, 4), (7, 3), (9, 2)])
+@pytest.mark.parametrize("inference", [None, wv.inference.MeanField()])
+@pytest.mark.parametrize("skip_below", [0, 0.3])
+def test_trees_of_every_width_score_a_chain_as_written_out(actions, horizon, inference, skip_below):
+    """Narrow levels have several actions to a bundle, and wide ones go four actions at a time."""
+    rng, states = np.random.default_rng(actions), 11
+    near = np.abs(np.subtract.outer(range(states), range(states))) <= 1
+    B = rng.random((states, states, actions)) * near[..., None]
+    B /= B.sum(axis=0)
+    E = rng.dirichlet(np.ones(actions**horizon))
+    model = wv.Model([np.eye(states)], [B], [rng.normal(size=states)], E=E)
+    options = {"inference": inference, "parameters": {"planner.skip_below": skip_below}}
+    plan = first_plan(model, Policies(horizon), **options)
+    costs = np.zeros(len(E))
+    for number, policy in enumerate(itertools.product(range(actions), repeat=horizon)):
+        belief = np.eye(states)[0]
+        for action in policy:
+            belief = B[..., action] @ belief
+            costs[number] -= belief @ model.C[0].ravel() + entropy(belief)
+    costs[skip_below * E.max() > E] = np.inf
+    assert_allclose(plan.expected_free_energy, costs, rtol=0, atol=1e-12)
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_listed_policies_match_enumeration(seed):
     small, rng = Small.random(seed, moves=4), np.random.default_rng(seed)

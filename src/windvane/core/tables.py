@@ -124,7 +124,7 @@ def pack(model: Model, tables: Sequence[Table], order: Sequence[int]) -> Tables:
 
 
 def once_per_model(model: Model, key: Hashable, make: Callable[[], T]) -> T:
-    """`make()`, kept for as long as the model is. All its agents share that, so none may write it."""
+    """`make()`, kept for as long as the model is. Its agents share that, so none may write it."""
     made = _MADE.setdefault(model, {})
     if key not in made:
         made[key] = make()

@@ -30,7 +30,7 @@ _MOST_STRIPS = 400_000  # which take 100 MB
 
 
 class Diagonals(Struct):
-    """A block's bands follow each other. A row is one action of a band. Unused, it has no strips."""
+    """A block's bands follow each other. A row is one action of a band. Unused, it is empty."""
 
     bands: int  # in a block
     first_strip: Indices  # [band + 1]

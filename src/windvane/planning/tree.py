@@ -9,9 +9,10 @@ import numpy as np
 
 from windvane._jit import Indices, Indices2, Ints, Ints2, Struct, as_indices, offsets
 from windvane._jit.lanes import WIDTH
+from windvane.inference.bands import BAND
 
 ROOT, GATHERED, DISCARDED = range(3)  # the bundles that come before the tree's own
-AT_ONCE = 4  # bundles are predicted in one call, and so many are DISCARDED
+AT_ONCE = BAND  # the most bundles that one call predicts. So many in a row are DISCARDED.
 RESERVED = DISCARDED + AT_ONCE
 
 
@@ -24,9 +25,7 @@ class Tree(Struct):
     run_length: Indices  # [level]: how many lanes in a row take one action
     lane_action: Indices2  # [bundle, lane]
     bundle_group: Indices  # [bundle]
-    at_once: (
-        Indices  # [bundle]: how many of its group are predicted in a call that starts here, or 0
-    )
+    at_once: Indices  # [bundle]: how many are predicted in a call that starts here, or 0
     group_nodes: Indices2  # [group, lane]
     group_bundle: Indices  # [group]: the bundle that holds just these nodes in order, or GATHERED
 
@@ -56,9 +55,6 @@ def grow(actions: Ints2) -> Tree:
         group_bundles.append(_holders(groups) if runs == 1 else [GATHERED])
         run_lengths.append(length)
     group_of = np.concatenate(bundle_groups)
-    number = np.arange(len(group_of))
-    first = RESERVED + np.searchsorted(group_of[RESERVED:], group_of, "left")
-    end = RESERVED + np.searchsorted(group_of[RESERVED:], group_of, "right")
     return Tree(
         action=as_indices(actions.T),
         node=node,
@@ -66,10 +62,17 @@ def grow(actions: Ints2) -> Tree:
         run_length=as_indices(run_lengths),
         lane_action=as_indices(np.concatenate(lane_actions)),
         bundle_group=as_indices(group_of),
-        at_once=as_indices(np.minimum(end - number, AT_ONCE) * ((number - first) % AT_ONCE == 0)),
+        at_once=as_indices(np.pad(_calls(group_of[RESERVED:]), (RESERVED, 0))),
         group_nodes=as_indices(np.concatenate(group_nodes)),
         group_bundle=as_indices(np.concatenate(group_bundles)),
     )
+
+
+def _calls(group_of: Ints) -> Ints:
+    """Each group's bundles, cut into calls. A call's size stands at its first bundle."""
+    first, end = group_of.searchsorted(group_of, "left"), group_of.searchsorted(group_of, "right")
+    bundle = np.arange(len(group_of))
+    return np.where((bundle - first) % AT_ONCE, 0, np.minimum(end - bundle, AT_ONCE))
 
 
 def _holders(groups: Ints2) -> Ints:

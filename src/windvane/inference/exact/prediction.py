@@ -123,6 +123,7 @@ def predict_bundle(lanes: JointLanes, prediction: Prediction) -> None:
     joint, states, first = lanes.joint, lanes.joint.states, prediction.first_target
     preferences = joint.utility[min(prediction.time, len(joint.utility) - 1)]
     curious = prediction.information_gain != 0.0
+    # In a complete tree, several full bundles take a band of actions, in order.
     whole_bundles = prediction.run_length == WIDTH and len(targets(prediction)) > 1
     across = whole_bundles and len(lanes.across.column) > 0
     if across:
