@@ -7,7 +7,7 @@ import numpy as np
 
 import windvane as wv
 from benchmarks import peer, workloads
-from benchmarks.common import Row, in_turns
+from benchmarks.common import Row, in_turns, on_one_processor
 
 # A workload; our (trials, episodes); those tried for pymdp, whose speed hangs on its batch size
 # in a way that differs between processors.
@@ -65,6 +65,9 @@ def _stepping() -> Row:
     return _speeds("`Agent` in a Python loop, horizon 4", steps / ours, steps / theirs)
 
 
-def measure() -> Iterator[Row]:
-    yield from simulations()
-    yield _stepping()
+def _rows() -> list[Row]:
+    return [*simulations(), _stepping()]
+
+
+def measure() -> list[Row]:
+    return on_one_processor(_rows)

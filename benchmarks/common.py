@@ -1,5 +1,7 @@
-"""What every benchmark shares. Each module has `measure()`, which yields `Row`s."""
+"""What every benchmark shares. Each module has `measure()`, which gives `Row`s."""
 
+import multiprocessing
+import os
 import subprocess
 import sys
 import time
@@ -39,6 +41,13 @@ def in_turns(
 def cpu_seconds(run: Callable[[], object], repeats: int = 3) -> float:
     """`in_turns` for a run on its own."""
     return in_turns(run, repeats=repeats)[0]
+
+
+def on_one_processor(rows: Callable[[], list[Row]]) -> list[Row]:
+    """Measure in a process of one processor, so that no side is charged for threads that wait."""
+    one = (0, [max(os.sched_getaffinity(0))])
+    with multiprocessing.get_context("spawn").Pool(1, os.sched_setaffinity, one) as pool:
+        return pool.apply(rows)
 
 
 def in_new_process(code: str, env: dict[str, str] | None = None) -> tuple[float, float]:

@@ -1,11 +1,10 @@
 """Beside pymdp, with AVX2 alone on both sides"""
 
-import multiprocessing
 import os
 from unittest import mock
 
 from benchmarks import against_pymdp
-from benchmarks.common import Row
+from benchmarks.common import Row, on_one_processor
 
 _AVX2 = {"NUMBA_CPU_NAME": "x86-64-v3", "XLA_FLAGS": "--xla_cpu_max_isa=AVX2"}
 
@@ -15,5 +14,5 @@ def _rows() -> list[Row]:
 
 
 def measure() -> list[Row]:
-    with mock.patch.dict(os.environ, _AVX2), multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply(_rows)
+    with mock.patch.dict(os.environ, _AVX2):
+        return on_one_processor(_rows)
