@@ -439,8 +439,8 @@ class Agent:
             self._run(step.REFRESH | (0 if self._in_trial else step.BEGIN))
 
     def _note_change(self) -> None:
-        if self._journal:
-            self._journal.stands = False
+        if journal := vars(self).get("_journal"):
+            journal.stands = False
         self._close_journal()
 
     def _close_journal(self) -> None:
