@@ -505,7 +505,8 @@ class Agent:
             raise Error("The agent has not observed this step yet. Call observe first.")
         if evidence.step == runtime.longest_trial:
             raise Error(f"The trial is over: it has {evidence.step} moves. Call end_trial.")
-        inputs.offer(evidence, runtime.builder.model, available)
+        if available is not None or evidence.has_offer:
+            inputs.offer(evidence, runtime.builder.model, available)
         evidence.explain = explain
         taken = self._run(step.DECIDE | then)
         if available is None and not then and self._journal:
