@@ -1,8 +1,8 @@
 """Models against a network, on public data: `python -m benchmarks.people FOLDER [SET ...]`.
 
-docs/validation.md says where the data are, and how FOLDER holds them. Everything was designed on each
-set's first, third, fifth... participant, and the scores are of the others. With `--keep DIR`, each
-model's predictions are kept there, and are not made again.
+docs/validation.md says where the data are, and how FOLDER holds them. Everything was designed on
+each set's first, third, fifth... participant, and the scores are of the others. With `--keep DIR`,
+each model's predictions are kept there, and are not made again.
 """
 
 import argparse

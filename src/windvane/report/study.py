@@ -19,8 +19,8 @@ def page(results: Results) -> Page:
     cut = f" The first {MAX_PLOTTED} rows of the table." if len(summary) > MAX_PLOTTED else ""
     players = summary["player"].nunique() if "player" in columns else 1
     blocks: list[Block] = [
-        f"Conditions: {len(names) // players:,}. Episodes of each: {about['episodes']:,}, from seed "
-        f"{about['seed']}. Every trial is in trials.parquet, and all means in summary.csv.",
+        f"Conditions: {len(names) // players:,}. Episodes of each: {about['episodes']:,}, from "
+        f"seed {about['seed']}. Every trial is in trials.parquet, and all means in summary.csv.",
         Heading("Results"),
         Table(table, _caption(summary)),
         Plot(
