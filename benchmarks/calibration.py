@@ -153,7 +153,8 @@ def elpd(people: int, trials: int, seed: int, draws: int) -> dict:
         [],
     )
     for person in range(people):
-        groups = np.concatenate(posterior_of(population.without(person), seed + 1, draws).positions)
+        others = population.only(np.delete(range(people), person))
+        groups = np.concatenate(posterior_of(others, seed + 1, draws).positions)
         at = population.only([0]).distribution(population.unpack(groups), np.ones((len(groups), 1)))
         new = at.centres + rng.standard_normal((len(groups), 100, len(MEAN))) @ at.roots[:, 0].mT
         score = population.member(person).scorer()

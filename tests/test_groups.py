@@ -14,7 +14,7 @@ from studies import windvane
 import windvane as wv
 from benchmarks import calibration
 from windvane.estimate import steps
-from windvane.estimate.groups import diagnostics, prediction
+from windvane.estimate.groups import diagnostics, leaving_out, prediction
 from windvane.estimate.groups.netcdf import read_posterior
 from windvane.fit import Candidate, Choices, Parameter, estimate
 
@@ -25,7 +25,8 @@ HIERARCHY = {"method": "hierarchical", "starts": 2}
 
 
 def test_the_posterior_and_the_predictions_match_quadrature(monkeypatch):
-    monkeypatch.setattr(prediction, "MAX_K", -1)  # so that some are refitted
+    for module in leaving_out, prediction:
+        monkeypatch.setattr(module, "MAX_K", -1)  # so that some are refitted
     monkeypatch.setattr(prediction, "MOST_REFITS", 2)
     ones, late = np.array([0, 3, 5, 6, 9, 10, 8, 10, 7, 10]), [1, 0]
     second = np.arange(10) >= 5
@@ -101,6 +102,44 @@ def test_heavy_tails_keep_a_far_outlier_from_the_groups_mean():
     assert fits.table.converged.all()
     assert abs(fits.effects.natural[0]) < 1
     assert_allclose(fits.table["mean"], means, atol=0.7)
+
+
+def measured(trial, z):
+    trial.respond(np.log(z / (1 - z)), 0.2)
+
+
+def test_an_outlier_is_left_out_as_on_a_grid():
+    y = np.append(4.5, np.random.default_rng(0).normal(0, 0.4, 19))
+    data = wv.fit.read(pd.DataFrame({"participant": range(20), "response": y}), "table")
+    model = wv.fit.Rival(measured, {"z": Parameter(0, 1, spread=1)})
+    fits = estimate(data, model, holdout=0, **HIERARCHY)
+    mean, spread = np.meshgrid(np.linspace(-2, 2, 201), np.arange(0.005, 3, 0.01))
+    each = stats.norm.logpdf(y[:, None, None], mean, np.hypot(spread, 0.2))
+    whole = each.sum(axis=0) - (mean**2 + spread**2) / 2
+    wanted = special.logsumexp(whole) - special.logsumexp(whole - each, axis=(1, 2))
+    assert fits.table.refitted[0]
+    assert fits.table.log_evidence[0] == pytest.approx(wanted[0], abs=1)
+    assert_allclose(fits.table.log_evidence[1:], wanted[1:], atol=0.1)
+
+
+def test_ties_among_the_marginals_leave_finite_weights():
+    rng = np.random.default_rng(0)
+    for _ in range(100):
+        marginals = rng.normal(size=80)[np.cumsum(rng.random(80) < 0.15)]
+        assert np.exp(leaving_out._smoothed(marginals)[0]).sum() == pytest.approx(1)
+
+
+def sure(trial, side):
+    trial.choose(np.array([0.0, side]))
+
+
+def test_the_mixture_keeps_a_guesser_whom_the_model_cannot_explain():
+    choices = np.append(np.arange(60) % 2, np.arange(300) % 30 > 0).astype(int)
+    table = pd.DataFrame({"participant": np.arange(360) // 60, "choice": choices})
+    model = wv.fit.Rival(sure, {"side": Parameter(3, 6)})
+    fits = estimate(wv.fit.read(table, "table"), model, mixture=True, **HIERARCHY)
+    assert_allclose(fits.table.p_guessing, [1, 0, 0, 0, 0, 0], atol=0.01)
+    assert np.isfinite(fits.table.log_evidence).all()
 
 
 def test_a_correlation_is_found():

@@ -226,3 +226,13 @@ def learner(rules, table="B"):
 def test_what_cannot_work_is_refused(build, message):
     with pytest.raises(wv.Error, match=message):
         build()
+
+
+@pytest.mark.parametrize("rule", [wv.memory.Adaptive(), wv.memory.ChangePoint(size=10)])
+def test_a_phase_that_forgets_leaves_a_change_point_rule_as_new(rule):
+    world = wv.worlds.ReversingBandit()
+    phases = [wv.Phase(world, 60), wv.Phase(world, 1, forget="A")]
+    agent = wv.Agent(world.model(), memory={"A": rule})
+    means = wv.simulate(agent, phases, episodes=20).trials.groupby("trial")["A.mean_hazard"].mean()
+    assert means.iloc[60] == pytest.approx(means.iloc[0], abs=1e-9)
+    assert means.iloc[59] != pytest.approx(means.iloc[0], abs=1e-3)

@@ -34,13 +34,15 @@ class Snapshot(Struct):
 
 
 def snapshot_of(pairs: Iterable[tuple[NDArray[Any], Any]]) -> Snapshot:
-    """A snapshot that gives each of some contiguous arrays the values beside it."""
+    """A snapshot that gives each of some arrays the values beside it."""
     regions = []
-    for array, values in pairs:
+    for view, values in pairs:
+        array = _with_padding(view)
         # The copy's memory is of the same kind as the array's, so that both get lanes or neither.
         owner = owner_of(array)
         saved = np.zeros(array.nbytes // owner.itemsize, owner.dtype)
-        saved.view(array.dtype).reshape(array.shape)[...] = values
+        padded = saved.view(array.dtype).reshape(array.shape)
+        padded[...], padded[tuple(map(slice, view.shape)) or ...] = array, values
         regions.append(_Region(live=array.reshape(-1).view(np.uint8), saved=saved.view(np.uint8)))
     return Snapshot(regions=[region for region in regions if len(region.live)])
 
@@ -52,10 +54,10 @@ def take_snapshot(
     spared: Iterable[NDArray[Any]],
 ) -> Snapshot:
     """A snapshot that restores some arrays as they are now, and others to zero."""
-    pairs = [(array, array) for array in map(_with_padding, kept)]
+    pairs = [(array, array) for array in kept]
     taken = snapshot_of([*pairs, *((array, 0) for array in cleared)])
     taken.carried = list(carried)
-    taken.spared = snapshot_of((_with_padding(array), 0) for array in spared).regions
+    taken.spared = snapshot_of((array, 0) for array in spared).regions
     return taken
 
 

@@ -11,9 +11,10 @@ from windvane.estimate.contract import Likelihood, Responses
 from windvane.estimate.fitter import Fitter, Found, Key, Procedure
 from windvane.estimate.formula import Question
 from windvane.estimate.groups.design import Design, design_of, label
+from windvane.estimate.groups.leaving_out import MAX_K
 from windvane.estimate.groups.options import names_effect
 from windvane.estimate.groups.population import Population
-from windvane.estimate.groups.prediction import MAX_K, predict
+from windvane.estimate.groups.prediction import predict
 from windvane.estimate.groups.sampling.beginning import find_modes
 from windvane.estimate.groups.sampling.sampler import sample
 from windvane.estimate.groups.summaries import SECOND, group_tables, most_shortfall, named_draws
@@ -98,7 +99,9 @@ def _fit_model(
     if not everyone:
         first = next(each for key, each in found.estimates.items() if key[1] == name)
         raise Error(f"No participant could be fitted by {name}. {first.error}")
-    search = functools.partial(find_modes, model, starts=procedure.starts, seed=seed)
+    search = functools.partial(
+        find_modes, model, starts=procedure.starts, seed=seed, mixture=question.options.mixture
+    )
     batches = in_batches(len(everyone))
     alone = joined((yield [functools.partial(search, everyone[b.start : b.stop]) for b in batches]))
     for person, error in zip(people, alone["error"], strict=True):
@@ -156,8 +159,8 @@ def _caveats(found: Found) -> list[str]:
     people = found.tables["people"]
     for name, bad in people[(people["pareto_k"] > MAX_K) & ~people["refitted"]].groupby("model"):
         notes.append(
-            f"The elpd of {name} may be too high: Pareto's k is over {MAX_K} for {len(bad)} "
-            "participants besides those for whom it was refitted."
+            f"The elpd of {name} cannot be trusted: Pareto's k is over {MAX_K} for {len(bad)} "
+            "participants whom no refit settled. If they are outliers, try --heavy-tails."
         )
     return notes
 

@@ -73,21 +73,23 @@ class Member:
 
 @dataclass(frozen=True)
 class Population:
-    """A model of each person, their trials, and the design that ties them together."""
+    """A model of each person, their trials, and the design that ties them together.
+
+    Attributes:
+        powers: `[person]`: to which their likelihoods are raised, if not all to 1.
+    """
 
     model: Likelihood
     trials: Sequence[Responses]
     design: Design
     options: GroupOptions
+    powers: Floats | float = 1.0
 
     def only(self, people: Sequence[int]) -> Self:
         """The same group model, with some of the people."""
         trials = [self.trials[person] for person in people]
-        return replace(self, trials=trials, design=self.design.only(people))
-
-    def without(self, person: int) -> Self:
-        """The same group model, with one person fewer."""
-        return self.only([each for each in range(len(self.trials)) if each != person])
+        powers = np.broadcast_to(self.powers, len(self.trials))[list(people)]
+        return replace(self, trials=trials, design=self.design.only(people), powers=powers)
 
     @functools.cached_property
     def coefficients(self) -> tuple[Ints, Ints]:
@@ -214,7 +216,7 @@ class Population:
     def at_random(self) -> Floats:
         """`[person]`: the log-likelihood of responding at random."""
         found = [self.model._guessing(trials) for trials in self.trials]
-        return np.array([np.sum(each) for each in found if each is not None])
+        return self.powers * np.array([np.sum(each) for each in found if each is not None])
 
     def mixed(self, scores: Batch, log_odds: Batch | float) -> Batch:
         """Log-likelihoods `[..., person]`, allowing for those who respond at random."""
@@ -247,7 +249,7 @@ class Population:
             for block, score in zip(blocks, scorers, strict=True):
                 z = design.basis[block] @ by_slope[:, block] if slopes > 1 else by_slope[:, block]
                 scores[:, block] = score(model._space.x_of_z(z))
-            return np.fmax(scores, -IMPOSSIBLE)
+            return self.powers * np.fmax(scores, -IMPOSSIBLE)
 
         return log_likelihoods
 
@@ -280,6 +282,13 @@ class Posterior:
         kept = slice(None), slice(None, None, -(-self.positions.shape[1] // most))
         names = "positions", "people", "marginals"
         return replace(self, **{name: getattr(self, name)[kept] for name in names})
+
+    def only(self, people: range) -> Self:
+        """What concerns some of the people. The chains cannot go on from it."""
+        some = slice(people.start, people.stop)
+        tuning = {name: values[some] for name, values in self.tuning.items() if name != "metric"}
+        drawn = self.people[:, :, some], self.marginals[:, :, some], self.guessing[some]
+        return type(self)(self.positions, *drawn, tuning, [])
 
     def of_person(self, person: int) -> Floats2:
         """`w[draw, d]`, from all the chains."""

@@ -48,8 +48,10 @@ def _stacked(draws: Quantities) -> Floats3:
 
 def most_shortfall(population: Population, positions: Floats3) -> float:
     """As `shortfall` has it, for the worst row of any table."""
-    found = quantities(population, positions).items()
-    return max(shortfall(*diagnose(_stacked(d)), table).max(initial=0) for table, d in found)
+    found = {table: _stacked(d) for table, d in quantities(population, positions).items()}
+    if population.options.mixture:
+        found["guessing"] = population.unpack(positions).guessing
+    return max(shortfall(*diagnose(d), table).max(initial=0) for table, d in found.items())
 
 
 def group_tables(

@@ -4,8 +4,8 @@ from importlib import metadata
 
 from windvane.estimate.formula import EVERY, Question
 from windvane.estimate.groups.diagnostics import LIMITS, MAX_R_HAT, MIN_ESS
+from windvane.estimate.groups.leaving_out import MAX_K
 from windvane.estimate.groups.population import GUESSING_PRIOR, TAIL_FREEDOM, Population
-from windvane.estimate.groups.prediction import MAX_K
 from windvane.estimate.groups.sampling.sampler import CHAINS
 
 

@@ -18,10 +18,12 @@ from windvane.estimate.steps import Arrays, stacked
 _MODES = 4
 
 
-def find_modes(model: Likelihood, people: Sequence[Responses], starts: int, seed: int) -> Arrays:
+def find_modes(
+    model: Likelihood, people: Sequence[Responses], starts: int, seed: int, mixture: bool = False
+) -> Arrays:
     """Each person alone: some posterior `modes` in z, with their `scores` and `information`.
 
-    `error` says why a person has none.
+    `error` says why a person has none. Only in a `mixture` may guessing explain them better.
     """
     space, rows = model._space, []
     for trials in people:
@@ -34,7 +36,8 @@ def find_modes(model: Likelihood, people: Sequence[Responses], starts: int, seed
                 raise Error("The model gives some choice no chance. Add a lapse.")
             modes, error = np.resize(distinct(rough), modes.shape), ""
             scores = score(space.x_of_z(modes)).sum(axis=(1, 2))
-            check_better_than_guessing(model, trials, -scores[0])
+            if not mixture:
+                check_better_than_guessing(model, trials, -scores[0])
             information = not_negative(objective.slopes(modes)[1] - np.diag(space.prior.spread**-2))
         except (ValueError, ArithmeticError) as failure:  # one participant must not stop the rest
             error = str(failure) or type(failure).__name__

@@ -212,10 +212,10 @@ def run_segment(
             chain.gain = warming * 1.5 / np.sqrt(2 + draw)
             if exact:
                 tethered += chain.move_group() / draws
+                if population.options.heavy_tails:
+                    chain.move_tails()
             else:
                 chain.position = chain.walk(LONGEST_WALK / 3, chain.now.offsets)
-            if population.options.heavy_tails:
-                chain.move_tails()
             rows.append(chain.move_people())
             if (draw + 1) * lessons // draws > draw * lessons // draws:
                 taught.append(chain.lesson(rows[-1]["marginals"]))

@@ -8,11 +8,10 @@ from collections.abc import Callable
 import numpy as np
 
 from windvane._jit import Floats2, Floats3
-from windvane.estimate.groups.population import Population, Posterior
+from windvane.estimate.groups.population import Batch, Population, Posterior
 from windvane.estimate.groups.sampling import surrogates
 from windvane.estimate.groups.sampling.beginning import first_state, first_tuning
 from windvane.estimate.groups.sampling.chain import STATE, run_segment
-from windvane.estimate.groups.sampling.marginal import SURROGATES
 from windvane.estimate.steps import Arrays, Steps, in_batches, joined
 
 CHAINS = 4
@@ -25,20 +24,25 @@ _FEW_TETHERED = 0.04  # the share of the people at which warming up may end
 _LESSONS = 80  # draws of each chain from which the surrogates learn between checks
 _FAR_SHORT = 5  # the first draws are dropped if so many times as many are needed
 _SEGMENT = 250  # draws, so that a kill loses little
-_EACH_PERSON = (*SURROGATES, "v", "tails", "placed")
+_DRAWN = ("positions", "people", "marginals", "modelled")
 
 
-class _Chains:
+class Chains:
     """The chains, their tuning, and what that has yet to learn from."""
 
-    def __init__(self, population: Population, alone: Arrays, seed: int) -> None:
+    def __init__(
+        self, population: Population, tuning: Arrays, states: list[Arrays], seed: int
+    ) -> None:
         self._population, self._seed, self._stages = population, seed, itertools.count()
-        self._lessons: list[Arrays] = []
-        self.tuning = first_tuning(population, alone)
-        self.states = [
-            first_state(population, alone, np.random.default_rng([seed, chain]))
-            for chain in range(CHAINS)
-        ]
+        self.tuning, self.states, self._lessons = tuning, states, list[Arrays]()
+        self.effort = max(len(population.spread_of) / 6, 1)  # more coefficients take more to learn
+
+    def warm_up(self, length: int, power: float, exact: bool) -> Steps[float]:
+        """One stage. Returns the share of the people who were tethered."""
+        draws = round(length * self.effort)
+        ended = yield from self.advance(draws, draws, exact=exact, warming=True)
+        yield from self.learn(power)
+        return float(np.mean([each["tethered"] for each in ended]))
 
     def advance(
         self, draws: int, lessons: int, *, exact: bool = True, warming: bool = False
@@ -57,7 +61,7 @@ class _Chains:
             pooled = np.exp(np.log([state[name] for state in self.states]).mean())
             self.states = [state | {name: pooled} for state in self.states]
         names = *surrogates.LESSON, "gradients"
-        self._lessons += [{name: each.pop(name) for name in names} for each in ended]
+        self._lessons += [{name: each.pop(name) for name in names} for each in ended if lessons]
         return ended
 
     def learn(self, power: float) -> Steps[None]:
@@ -88,23 +92,30 @@ def sample(
         alone: What `find_modes` gave.
         shortfall: From the positions so far, how many times as many are needed.
     """
-    chains = _Chains(population, alone, seed)
-    effort = max(len(population.spread_of) / 6, 1)  # more coefficients take more to learn
+    states = [
+        first_state(population, alone, np.random.default_rng([seed, n])) for n in range(CHAINS)
+    ]
+    chains = Chains(population, first_tuning(population, alone), states, seed)
     for stage, (length, power) in enumerate(_WARM_UP):
-        draws = round(length * effort)
-        ended = yield from chains.advance(draws, draws, exact=stage >= _ROUGH_STAGES, warming=True)
-        yield from chains.learn(power)
-        tethered = np.mean([each["tethered"] for each in ended])
+        tethered = yield from chains.warm_up(length, power, stage >= _ROUGH_STAGES)
         if stage + 1 >= _FEWEST_STAGES and tethered < _FEW_TETHERED:
             break
-    kept: list[list[Arrays]] = []
-    count, wanted = 0, min(first_draws, most_draws)
+    kept: list[Batch] = []
+    count, wanted, stride = 0, min(first_draws, most_draws), 1
     while True:
-        share = _LESSONS * effort / (wanted - count)
+        share = _LESSONS * chains.effort / (wanted - count)
         while more := min(wanted - count, _SEGMENT):
-            kept.append((yield from chains.advance(more, math.ceil(more * share))))
-            count += more
-        posterior = _posterior(kept, chains)
+            ended = yield from chains.advance(more, math.ceil(more * share))
+            new = [np.array([each[f"drawn_{n}"][::stride] for each in ended]) for n in _DRAWN]
+            kept, count = (
+                [*map(np.hstack, zip(kept, new, strict=True))] if kept else new,
+                count + more,
+            )
+            if kept[0].shape[1] > MOST_KEPT:
+                kept, stride = [each[:, ::2].copy() for each in kept], 2 * stride
+        positions, people, marginals, modelled = kept
+        guessing = 1 - modelled.mean(axis=(0, 1))
+        posterior = Posterior(positions, people, marginals, guessing, chains.tuning, chains.states)
         if count == most_draws:
             return posterior
         if (lack := shortfall(posterior.positions)) <= 1 and count > first_draws:
@@ -113,36 +124,6 @@ def sample(
         if count == first_draws and lack > _FAR_SHORT and wanted == 2 * count:
             kept.clear()
         yield from chains.learn(_WARM_UP[-1][1])
-
-
-def _posterior(segments: list[list[Arrays]], chains: _Chains) -> Posterior:
-    stride = math.ceil(sum(len(ended[0]["drawn_positions"]) for ended in segments) / MOST_KEPT)
-    positions, people, marginals, modelled = (
-        np.array(
-            [
-                np.concatenate([each[f"drawn_{name}"] for each in chain])[::stride].copy()
-                for chain in zip(*segments, strict=True)
-            ]
-        )
-        for name in ("positions", "people", "marginals", "modelled")
-    )
-    guessing = 1 - modelled.mean(axis=(0, 1))
-    return Posterior(positions, people, marginals, guessing, chains.tuning, chains.states)
-
-
-def refit_jobs(
-    population: Population, posterior: Posterior, person: int, seed: int, draws: int
-) -> list[Callable[[], Arrays]]:
-    """The chains, carried on without one person."""
-
-    def without(arrays: Arrays) -> Arrays:
-        return {n: np.delete(a, person, 0) if n in _EACH_PERSON else a for n, a in arrays.items()}
-
-    run = functools.partial(run_segment, population.without(person), without(posterior.tuning))
-    return [
-        functools.partial(run, without(state), (seed, chain, person, 1), draws)
-        for chain, state in enumerate(posterior.states)
-    ]
 
 
 def _metric(population: Population, gradients: Floats2) -> Floats2:
